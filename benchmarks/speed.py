@@ -1,10 +1,11 @@
-"""How soon gpuwhy answers where no card is involved. It rewrites the table in docs/speed.md.
+"""Measures all that docs/speed.md shows, and rewrites its tables.
 
-Usage: speed.py
+Usage: speed.py [kernels] [tool] [saved]
 
-Each time is the median of five runs, after one to warm up.
+The first two need a card, and `tool` needs ncu and CMake too. With no name, it does all three.
 """
 
+import json
 import os
 import re
 import statistics
@@ -12,59 +13,181 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import gpuwhy
 from gpuwhy import units
+from gpuwhy.record import ceilings, journal, native, ncu
 
 ROOT = Path(__file__).resolve().parent.parent
-RUNS = 5
+GPUWHY = [sys.executable, "-m", "gpuwhy"]
+SAVED_CORES = 2
+
+#: Our variant, its size (None for the case's own), what it is held to, and the share that it is to
+#: reach of that speed.
+KERNELS = [
+    *(
+        (ours, size, f"{ours.partition('/')[0]}/cub", 1)
+        for ours in ("reduction/one-pass", "argmin/tuned")
+        for size in (None, 2**20, 2**16)
+    ),
+    ("diagonal-solve/vectorized", None, "cudaMemcpy", 1),
+    ("pointwise/vectorized", 8192, "cudaMemcpy", 1),
+    ("transpose/tuned", None, "cudaMemcpy", 0.93),
+    ("histogram/tuned", None, "histogram/cub", 1),
+    ("histogram-skewed/tuned", None, "histogram-skewed/cub", 1),
+    ("distance/tuned", None, "the FP64 pipe", 0.85),
+    ("matmul/tuned", 4096, "matmul/cublas", 0.9),
+]
+#: Its folder, its target there, the kernels that matter, how ncu picks them, and the lead to have.
+PROGRAMS = {
+    "A program of 20 kernels": ("tests/programs", "twenty_kernels", 20, [], 5),
+    "One hot kernel, in half a second": (
+        "examples",
+        "bank_conflicts",
+        1,
+        ["--kernel-name=transpose"],
+        2,
+    ),
+}
 
 
-def seconds(*arguments: str) -> float:
+def table(header: str, rows: Iterable[Iterable[str]]) -> str:
+    columns = header.split("|")
+    return "\n".join(f"| {' | '.join(row)} |" for row in (columns, ["---"] * len(columns), *rows))
+
+
+def target(words: str, met: bool) -> str:
+    return words if met else f"{words}: missed"
+
+
+def seconds(*command: object, runs: int = 1, warm_up: bool = False) -> float:
     times = []
-    for _ in range(1 + RUNS):
+    for _ in range(warm_up + runs):
         start = time.perf_counter()
         subprocess.run(
-            [sys.executable, "-m", "gpuwhy", *arguments], cwd=ROOT, check=True, capture_output=True
+            list(map(str, command)), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True
         )
         times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
+    return statistics.median(times[warm_up:])
 
 
-def row(what: str, value: float, target: float, words=units.seconds) -> str:
-    return f"| {what} | {words(value)} | {words(target)}{'' if value <= target else ': missed'} |"
+def at_most(what: str, value: float, most: float, words=units.seconds) -> list[str]:
+    return [what, words(value), target(words(most), value <= most)]
 
 
-def table() -> str:
-    catalogue = ("report", "profiles/h100.json.gz")
+def kernels() -> str:
+    profiles = {}
+    for size in dict.fromkeys(size for _, size, _, _ in KERNELS):
+        ids = [id for row in KERNELS if row[1] == size for id in (row[0], row[2]) if "/" in id]
+        flags = ["--no-race", "--no-counters", *([f"--size={size}"] if size else [])]
+        seconds(*GPUWHY, "bench", *ids, *flags, "-o", "kernels.json")
+        profiles[size] = gpuwhy.load_profile("kernels.json")
+    rows = []
+    for id, size, rival, least in KERNELS:
+        variants = {variant.id: variant for variant in profiles[size].variants}
+        ours, roofs = variants[id].timing, profiles[size].ceilings
+        limits = {
+            "cudaMemcpy": ours.least_bytes / roofs.device_copy,
+            # An addition takes the slot of a multiply-add, which the ceiling counts as two.
+            "the FP64 pipe": 2 * ours.least_flops / roofs.fp64_flops,
+        }
+        theirs = limits[rival] if rival in limits else variants[rival].timing.seconds
+        share = theirs / ours.seconds
+        rows.append([
+            f"`{id}`", units.count(variants[id].size), units.seconds(ours.seconds),
+            f"{rival.rpartition('/')[2]}, {units.seconds(theirs)}", f"{share:.1%}",
+            target(f"{least:.0%}", share >= least),
+        ])  # fmt: skip
+    header = "Variant|Size|Time|Against|Our speed, of that|Target"
+    return f"On an {profiles[None].card.name}:\n\n{table(header, rows)}"
+
+
+def built(folder: str, name: str) -> Path:
+    build = ROOT / "build" / Path(folder).name
+    if not (build / "build.ninja").exists():
+        seconds(
+            "cmake",
+            "-S",
+            ROOT / folder,
+            "-B",
+            build,
+            "-GNinja",
+            "-DCMAKE_CUDA_ARCHITECTURES=native",
+        )
+    seconds("cmake", "--build", build, "--target", name)
+    return build / name
+
+
+def tool() -> str:
+    log = journal.Journal(Path("device.jsonl"))
+    native.run_bench("device", log)
+    device, start = log.all(journal.Device)[0], time.perf_counter()
+    if ceilings.measure(device, Path())[0] is None:
+        sys.exit("the ceilings could not be measured")
+    alone = [at_most("Measuring the ceilings", time.perf_counter() - start, 3)]
+    alone.append(at_most("`gpuwhy bench`, the whole catalogue", seconds(*GPUWHY, "bench"), 60))
+
+    beside = []
+    for what, (folder, name, count, choice, lead) in PROGRAMS.items():
+        program = built(folder, name)
+        ours = seconds(*GPUWHY, "run", "--json", "result.json", "--", program, runs=3)
+        analysed = json.loads(Path("result.json").read_text())["kernels"]
+        if sum(kernel["occupancy"] is not None for kernel in analysed) < count:
+            sys.exit(f"fewer than {count} kernels of {name} were counted")
+        flags = ["--set=full", "--clock-control=none", f"--launch-count={count}", *choice]
+        theirs = seconds(ncu.find(), *flags, program)
+        beside.append([
+            what, units.seconds(ours), units.seconds(theirs), units.times(theirs / ours),
+            target(f"{lead}x", theirs / ours >= lead),
+        ])  # fmt: skip
+    return "\n\n".join([
+        f"On an {device.card().name}, with {cores()}:",
+        table("Work|gpuwhy|`ncu --set full`|Sooner by|Target", beside),
+        table("Work|Measured|Target", alone),
+    ])  # fmt: skip
+
+
+def cores() -> str:
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    with tempfile.NamedTemporaryFile() as page:
-        rows = [
-            row("`gpuwhy --help`", seconds("--help"), 0.15),
-            row(
-                "A program's verdict, from a saved profile",
-                seconds("report", "profiles/applications/lattice_boltzmann.json.gz"),
-                0.5,
-            ),
-            row("One case's verdict", seconds(*catalogue, "--case", "reduction"), 0.5),
-            row("The whole catalogue's verdict", seconds(*catalogue), 0.5),
-            row("The whole catalogue's HTML", seconds(*catalogue, "--html", page.name), 8),
-            row("Its size", Path(page.name).stat().st_size, 5e6, units.size),
-        ]
-    machine = f"On {len(os.sched_getaffinity(0))} cores of {cpu[1] if cpu else 'an unnamed CPU'}:"
-    return "\n".join(
-        [machine, "", "| Work | Measured | Target |", "| --- | --- | --- |", *rows, ""]
-    )
+    return f"{len(os.sched_getaffinity(0))} cores of {cpu[1] if cpu else 'an unnamed CPU'}"
+
+
+def saved() -> str:
+    def timed(*arguments: object) -> float:
+        return seconds(*GPUWHY, *arguments, runs=5, warm_up=True)
+
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:SAVED_CORES])
+    program = ("report", ROOT / "profiles/applications/lattice_boltzmann.json.gz")
+    catalogue = ("report", ROOT / "profiles/h100.json.gz")
+    rows = [
+        at_most("`gpuwhy --help`", timed("--help"), 0.15),
+        at_most("A program's verdict", timed(*program), 0.5),
+        at_most("One case's verdict", timed(*catalogue, "--case", "reduction"), 0.5),
+        at_most("The whole catalogue's verdict", timed(*catalogue), 0.5),
+        at_most("The whole catalogue's HTML", timed(*catalogue, "--html", "report.html"), 8),
+        at_most("Its size", Path("report.html").stat().st_size, 5e6, units.size),
+    ]
+    return f"On {cores()}:\n\n{table('Work|Measured|Target', rows)}"
+
+
+#: `saved` gives up cores, so it is last.
+PARTS: dict[str, Callable[[], str]] = {"kernels": kernels, "tool": tool, "saved": saved}
+
+
+def main(names: list[str]) -> None:
+    if set(names) - set(PARTS):
+        sys.exit(__doc__)
+    page = ROOT / "docs/speed.md"
+    for name in (name for name in PARTS if name in (names or PARTS)):
+        made = PARTS[name]()
+        print(made)
+        before, mark, rest = page.read_text().partition(f"<!-- measured: {name} -->\n")
+        page.write_text(f"{before}{mark}{made}\n{rest[rest.index('<!-- so far -->') :]}")
 
 
 if __name__ == "__main__":
-    page, made = ROOT / "docs/speed.md", table()
-    print(made)
-    page.write_text(
-        re.sub(
-            r"(?<=<!-- measured -->\n).*(?=<!-- so far -->)",
-            lambda _: made,
-            page.read_text(),
-            flags=re.DOTALL,
-        )
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        main(sys.argv[1:])

@@ -1,6 +1,7 @@
 #include "bench/instance.hpp"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +18,12 @@ namespace {
 constexpr int kPoison = 0xff;  // A NaN in every floating-point type.
 constexpr std::size_t kCacheLine = 64;
 constexpr double kMostWork = 1e24;  // That a profile can hold.
+
+void ask_for_huge_pages(void* address, std::size_t bytes) {
+  constexpr std::size_t kHugePage = 2 << 20;
+  if (std::align(kHugePage, kHugePage, address, bytes) != nullptr)
+    madvise(address, bytes - bytes % kHugePage, MADV_HUGEPAGE);
+}
 
 }  // namespace
 
@@ -35,8 +42,8 @@ void download(const std::vector<Instance::Copy>& outputs) {
           "copying an output from the card");
 }
 
-Instance::Instance(const detail::ProblemType& type, std::size_t size, Place place)
-    : type_{&type}, size_{size}, place_{place} {
+Instance::Instance(const detail::ProblemType& type, std::size_t size, Place place, Pages pages)
+    : type_{&type}, size_{size}, place_{place}, pages_{pages} {
   Setup setup{*this, size};
   problem_ = type.create(setup);
   if (outputs_.empty()) throw Refused{type.info().name + " declares no output to check"};
@@ -126,6 +133,7 @@ Instance::HostBuffer Instance::allocate_host(std::size_t bytes) {
   if (address == nullptr) {
     throw Refused{fmt::format("size {} is too large for the host's memory", size_)};
   }
+  if (pages_ == Pages::kHuge) ask_for_huge_pages(address, space);
   return {std::unique_ptr<void, FreeHost>{address}, std::align(kCacheLine, bytes, address, space)};
 }
 

@@ -13,6 +13,8 @@
 namespace gpuwhy::bench {
 
 enum class Place : std::uint8_t { kHostAndCard, kHost };
+/// Huge pages are quicker to fill. A race has the usual ones, as a program's own arrays would.
+enum class Pages : std::uint8_t { kUsual, kHuge };
 
 /// The host's memory.
 std::size_t installed_bytes();
@@ -27,7 +29,8 @@ class Instance final : private detail::Memory {
   };
 
   /// One on the host alone calls no CUDA, and its device pointers are null.
-  Instance(const detail::ProblemType& type, std::size_t size, Place place = Place::kHostAndCard);
+  Instance(const detail::ProblemType& type, std::size_t size, Place place = Place::kHostAndCard,
+           Pages pages = Pages::kUsual);
 
   bool is(const detail::ProblemType& type, std::size_t size) const {
     return &type == type_ && size == size_;
@@ -88,6 +91,7 @@ class Instance final : private detail::Memory {
   const detail::ProblemType* type_;
   std::size_t size_;
   Place place_;
+  Pages pages_;
   std::size_t host_bytes_ = 0;
   double card_seconds_ = 0;
   std::vector<Array> inputs_;

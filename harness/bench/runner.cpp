@@ -50,7 +50,8 @@ std::optional<records::Timing> Runner::run(const Entry& entry) {
 Instance& Runner::instance(const Entry& entry) {
   if (!instance_ || !instance_->is(*entry.variant->type, entry.size)) {
     instance_.reset();  // First, so that the card need not hold both.
-    instance_ = std::make_unique<Instance>(*entry.variant->type, entry.size);
+    instance_ = std::make_unique<Instance>(*entry.variant->type, entry.size, Place::kHostAndCard,
+                                           Pages::kHuge);
   }
   return *instance_;
 }

@@ -9,6 +9,7 @@ namespace {
 
 using Host = std::shared_ptr<CUpti_Profiler_Host_Object>;
 
+// On GH100 these take six passes, and a pass costs 14 ms a kernel.
 std::vector<Counter> make_table() {
   std::vector<Counter> table{
       {"nanoseconds", {"gpu__time_duration.sum"}},
@@ -24,7 +25,6 @@ std::vector<Counter> make_table() {
       {"dram_write_bytes", {"dram__bytes_write.sum", "dram__bytes_op_write.sum"}},
       {"l2_cycles", {"lts__cycles_elapsed.avg"}},
       {"l2_sectors", {"lts__t_sectors.sum"}},
-      {"l2_sectors_busiest_slice", {"lts__t_sectors.max"}},
       {"l2_read_sectors", {"lts__t_sectors_srcunit_tex_op_read.sum"}},
       {"l2_write_sectors", {"lts__t_sectors_srcunit_tex_op_write.sum"}},
       {"l2_read_requests", {"lts__t_requests_srcunit_tex_op_read.sum"}},
@@ -40,18 +40,16 @@ std::vector<Counter> make_table() {
       {"l1_wavefronts", {"l1tex__data_pipe_lsu_wavefronts.sum"}},
       {"shared_wavefronts", {"l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"}},
       {"l1_tag_lookups", {"l1tex__t_set_accesses.sum"}},
-      {"l1_writeback_cycles", {"l1tex__lsu_writeback_active.sum"}},
-      {"l1_to_l2_cycles", {"l1tex__m_l1tex2xbar_req_cycles_active.sum"}},
       {"tensor_busy_percent", {"sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed"}},
   };
-  for (const std::string pipe : {"alu", "fma", "fmaheavy", "fp64", "xu", "lsu", "adu"}) {
+  for (const std::string pipe : {"alu", "fma", "fp64", "xu", "adu"}) {
     table.push_back({"pipe_" + pipe, {"sm__inst_executed_pipe_" + pipe + ".sum"}});
   }
-  // In warp-cycles. Together they account for `warp_cycles`.
+  // In warp-cycles. The ten other reasons, which make up `warp_cycles`, would take three more
+  // passes.
   for (const std::string reason :
-       {"barrier", "branch_resolving", "dispatch_stall", "drain", "gmma", "imc_miss", "lg_throttle",
-        "long_scoreboard", "math_pipe_throttle", "membar", "mio_throttle", "misc", "no_instruction",
-        "not_selected", "selected", "short_scoreboard", "sleeping", "tex_throttle", "wait"}) {
+       {"barrier", "branch_resolving", "lg_throttle", "long_scoreboard", "math_pipe_throttle",
+        "mio_throttle", "selected", "short_scoreboard", "wait"}) {
     table.push_back({"stall_" + reason, {"smsp__warps_issue_stalled_" + reason + ".sum"}});
   }
   return table;
@@ -87,6 +85,30 @@ const std::vector<Counter>& counter_table() {
 
 MetricPlan::MetricPlan(const std::string& chip, const std::uint8_t* availability)
     : host_{open_host(chip, availability)} {
+  for (const Counter& counter : counter_table()) {
+    counters_.push_back(counter.name);
+    metrics_.push_back(counter.metrics.front().c_str());
+  }
+  if (add_metrics(host_, metrics_) != CUPTI_SUCCESS) {
+    keep_valid(chip, availability);
+    host_ = open_host(chip, availability);
+    check(add_metrics(host_, metrics_), "cuptiProfilerHostConfigAddMetrics");
+  }
+
+  GPUWHY_PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params, size);
+  size.pHostObject = host_.get();
+  GPUWHY_CUPTI(cuptiProfilerHostGetConfigImageSize, &size);
+  image_.resize(size.configImageSize);
+  GPUWHY_PARAMS(CUpti_Profiler_Host_GetConfigImage_Params, get);
+  get.pHostObject = host_.get();
+  get.configImageSize = image_.size();
+  get.pConfigImage = image_.data();
+  GPUWHY_CUPTI(cuptiProfilerHostGetConfigImage, &get);
+}
+
+void MetricPlan::keep_valid(const std::string& chip, const std::uint8_t* availability) {
+  counters_.clear();
+  metrics_.clear();
   // One rejected name spoils a host object, so names are tried on a throwaway.
   Host trial = open_host(chip, availability);
   for (const Counter& counter : counter_table()) {
@@ -100,17 +122,6 @@ MetricPlan::MetricPlan(const std::string& chip, const std::uint8_t* availability
       trial = open_host(chip, availability);
     }
   }
-  check(add_metrics(host_, metrics_), "cuptiProfilerHostConfigAddMetrics");
-
-  GPUWHY_PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params, size);
-  size.pHostObject = host_.get();
-  GPUWHY_CUPTI(cuptiProfilerHostGetConfigImageSize, &size);
-  image_.resize(size.configImageSize);
-  GPUWHY_PARAMS(CUpti_Profiler_Host_GetConfigImage_Params, get);
-  get.pHostObject = host_.get();
-  get.configImageSize = image_.size();
-  get.pConfigImage = image_.data();
-  GPUWHY_CUPTI(cuptiProfilerHostGetConfigImage, &get);
 }
 
 std::map<std::string, double> MetricPlan::evaluate(std::span<const std::uint8_t> data) {

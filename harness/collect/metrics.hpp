@@ -32,6 +32,9 @@ class MetricPlan {
   std::map<std::string, double> evaluate(std::span<const std::uint8_t> data);
 
  private:
+  /// Tries the names one by one, which takes a quarter of a second.
+  void keep_valid(const std::string& chip, const std::uint8_t* availability);
+
   std::shared_ptr<CUpti_Profiler_Host_Object> host_;
   std::vector<std::string> counters_;
   std::vector<const char*> metrics_;

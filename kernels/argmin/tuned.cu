@@ -1,33 +1,57 @@
 // A thread meets its values in rising order of index, so a strict comparison keeps the first of a
-// tie.
+// tie. The block that finishes last picks among the others' candidates, which saves a launch.
 #include "problem.cuh"
 
 namespace argmin {
 namespace {
 
-constexpr int kBlocksPerSm = 24;
+constexpr int kBlocksPerSm = 4;
+constexpr int kLoads = 4;  // Of 16 bytes, that a thread has in flight.
 
-__global__ void argmin_tuned(const float* in, Candidate* out, int n) {
-  const unsigned tid = threadIdx.x;
-  const int first = blockIdx.x * blockDim.x + tid;
+// The last block wraps it round to zero. Two searches at once would each need their own.
+__device__ unsigned finished_blocks;
+
+__global__ void __launch_bounds__(kBlock)
+    argmin_tuned(const float* __restrict__ in, Candidate* found, std::int64_t* index, int n) {
+  const int tid = threadIdx.x, first = blockIdx.x * kBlock + tid;
   const auto* quads = reinterpret_cast<const float4*>(in);
+  const float4 beyond{INFINITY, INFINITY, INFINITY, INFINITY};
   Candidate best = nothing();
-#pragma unroll 4
-  for (int i = first; i < n / 4; i += gridDim.x * blockDim.x) {
-    const float4 quad = quads[i];
-    if (quad.x < best.value) best = {quad.x, 4 * i};
-    if (quad.y < best.value) best = {quad.y, 4 * i + 1};
-    if (quad.z < best.value) best = {quad.z, 4 * i + 2};
-    if (quad.w < best.value) best = {quad.w, 4 * i + 3};
+  for (int i = blockIdx.x * kLoads * kBlock + tid; i < n / 4; i += gridDim.x * kLoads * kBlock) {
+    float4 loaded[kLoads];
+    for (int k = 0; k < kLoads; ++k)
+      loaded[k] = i + k * kBlock < n / 4 ? __ldcs(quads + i + k * kBlock) : beyond;
+    for (int k = 0; k < kLoads; ++k) {
+      const int at = 4 * (i + k * kBlock);
+      if (loaded[k].x < best.value) best = {loaded[k].x, at};
+      if (loaded[k].y < best.value) best = {loaded[k].y, at + 1};
+      if (loaded[k].z < best.value) best = {loaded[k].z, at + 2};
+      if (loaded[k].w < best.value) best = {loaded[k].w, at + 3};
+    }
   }
   if (first < n % 4) best = lesser(best, {in[n - 1 - first], n - 1 - first});
   best = block_least(best);
-  if (tid == 0) out[blockIdx.x] = best;
+
+  bool is_last = false;
+  if (tid == 0) {
+    found[blockIdx.x] = best;
+    __threadfence();
+    is_last = atomicInc(&finished_blocks, gridDim.x - 1) == gridDim.x - 1;
+  }
+  if (!__syncthreads_or(is_last)) return;
+  best = nothing();
+#pragma unroll 4
+  for (int block = tid; block < gridDim.x; block += kBlock)
+    best = lesser(best, {__ldcg(&found[block].value), __ldcg(&found[block].index)});
+  best = block_least(best);
+  if (tid == 0) *index = best.index;
 }
 
 void run(Problem& p) {
   const unsigned enough = kBlocksPerSm * gpuwhy::multiprocessors();
-  search_in_stages(p, argmin_tuned, std::min(enough, gpuwhy::blocks_for(p.n, 16 * kBlock)));
+  const unsigned blocks = std::min(enough, gpuwhy::blocks_for(p.n, 4 * kLoads * kBlock));
+  argmin_tuned<<<blocks, kBlock>>>(p.values.device(), p.scratch.get<Candidate>(blocks),
+                                   p.index.device(), p.n);
 }
 
 const gpuwhy::Variant<Problem> kVariant{

@@ -32,12 +32,16 @@ struct Problem {
             .flops = 2.0 * shape.depth * out.size()};
   }
   void reference() {
-    for (int y = 0; y < shape.queries; ++y) {
-      T* row = &out.expected()[y * shape.columns];
-      const T value = query[y];
-      for (int i = 0; i < shape.depth; ++i) {
-        const T* level = &ref[i * shape.columns];
-        for (int x = 0; x < shape.columns; ++x) row[x] += std::abs(value - level[x]);
+    constexpr int kBand = 128;  // Columns, so few that all their values stay in the cache.
+    for (int left = 0; left < shape.columns; left += kBand) {
+      const int right = std::min(left + kBand, shape.columns);
+      for (int y = 0; y < shape.queries; ++y) {
+        T* row = &out.expected()[y * shape.columns];
+        const T value = query[y];
+        for (int i = 0; i < shape.depth; ++i) {
+          const T* level = &ref[i * shape.columns];
+          for (int x = left; x < right; ++x) row[x] += std::abs(value - level[x]);
+        }
       }
     }
   }

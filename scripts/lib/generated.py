@@ -86,24 +86,6 @@ def programs() -> str:
     )
 
 
-def peers() -> str:
-    result = explained("h100").result
-    seconds = {row.id: row.seconds or 0 for row in result.variants}
-    rows = [
-        (
-            case.name,
-            *(
-                f"{name.rpartition('/')[2]}, {units.seconds(seconds[name])}"
-                for name in (case.best, case.peer)
-            ),
-            f"{seconds[case.peer] / seconds[case.best]:.0%}",
-        )
-        for case in result.cases
-        if case.best and case.peer
-    ]
-    return table(("case", "ours", "peer", "our speed, of the peer's"), rows)
-
-
 def ceilings() -> str:
     profiles = [explained(card).profile for card in CARDS]
     h100, h200 = (measurements.of_card(profile.card, profile.ceilings) for profile in profiles)
@@ -130,7 +112,7 @@ def story(case: str) -> str:
 BLOCKS: dict[str, Callable[[], str]] = {
     block.__name__: block
     for block in (
-        verdict, scores, pairs, programs, peers, ceilings, rule_pages, numba_argmin, copies
+        verdict, scores, pairs, programs, ceilings, rule_pages, numba_argmin, copies
     )
 } | {f"case:{case}": functools.partial(story, case) for case in stories.TOLD}  # fmt: skip
 

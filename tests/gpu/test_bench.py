@@ -54,16 +54,16 @@ def test_a_declared_failure_is_reported_but_does_not_fail_the_run():
         "--no-race",
     )
     assert rules_of(result["findings"], variant="distance/no-store") == ["dead-code"]
-    assert rules_of(result["findings"], variant="distance/guarded-store") == ["wrong-result"]
+    assert rules_of(result["findings"], variant="distance/guarded-store")[0] == "wrong-result"
 
 
 def test_refused_counters_leave_the_times_and_a_remedy(counters_refused):
-    result, said = cli_json(
-        "bench", "pointwise/direct", "--size", "512", "--no-race", env=counters_refused
-    )
+    result, said = cli_json("bench", "pointwise/staged-swapped", "--no-race", env=counters_refused)
     assert result["variants"][0]["seconds"] > 0
-    assert result["variants"][0]["bound"] is None
-    assert "bank-conflicts" in rules_of(result["not_checked"])
+    assert (result["findings"][0]["rule"], result["findings"][0]["basis"]) == (
+        "uncoalesced-access",
+        "static",
+    )
     assert "NVreg_RestrictProfilingToAdminUsers" in said
 
 
@@ -86,7 +86,7 @@ def test_the_founding_questions_get_their_answers():
     result, said = cli_json("bench", "argmin", "diagonal-solve", "--no-counters")
     assert said.count("missing") == 1  # The counters.
     assert rules_of(result["findings"], variant="argmin/tiny") == ["too-small"]
-    assert rules_of(result["findings"], case="diagonal-solve") == ["transfer-bound"]
+    assert rules_of(result["findings"], variant="diagonal-solve/vectorized") == ["transfer-bound"]
     for case in result["cases"]:
         assert case["break_even"]["resident"]["status"] == "at"
         assert case["break_even"]["resident"]["cpu_baseline"] == "good"

@@ -41,7 +41,7 @@ def test_every_run_gives_the_programs_own_result(behaviours, mode):
     if mode == "mapped":
         assert "cannot be replayed safely" in hottest(result)["verdict"]
     elif "skipped" not in expected:
-        assert len(runs) == 4
+        assert len(runs) in (3, 4)
         assert hottest(result)["bound"] is not None
 
 
@@ -52,7 +52,7 @@ def test_kernels_in_a_graph_are_counted(behaviours):
 
 def test_a_kernel_in_a_graph_is_probed_as_one_launch(behaviours):
     def probed(mode):
-        cli_json("run", "--", behaviours, mode)
+        cli_json("run", "--kernel", ".", "--", behaviours, mode)
         return {kernel.name: kernel for kernel in gpuwhy.load_profile(PROFILE).kernels}
 
     def work(kernel):
@@ -67,9 +67,15 @@ def test_a_kernel_in_a_graph_is_probed_as_one_launch(behaviours):
         assert counted == pytest.approx(sum(by_instruction), rel=0.2)
 
 
+def test_a_kernel_at_its_roof_is_spared_the_run_for_samples(behaviours):
+    cli_json("run", "--", behaviours, "append", "log")
+    assert len(Path("log").read_text().splitlines()) == 3
+    assert all(k.counts and not k.samples for k in gpuwhy.load_profile(PROFILE).kernels)
+
+
 def test_a_changed_graph_is_left_alone(behaviours):
     result, _ = cli_json("run", "--", "sh", "-c", '"$0" changed-graph >> outputs', behaviours)
-    assert Path("outputs").read_text() == 4 * bare(behaviours, "changed-graph")
+    assert Path("outputs").read_text() == 3 * bare(behaviours, "changed-graph")
     assert "changes after instantiating" in hottest(result)["verdict"]
 
 
@@ -108,6 +114,7 @@ def test_a_program_that_reads_input_gets_it_and_runs_once(behaviours):
     assert hottest(result)["launches"] == 7
     assert "read its standard input" in said
     assert "--rerun" in said
+    assert gpuwhy.load_profile(PROFILE).codes
 
 
 def test_its_exit_status_is_passed_on(behaviours):

@@ -23,3 +23,4 @@ target_link_libraries(behaviours-shared PRIVATE modes Threads::Threads)
 set_target_properties(behaviours-shared PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
 
 add_executable(cub_sum cub_sum.cu)
+add_executable(twenty_kernels twenty_kernels.cu)

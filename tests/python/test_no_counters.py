@@ -1,5 +1,7 @@
 """What one run keeps where there are no counters: on a mock card, and from synthetic traces."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import mock_card
@@ -9,7 +11,7 @@ from synthetic import SyntheticTrace
 
 import gpuwhy
 from gpuwhy.profile.format import Missing, Parameter
-from gpuwhy.record import journal, kernels
+from gpuwhy.record import journal, kernels, machine
 from gpuwhy.record.machine import Machine
 from gpuwhy.record.program import kept_code
 
@@ -53,18 +55,37 @@ def test_refused_counters_cost_no_second_run(status, remedy):
     assert remedy in said
 
 
-@pytest.mark.parametrize(("status", "keeps"), [(0, 0), (mock_card.UNKNOWN, 1)])
-def test_counters_are_tried_unless_known_to_be_refused(status, keeps):
+@pytest.mark.parametrize("status", [0, mock_card.UNKNOWN])
+def test_counters_are_tried_unless_known_to_be_refused(status):
     profile, _, _, runs = run(counters=status)
-    assert runs == [f"trace {keeps}", "counters 0"]
-    assert len(profile.codes) == keeps
+    assert runs == ["trace 1", "counters 0"]
+    assert profile.codes  # The mock can count nothing.
+
+
+def test_counters_that_worked_before_and_are_busy_now_cost_one_more_run_once():
+    remember = "from gpuwhy.record import machine; machine.remember_counting()"
+    subprocess.run([sys.executable, "-c", remember], env=mock_card.environment(), check=True)
+    profile, _, said, runs = run(counters=mock_card.BUSY)
+    assert runs == ["trace 1", "counters 0"]
+    assert profile.codes
+    assert "dcgmi" in said
+    assert run(counters=mock_card.BUSY)[3] == [*runs, "trace 1"]
+
+
+def test_counters_that_worked_speak_only_for_the_same_cards(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert not machine.has_counted()
+    machine.remember_counting()
+    assert machine.has_counted()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")
+    assert not machine.has_counted()
 
 
 @pytest.mark.parametrize(("status", "holds"), [("BUSY", False), ("INSUFFICIENT_PRIVILEGES", True)])
 def test_only_a_lack_of_rights_speaks_for_the_other_cards(status, holds):
-    machine = Machine([journal.Device(0, "", "first", {})], {}, Missing("counters", status, "how"))
-    assert machine.refusal({"first"})
-    assert bool(machine.refusal({"second"})) == holds
+    found = Machine([journal.Device(0, "", "first", {})], {}, Missing("counters", status, "how"))
+    assert found.refusal({"first"})
+    assert bool(found.refusal({"second"})) == holds
 
 
 @pytest.mark.parametrize(

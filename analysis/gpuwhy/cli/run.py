@@ -8,7 +8,7 @@ from gpuwhy.cli.console import say
 from gpuwhy.cli.outputs import Outputs
 from gpuwhy.cli.progress import ProgressBar
 from gpuwhy.cli.rivals import CpuSide
-from gpuwhy.diagnosis.diagnose import diagnose_ranks
+from gpuwhy.diagnosis.diagnose import diagnose_ranks, unexplained
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import as_text
 from gpuwhy.names import kernel_pattern
@@ -47,6 +47,10 @@ def exit_status(ending: str, status: int) -> int:
     return status if ending == "exit" else _BY_SIGNAL + status
 
 
+def _every(profile: Profile) -> set[str]:
+    return {kernel.id for kernel in profile.kernels}
+
+
 def _time_the_cpu(
     command: str, timeout: float | None, profiles: list[Profile]
 ) -> rivals.CommandFailed | None:
@@ -77,7 +81,7 @@ def run(
     options = replace(options, cpu_range=cpu.range_name, keep_stdout_clean=outputs.takes_stdout)
     try:
         with ProgressBar() as progress:
-            profiles = record_program(options, progress)
+            profiles = record_program(options, progress, _every if options.kernel else unexplained)
     except NothingRecorded as error:
         status = exit_status(error.outcome.ending, error.outcome.status)
         if status == 0:

@@ -11,6 +11,7 @@ from gpuwhy.diagnosis.causes import COUNTED_RULES, STATIC_RULES, left_to_data
 from gpuwhy.diagnosis.findings import ranked
 from gpuwhy.diagnosis.kernels import LEAST_SHARE
 from gpuwhy.diagnosis.result import Diagnosis, NotChecked, RankRow, Result
+from gpuwhy.diagnosis.verdict import is_far_from_roof
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.model.facts import Analysis, KernelFacts
 from gpuwhy.model.program import ProgramTimes
@@ -104,6 +105,19 @@ def diagnose(profile: Profile) -> Diagnosis:
         _withhold_gains(result)
     kind = listing.ListingDiagnosis if profile.is_listing else Diagnosis
     return kind(profile, result, analyses)
+
+
+def unexplained(profile: Profile) -> set[str]:
+    """The slow kernels that no rule explains, and of which only the hottest lines can be told."""
+    result = diagnose(profile).result
+    explained = {finding.kernel_id for finding in result.findings}
+    with_lines = {
+        k.id
+        for k in profile.kernels
+        if not k.library and k.code is not None and profile.codes[k.code].lines
+    }
+    far = {row.id for row in result.kernels if is_far_from_roof(row)}
+    return (far & with_lines) - explained
 
 
 def diagnose_ranks(profiles: Sequence[Profile]) -> Diagnosis:

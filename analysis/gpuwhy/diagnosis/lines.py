@@ -56,9 +56,14 @@ def _sample_weights(kernel: Kernel, joined: KernelCode) -> dict[Op, float]:
     return weights
 
 
+def is_sampled(kernel: Kernel) -> bool:
+    return sum(map(sum, kernel.samples.values())) >= _LEAST_SAMPLES
+
+
 def hot_lines(kernel: Kernel, code: Code, joined: KernelCode) -> list[HotLine]:
-    weights = _sample_weights(kernel, joined)
-    if sum(weights.values()) < _LEAST_SAMPLES:
+    if is_sampled(kernel):
+        weights = _sample_weights(kernel, joined)
+    else:
         weights = {op: op.executed for op in joined.ran}
     total = max(sum(weights.values()), 1)
     ranked = _by_location(code, weights).most_common(MOST_HOT_LINES)

@@ -17,6 +17,10 @@ _ONLY_HELP = {
 }
 
 
+def is_far_from_roof(row: KernelRow) -> bool:
+    return row.bound not in (None, "launch") and (row.roof_fraction or 0) < NEAR_ROOF
+
+
 def verdict(kernel: Kernel, analysis: Analysis, row: KernelRow, found: list[Finding]) -> str:
     if found:
         return found[0].summary

@@ -9,6 +9,7 @@ from gpuwhy.profile.cases import Case, Check, Timing, Variant
 from gpuwhy.profile.format import Kernel, Missing, Profile
 from gpuwhy.record import catalogue, ceilings, journal, kernels, native, own_case, race
 from gpuwhy.record.common import PROBE_PASSES, Progress, empty_profile, work_folder
+from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.journal import of_kind
 from gpuwhy.record.passes import Passes
 from gpuwhy.record.sources import Sources, without_folders
@@ -71,7 +72,7 @@ def _kernel(number: int, timed: journal.TimedKernel, variant: Variant, runs: int
 
 
 def assemble(
-    listed: list[journal.Variant], records: list[journal.Record], cubins: Path, sources: Sources
+    listed: list[journal.Variant], records: list[journal.Record], cubins: Cubins, sources: Sources
 ) -> Profile:
     profile = empty_profile()
     probed: list[tuple[Kernel, list[journal.Probed]]] = []
@@ -117,20 +118,22 @@ def record_bench(options: BenchOptions, progress: Progress) -> Profile:
         card_ceilings, missing = ceilings.obtain(device, folder, options.fresh_ceilings)
 
         passes = Passes(folder, arguments, progress, steps, program)
-        complete = True
+        cubins, complete = Cubins(folder / "cubins"), True
         try:
             passes.run("time", [variant.id for variant in listed], options.benchmark_flags)
             for refusal in journal.missing_in(passes.records):
                 raise GpuwhyError(f"cannot time kernels: {refusal.reason}. {refusal.remedy}")
             timed = list(dict.fromkeys(t.scope for t in of_kind(passes.records, journal.Timing)))
-            for name in probe_passes:
-                passes.run(name, timed)
+            described = of_kind(passes.records, journal.Probed)
+            with cubins.reading_ahead(probed.launch.symbol for probed in described):
+                for name in probe_passes:
+                    passes.run(name, timed)
         except KeyboardInterrupt:
             if not of_kind(passes.records, journal.Timing):
                 raise
             complete = False
         sources = Sources() if program else catalogue.sources(listed)
-        profile = assemble(listed, passes.records, folder / "cubins", sources)
+        profile = assemble(listed, passes.records, cubins, sources)
         if options.race and complete:
             complete = race.add_to(profile, listed, passes, options.race_sizes)
     if not options.counters:

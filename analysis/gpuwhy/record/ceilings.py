@@ -12,6 +12,7 @@ from gpuwhy.files import write_atomically
 from gpuwhy.profile.format import Card, Ceilings, Missing
 from gpuwhy.profile.peaks import theoretical_peaks
 from gpuwhy.record import journal, native
+from gpuwhy.record.common import cache_folder
 from gpuwhy.record.sources import without_folders
 
 # Outside these shares of a peak, the card was busy or slowed, or the measurement is at fault.
@@ -32,10 +33,9 @@ def doubts(card: Card, ceilings: Ceilings) -> list[str]:
 
 
 def _cache_file(device: journal.Device) -> Path:
-    root = Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
     # The slices of a partitioned card share its UUID, and differ in their multiprocessors.
     key = (device.uuid, device.properties["sms"], device.properties["cuda_driver"], __version__)
-    return root / "gpuwhy" / f"ceilings-{'-'.join(map(str, key))}.json"
+    return cache_folder() / f"ceilings-{'-'.join(map(str, key))}.json"
 
 
 def cached(device: journal.Device) -> Ceilings | None:

@@ -1,6 +1,7 @@
 """What every recording starts from."""
 
 import datetime
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,10 @@ LEAST_WORK_ROOM = 8 * 2**20
 class Progress(Protocol):
     def say(self, message: str) -> None: ...
     def step(self, description: str, done: int, total: int) -> None: ...
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser(), "gpuwhy")
 
 
 def empty_profile() -> Profile:

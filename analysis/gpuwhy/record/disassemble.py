@@ -1,14 +1,16 @@
 """A kernel's instructions and source lines, from its cubin, through nvdisasm."""
 
 import contextlib
+import os
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from gpuwhy import _sass
+from gpuwhy.record import native
 from gpuwhy.record.sources import is_users
 
 INSTRUCTION_BYTES = 16
@@ -88,19 +90,20 @@ class Cubin:
 
 
 class Cubins:
-    """The cubins that the collector saved in a folder."""
+    """The cubins that the collector saves in a folder."""
 
-    def __init__(self, folder: Path, nvdisasm: str) -> None:
+    def __init__(self, folder: Path) -> None:
+        self.nvdisasm = native.nvdisasm()
         self._folder = folder
-        self._nvdisasm = nvdisasm
+        self._contents: dict[Path, Cubin] = {}
+        self._ahead: dict[tuple[Path, str], Future[dict[str, Listing]]] = {}
 
-    @cached_property
-    def _contents(self) -> dict[Path, Cubin]:
-        contents = {}
+    def look(self) -> None:
+        """Reads those that have come since the last look."""
         for path in sorted(self._folder.glob("*.cubin")):
-            with contextlib.suppress(ValueError):
-                contents[path] = Cubin.read(path)
-        return contents
+            if path not in self._contents:
+                with contextlib.suppress(ValueError):
+                    self._contents[path] = Cubin.read(path)
 
     def find(self, symbol: str, checksum: int | None) -> Path | None:
         """A symbol that several cubins hold is settled by the checksum. Builds of one size that
@@ -111,5 +114,28 @@ class Cubins:
             return exact[0]
         return holders[0] if len(holders) == 1 else None
 
+    @contextlib.contextmanager
+    def reading_ahead(self, symbols: Iterable[str]) -> Iterator[None]:
+        """Disassembles these while the caller waits for the card, with one start of nvdisasm for
+        each cubin. It leaves half the cores alone."""
+        self.look()
+        wanted: dict[Path, list[str]] = {}
+        for symbol in dict.fromkeys(symbols):
+            if path := self.find(symbol, None):
+                wanted.setdefault(path, []).append(symbol)
+        with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) // 2, 1)) as pool:
+            for path, own in wanted.items():
+                if self.nvdisasm:
+                    begun = pool.submit(self._contents[path].listings, self.nvdisasm, own)
+                    self._ahead.update({(path, symbol): begun for symbol in own})
+            try:
+                yield
+            finally:
+                pool.shutdown(cancel_futures=True)
+
     def listing(self, path: Path, symbol: str) -> Listing | None:
-        return self._contents[path].listings(self._nvdisasm, [symbol]).get(symbol)
+        begun = self._ahead.get((path, symbol))
+        # One that Ctrl-C reached has no result.
+        if begun and not begun.cancelled() and symbol in begun.result():
+            return begun.result()[symbol]
+        return self._contents[path].listings(self.nvdisasm or "", [symbol]).get(symbol)

@@ -9,7 +9,6 @@ from pathlib import Path
 from gpuwhy import _sass
 from gpuwhy.profile.format import MOST_INSTRUCTIONS, Code, Kernel, Missing
 from gpuwhy.profile.types import Location
-from gpuwhy.record import native
 from gpuwhy.record.disassemble import INSTRUCTION_BYTES, Cubins, Listing
 from gpuwhy.record.journal import PerInstruction, Probed
 from gpuwhy.record.sources import Sources
@@ -46,19 +45,21 @@ def code_of(listing: Listing, locate: Callable[[str, int], Location]) -> Code:
     return Code(listing.instructions, lines, locations, listing.literals, listing.debug)
 
 
-def _absorb(kernel: Kernel, probes: list[Probed], length: int | None) -> None:
+def absorb(kernel: Kernel, probes: list[Probed], codes: list[Code]) -> None:
+    """Gives the kernel what its probes found, and it still lacks."""
     for probed in probes:
         kernel.counters = kernel.counters or probed.counters
         kernel.parameters = kernel.parameters or probed.parameters
         kernel.blocks_per_sm = kernel.blocks_per_sm or probed.blocks_per_sm
-        if length is not None:
+        if kernel.code is not None:
+            length = len(codes[kernel.code].instructions)
             kernel.counts = kernel.counts or _columns(probed.counts, length)
             kernel.samples = kernel.samples or _columns(probed.samples, length)
 
 
 def attach(
     probed: list[tuple[Kernel, list[Probed]]],
-    cubin_folder: Path,
+    cubins: Cubins,
     sources: Sources,
     is_worth_it: Callable[[Kernel], bool] = lambda kernel: True,
 ) -> tuple[list[Code], list[Missing]]:
@@ -67,11 +68,10 @@ def attach(
     `is_worth_it` is asked of each kernel in turn, just before it would be disassembled.
     """
     probed = [(kernel, probes) for kernel, probes in probed if probes]
-    tool = native.nvdisasm()
-    cubins = Cubins(cubin_folder, tool or "")
+    cubins.look()
     keys: dict[str, tuple[Path, str]] = {}
     users: dict[tuple[Path, str], list[Kernel]] = {}
-    for kernel, probes in probed if tool else []:
+    for kernel, probes in probed if cubins.nvdisasm else []:
         symbol = probes[0].launch.symbol
         checksum = next((p.cubin for p in probes if p.cubin is not None), None)
         if path := cubins.find(symbol, checksum):
@@ -91,10 +91,8 @@ def attach(
             codes.append(code_of(listing, sources.locate))
     for kernel, probes in probed:
         kernel.code = indices.get(keys.get(kernel.id))
-        _absorb(
-            kernel, probes, None if kernel.code is None else len(codes[kernel.code].instructions)
-        )
-    if probed and not tool:
+        absorb(kernel, probes, codes)
+    if probed and not cubins.nvdisasm:
         return codes, [
             Missing("machine code", "nvdisasm was not found", "pip install nvidia-cuda-nvdisasm")
         ]

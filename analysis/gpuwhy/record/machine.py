@@ -1,12 +1,16 @@
 """Asks what measuring would be allowed to do on this machine. It runs no kernel."""
 
+import contextlib
+import os
 import subprocess
 import sys
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpuwhy.profile.format import Missing
 from gpuwhy.record import journal
+from gpuwhy.record.common import cache_folder
 
 #: In the order in which harness/collect/machine.hpp tries them.
 STAGES = ("cupti", "driver", "trace", "context", "counters")
@@ -68,3 +72,38 @@ def check(library: Path, folder: Path) -> Machine:
     failures = journal.missing_in(log.records)
     failures += [Missing(stage, ending) for stage in STAGES if stage not in working]
     return Machine(log.all(journal.Device), working, failures[0] if failures else None)
+
+
+def _mark() -> tuple[Path, str]:
+    """The file that says that counters worked, and what it holds if that was in this very setting:
+    since the last boot, with these rights, and with this choice of card and driver."""
+    status = Path("/proc/self/status").read_text(errors="replace").splitlines()
+    setting = (
+        Path("/proc/sys/kernel/random/boot_id").read_text(),
+        [line for line in status if line.startswith(("Uid", "CapEff"))],
+        [
+            os.environ.get(name)
+            for name in ("CUDA_VISIBLE_DEVICES", "LD_PRELOAD", "LD_LIBRARY_PATH")
+        ],
+    )
+    return cache_folder() / "counters-worked", str(zlib.crc32(ascii(setting).encode()))
+
+
+def has_counted() -> bool:
+    """Whether `check`, which takes a second, can be spared."""
+    with contextlib.suppress(OSError, ValueError):
+        path, content = _mark()
+        return path.read_text() == content
+    return False
+
+
+def remember_counting() -> None:
+    with contextlib.suppress(OSError):  # A read-only home only costs time.
+        path, content = _mark()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content)
+
+
+def forget_counting() -> None:
+    with contextlib.suppress(OSError):
+        _mark()[0].unlink()

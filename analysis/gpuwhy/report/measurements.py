@@ -119,7 +119,7 @@ def of_kernel(kernel: Kernel, analysis: Analysis) -> Iterator[Row]:
         for name, value in counters.items()
         if name.startswith("stall_")
     }
-    if total := sum(stalls.values()):
+    if stalls and (total := max(sum(stalls.values()), counters.get("warp_cycles", 0))):
         stalls.pop("selected", None)
         largest = sorted(stalls.items(), key=lambda stall: -stall[1])[:3]
         yield (

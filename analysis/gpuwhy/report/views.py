@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from gpuwhy import __version__, rules, units
+from gpuwhy.diagnosis.lines import is_sampled
 from gpuwhy.diagnosis.result import Diagnosis, KernelRow
 from gpuwhy.model.demands import RESOURCE_NAMES
 from gpuwhy.model.implied import ceilings_of
@@ -36,6 +37,11 @@ class KernelView:
     kernel: Kernel
     bars: list[Bar]
     measured: list[measurements.Row]
+
+    @property
+    def lines_share(self) -> str:
+        """What the shares of its hottest lines are of."""
+        return "time" if is_sampled(self.kernel) else "instructions"
 
 
 def _kernel_view(diagnosis: Diagnosis, row: KernelRow) -> KernelView:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from gpuwhy.profile.format import Kernel, Missing
 from gpuwhy.record import journal, kernels
+from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.program import targets
 from gpuwhy.record.program.digest import Digest
 from gpuwhy.record.program.launches import Sample, Traced
@@ -47,7 +48,9 @@ def _sample_of(traced: Traced, samples: Sequence[Sample]) -> journal.Probed:
     return captured[0] if alike else replace(captured[0], parameters=[])
 
 
-def _attach(digest: Digest, cubins: Path, pattern: re.Pattern[str] | None, deadline: float) -> None:
+def _attach(
+    digest: Digest, cubins: Cubins, pattern: re.Pattern[str] | None, deadline: float
+) -> None:
     for traced in digest.traced:
         traced.kernel.skipped = None
     chosen = targets.choose(digest.traced, pattern, to_probe=False)
@@ -71,9 +74,9 @@ def _attach(digest: Digest, cubins: Path, pattern: re.Pattern[str] | None, deadl
             kernel.skipped = "its code was not kept, or several builds of it share its name"
 
 
-def attach(digests: Sequence[Digest], cubins: Path, pattern: re.Pattern[str] | None) -> None:
+def attach(digests: Sequence[Digest], folder: Path, pattern: re.Pattern[str] | None) -> None:
     """To those that no probe reached. Of several ranks, the busiest comes first."""
-    deadline = time.monotonic() + _LAST_START_SECONDS
+    cubins, deadline = Cubins(folder), time.monotonic() + _LAST_START_SECONDS
     for digest in sorted(digests, key=lambda digest: -digest.program.ledger["kernels"]):
         if not digest.profile.codes and not any(k.counters for k in digest.profile.kernels):
             _attach(digest, cubins, pattern, deadline)

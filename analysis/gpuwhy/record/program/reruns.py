@@ -2,13 +2,14 @@
 
 import subprocess
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuwhy.profile.format import Missing
+from gpuwhy.profile.format import Missing, Profile
 from gpuwhy.record import journal, kernels
 from gpuwhy.record.common import PROBE_PASSES, Progress
+from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.program import injection, process, targets
 from gpuwhy.record.program.digest import Digest
 from gpuwhy.record.program.failures import pin_down_fault
@@ -38,6 +39,25 @@ class Journals:
         return [record for log in self.read() for record in log.records]
 
 
+def _records_of(target: Traced, records: list[journal.Record]) -> list[journal.Record]:
+    return [r for r in records if getattr(r, "scope", None) == targets.scope(target)]
+
+
+def _attach(
+    digest: Digest, chosen: list[Traced], records: list[journal.Record], cubins: Cubins
+) -> None:
+    probed = []
+    for target in chosen:
+        own = _records_of(target, records)
+        probes = journal.of_kind(own, journal.Probed)
+        refusals = [status.detail for status in journal.of_kind(own, journal.Status)]
+        if refusals or not probes:
+            target.kernel.skipped = refusals[0] if refusals else "no later run could probe it"
+        probed.append((target.kernel, probes))
+    digest.profile.codes, missing = kernels.attach(probed, cubins, digest.sources)
+    digest.profile.missing += missing
+
+
 @dataclass
 class Reruns:
     command: Sequence[str]
@@ -47,29 +67,47 @@ class Reruns:
     timeout: float | None
     stop_early: bool
     progress: Progress
+    #: The kernels of a profile for which PC samples are worth a run.
+    worth_sampling: Callable[[Profile], Collection[str]]
 
     def probe(self, chosen: Sequence[tuple[Digest, list[Traced]]]) -> None:
         """Adds what the probes find to each digest's profile."""
-        everything = [target for _, own in chosen for target in own]
-        (self.folder / "targets").write_text(targets.as_text(everything))
-        scopes = {targets.scope(target) for target in everything}
         expected = sum((Counter(digest.launches) for digest, _ in chosen), Counter[str]())
         records: list[journal.Record] = []
         missing: list[Missing] = []
-        for number, name in enumerate(PROBE_PASSES):
-            self.progress.step(f"running it again for {name}", number, len(PROBE_PASSES))
-            outcome, found = self._run(name, scopes)
-            records += found
-            missing += journal.missing_in(found) or self._deviations(name, outcome, found, expected)
-            if outcome.ending in ("interrupt", "timeout") or not any(
-                hasattr(r, "scope") for r in found
-            ):
-                break
+
+        def goes_on_after(name: str, wanted: list[Traced]) -> bool:
+            step = PROBE_PASSES.index(name)
+            self.progress.step(f"running it again for {name}", step, len(PROBE_PASSES))
+            outcome, found = self._run(name, wanted)
+            records.extend(found)
+            missing.extend(
+                journal.missing_in(found) or self._deviations(name, outcome, found, expected)
+            )
+            reached = any(hasattr(record, "scope") for record in found)
+            return reached and outcome.ending not in ("interrupt", "timeout")
+
+        everything = [target for _, own in chosen for target in own]
+        cubins = Cubins(self.folder / "cubins")
+        if goes_on := goes_on_after("counters", everything):
+            with cubins.reading_ahead(target.launch.symbol for target in everything):
+                goes_on = goes_on_after("instructions", everything)
+        unsettled: list[tuple[Digest, Traced]] = []
         for digest, own in chosen:
-            self._attach(digest, own, records)
+            _attach(digest, own, records, cubins)
+            ids = self.worth_sampling(digest.profile) if goes_on else ()
+            unsettled += [(digest, target) for target in own if target.kernel.id in ids]
+        if unsettled:
+            goes_on_after("samples", [target for _, target in unsettled])
+        for digest, target in unsettled:
+            probes = journal.of_kind(_records_of(target, records), journal.Probed)
+            kernels.absorb(target.kernel, probes, digest.profile.codes)
+        for digest, _ in chosen:
             digest.profile.missing += [m for i, m in enumerate(missing) if m not in missing[:i]]
 
-    def _run(self, name: str, scopes: set[str]) -> tuple[process.Outcome, list[journal.Record]]:
+    def _run(self, name: str, wanted: list[Traced]) -> tuple[process.Outcome, list[journal.Record]]:
+        (self.folder / "targets").write_text(targets.as_text(wanted))
+        scopes = {targets.scope(target) for target in wanted}
         journals = Journals(self.folder, name)
 
         def all_probed() -> bool:
@@ -135,17 +173,3 @@ class Reruns:
                 "Counters may be of other data than the times. Fix the program's seeds and inputs.",
             )
         ]
-
-    def _attach(self, digest: Digest, chosen: list[Traced], records: list[journal.Record]) -> None:
-        probed = []
-        for target in chosen:
-            own = [r for r in records if getattr(r, "scope", None) == targets.scope(target)]
-            probes = journal.of_kind(own, journal.Probed)
-            refusals = [status.detail for status in journal.of_kind(own, journal.Status)]
-            if refusals or not probes:
-                target.kernel.skipped = refusals[0] if refusals else "no later run could probe it"
-            probed.append((target.kernel, probes))
-        digest.profile.codes, missing = kernels.attach(
-            probed, self.folder / "cubins", digest.sources
-        )
-        digest.profile.missing += missing

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -112,7 +112,7 @@ def _why_not_again(
     return Missing(
         "counters",
         f"{reason}, so it was not run again",
-        "Add --rerun to count inside the kernels, or --no-counters to judge them by their code.",
+        "Add --rerun to count inside the kernels.",
     )
 
 
@@ -153,14 +153,18 @@ def _look_closer(digests: list[Digest], reruns: Reruns, pattern: re.Pattern[str]
         )
 
 
+def _lack_counters(digests: list[Digest]) -> bool:
+    return any(lack.what == "counters" for one in digests for lack in one.profile.missing)
+
+
 def _check_counters(
     options: RunOptions, folder: Path, progress: Progress
 ) -> machine.Machine | None:
-    """None where the program is not to be run again in any case."""
+    """None where the program is not to be run again in any case, or they worked last time."""
     if not options.counters or not (options.rerun or injection.own_rank() is None):
         return None
-    checked = machine.check(native.part(COLLECTOR), folder)
-    if checked.refusal():
+    checked = None if machine.has_counted() else machine.check(native.part(COLLECTOR), folder)
+    if checked and checked.refusal():
         progress.say(
             "the driver gives no counters here, so kernels will be judged by their code. With side"
             " effects, use --no-counters to be sure of one run."
@@ -173,15 +177,17 @@ def _check_counters(
     return checked
 
 
-def record_program(options: RunOptions, progress: Progress) -> list[Profile]:
-    """One profile, or one for each rank."""
+def record_program(
+    options: RunOptions, progress: Progress, worth_sampling: Callable[[Profile], Collection[str]]
+) -> list[Profile]:
+    """One profile, or one for each rank. `worth_sampling` gives the ids of the kernels for which PC
+    samples are worth a run, once their counts are known."""
     injection.refuse_other_profilers(options.command)
     with work_folder() as folder:
         checked = _check_counters(options, folder, progress)
-        keep_code = checked is None or checked.failure is not None
         stdin = StdinWatch()
         streams = process.Streams(stdout=_STDERR if options.keep_stdout_clean else None)
-        environment = injection.environment("trace", folder, keep_code)
+        environment = injection.environment("trace", folder, keep_code=True)
         first = process.run(
             options.command, environment, streams, options.timeout, keep_children=True
         )
@@ -198,9 +204,20 @@ def record_program(options: RunOptions, progress: Progress) -> list[Profile]:
                 one.profile.missing.append(obstacle)
         else:
             reruns = Reruns(
-                options.command, folder, stdin, first, options.timeout, options.stop_early, progress
+                options.command,
+                folder,
+                stdin,
+                first,
+                options.timeout,
+                options.stop_early,
+                progress,
+                worth_sampling,
             )
             _look_closer(digests, reruns, options.kernel)
-        if keep_code and not _faults(digests):
+            if any(kernel.counters for one in digests for kernel in one.profile.kernels):
+                machine.remember_counting()
+            elif _lack_counters(digests):
+                machine.forget_counting()
+        if _lack_counters(digests) and not _faults(digests):
             kept_code.attach(digests, folder / injection.KEPT, options.kernel)
     return [one.profile for one in digests]

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from gpuwhy import units
 from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow
-from gpuwhy.model.kernel import NEAR_ROOF
+from gpuwhy.diagnosis.verdict import is_far_from_roof
 from gpuwhy.report import listing_words, words
 from gpuwhy.report.terminal.cells import Cell, table, text
 
@@ -57,10 +57,7 @@ class Printer:
     def kernel_extras(self, kernel: KernelRow, subject: str, has_finding: bool) -> None:
         if kernel.steps:
             self.line(text("order: ", "yellow"), text(f"{subject}: fix {words.steps(kernel)}"))
-        unexplained = (
-            kernel.bound not in (None, "launch") and (kernel.roof_fraction or 0) < NEAR_ROOF
-        )
-        if unexplained and not has_finding and kernel.hot_lines:
+        if is_far_from_roof(kernel) and not has_finding and kernel.hot_lines:
             lines = ", ".join(
                 f"{at.file}:{at.line} ({units.percent(at.share)})" for at in kernel.hot_lines
             )
