@@ -11,6 +11,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 GPUWHY = [sys.executable, "-m", "gpuwhy"]
@@ -54,7 +55,8 @@ def main(program: str, folder: Path, comparisons: int = COMPARISONS) -> int:
             ("unchanged", itertools.pairwise(same), 0),
             ("10% slower", zip(same[1:], itertools.cycle(slower)), 1),
         ):
-            statuses, changes = zip(*itertools.starmap(judge, pairs), strict=True)
+            with ThreadPoolExecutor() as pool:
+                statuses, changes = zip(*pool.map(lambda pair: judge(*pair), pairs), strict=True)
             wrong = any(status != wanted for status in statuses)
             missed |= wrong
             print(

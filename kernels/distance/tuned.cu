@@ -1,12 +1,12 @@
 // Two changes from `tiled`. Blocks that run together take the same columns, which DRAM then gives
-// once; and each value is loaded sixteen steps before it is needed.
+// once; and a thread has twenty loads in flight, each for twenty queries.
 #include "problem.cuh"
 
 namespace distance {
 namespace {
 
-constexpr int kQueries = 16;
-constexpr int kAhead = 16;
+constexpr int kQueries = 20;
+constexpr int kLoads = 20;
 constexpr int kBlock = 128;
 
 __global__ void __launch_bounds__(kBlock, 4)
@@ -16,27 +16,12 @@ __global__ void __launch_bounds__(kBlock, 4)
   if (x >= s.columns) return;
   double mine[kQueries], sum[kQueries] = {};
   for (int q = 0; q < kQueries; ++q) mine[q] = query[min(y + q, s.queries - 1)];
-  const auto add = [&](double value) {
+  const double* next = ref + x;
+#pragma unroll kLoads
+  for (int i = 0; i < s.depth; ++i, next += s.columns) {
+    const double value = *next;
     for (int q = 0; q < kQueries; ++q) sum[q] += fabs(mine[q] - value);
-  };
-
-  int i = 0;
-  if (s.depth >= kAhead) {
-    const double* batch = ref + x;
-    double ahead[kAhead];
-    for (int k = 0; k < kAhead; ++k) ahead[k] = batch[k * s.columns];
-#pragma unroll 1
-    for (; i + kAhead <= s.depth; i += kAhead) {
-      if (i + 2 * kAhead <= s.depth) batch += kAhead * s.columns;  // The last is loaded twice.
-#pragma unroll
-      for (int k = 0; k < kAhead; ++k) {
-        const double value = ahead[k];
-        ahead[k] = batch[k * s.columns];
-        add(value);
-      }
-    }
   }
-  for (; i < s.depth; ++i) add(ref[i * s.columns + x]);
   for (int q = 0; q < kQueries; ++q) {
     if (y + q < s.queries) out[(y + q) * s.columns + x] = sum[q];
   }
@@ -49,7 +34,8 @@ void run(Problem<double>& p) {
 }
 
 const gpuwhy::Variant<Problem<double>> kVariant{
-    {.name = "tuned", .idea = "Sixteen queries a thread, in doubles, with loads made ahead."}, run};
+    {.name = "tuned", .idea = "Twenty queries a thread, in doubles, with many loads in flight."},
+    run};
 
 }  // namespace
 }  // namespace distance

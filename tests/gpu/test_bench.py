@@ -86,7 +86,7 @@ def test_the_founding_questions_get_their_answers():
     result, said = cli_json("bench", "argmin", "diagonal-solve", "--no-counters")
     assert said.count("missing") == 1  # The counters.
     assert rules_of(result["findings"], variant="argmin/tiny") == ["too-small"]
-    assert rules_of(result["findings"], variant="diagonal-solve/vectorized") == ["transfer-bound"]
+    assert rules_of(result["findings"], case="diagonal-solve", variant=None) == ["transfer-bound"]
     for case in result["cases"]:
         assert case["break_even"]["resident"]["status"] == "at"
         assert case["break_even"]["resident"]["cpu_baseline"] == "good"

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 from applications import judge_all, marked_lines
-from support import PROFILES, ROOT, explained, rules_of
+from msgspec.structs import replace
+from support import H100, PROFILES, ROOT, explained, rules_of
 
 import gpuwhy
+from gpuwhy.diagnosis.diagnose import unexplained
 
 EXAMPLES = sorted(
     path for path in ROOT.glob("examples/*/*") if path.suffix in (".cu", ".cpp", ".py")
@@ -122,3 +124,20 @@ def test_the_applications():
     assert len(rows) == 15
     assert [row.found for row in rows] == [row.expected for row in rows]
     assert all(row.right_line and row.error < 2 for row in rows if row.expected)
+
+
+def test_kernels_of_one_template_are_told_apart():
+    profile = example("bank_conflicts").profile
+    names = ["void turn<0>(int const*, int*)", "void turn<1>(int const*, int*)"]
+    kernels = [replace(k, name=name) for k, name in zip(profile.kernels, names, strict=True)]
+    result = gpuwhy.diagnose(replace(profile, kernels=kernels)).result
+    assert [row.name for row in result.kernels] == ["turn<0>", "turn<1>"]
+    assert result.findings[0].kernel == "turn<1>"
+
+
+def test_only_a_slow_kernel_with_no_finding_is_worth_sampling():
+    assert not unexplained(example("bank_conflicts").profile)
+    catalogue = explained(H100).profile
+    for variant, worth_it in (("matmul/register-tiled", True), ("transpose/tuned", False)):
+        kernels = [kernel for kernel in catalogue.kernels if kernel.variant == variant]
+        assert bool(unexplained(replace(catalogue, kernels=kernels))) == worth_it

@@ -11,7 +11,7 @@ from gpuwhy.diagnosis.causes import COUNTED_RULES, STATIC_RULES, left_to_data
 from gpuwhy.diagnosis.findings import ranked
 from gpuwhy.diagnosis.kernels import LEAST_SHARE
 from gpuwhy.diagnosis.result import Diagnosis, NotChecked, RankRow, Result
-from gpuwhy.diagnosis.verdict import is_far_from_roof
+from gpuwhy.diagnosis.verdict import MOST_IN_DETAIL, is_far_from_roof
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.model.facts import Analysis, KernelFacts
 from gpuwhy.model.program import ProgramTimes
@@ -108,7 +108,7 @@ def diagnose(profile: Profile) -> Diagnosis:
 
 
 def unexplained(profile: Profile) -> set[str]:
-    """The slow kernels that no rule explains, and of which only the hottest lines can be told."""
+    """The costly kernels that no rule explains, and of which a verdict gives the hottest lines."""
     result = diagnose(profile).result
     explained = {finding.kernel_id for finding in result.findings}
     with_lines = {
@@ -116,7 +116,8 @@ def unexplained(profile: Profile) -> set[str]:
         for k in profile.kernels
         if not k.library and k.code is not None and profile.codes[k.code].lines
     }
-    far = {row.id for row in result.kernels if is_far_from_roof(row)}
+    costliest = sorted(result.kernels, key=lambda row: -(row.total_seconds or 0))[:MOST_IN_DETAIL]
+    far = {row.id for row in costliest if is_far_from_roof(row)}
     return (far & with_lines) - explained
 
 

@@ -29,6 +29,11 @@ class KernelDiagnosis:
     #: Rules whose findings on this kernel are symptoms of one of those above.
     absorbed: set[str] = field(default_factory=set)
 
+    def rename(self, name: str) -> None:
+        self.row.name = name
+        for finding in self.findings + self.notes:
+            finding.kernel = name
+
 
 def _steps(model: KernelModel, causes: list[tuple[str, KernelCause]]) -> list[Step]:
     """The order that gains most soonest. A hidden flaw may count after another's fix."""

@@ -55,9 +55,7 @@ def not_checked(profile: Profile, hot: list[Analysis]) -> list[NotChecked]:
 def add_to(result: Result, profile: Profile, kernels: list[KernelDiagnosis]) -> None:
     # With no call sites, only its template's arguments tell a kernel from its siblings.
     for diagnosed, kernel in zip(kernels, profile.kernels, strict=True):
-        diagnosed.row.name = instance_name(kernel.name)
-        for finding in diagnosed.findings + diagnosed.notes:
-            finding.kernel = diagnosed.row.name
+        diagnosed.rename(instance_name(kernel.name))
     if not profile.variants:
         result.findings = [finding for kernel in kernels for finding in kernel.findings]
         result.notes = [note for kernel in kernels for note in kernel.notes]

@@ -1,12 +1,14 @@
 """Applies the program rules."""
 
+from collections import Counter
+
 from gpuwhy import rules
 from gpuwhy.diagnosis import lines, versus
 from gpuwhy.diagnosis.findings import LEAST_GAIN, finding_from
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
 from gpuwhy.diagnosis.result import Basis, Evidence, Finding, RangeRow, Result
 from gpuwhy.model.program import ProgramFacts
-from gpuwhy.names import short_name
+from gpuwhy.names import instance_name, short_name
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import Site
@@ -127,6 +129,10 @@ def warnings(program: Program, complete: bool) -> list[str]:
 def add_to(
     result: Result, program: Program, profile: Profile, kernels: list[KernelDiagnosis]
 ) -> None:
+    namesakes = Counter(kernel.row.name for kernel in kernels)
+    for diagnosed, kernel in zip(kernels, profile.kernels, strict=True):
+        if namesakes[diagnosed.row.name] > 1:
+            diagnosed.rename(instance_name(kernel.name))
     of_kernels = [finding for kernel in kernels for finding in kernel.findings]
     findings, notes = diagnose_program(program, profile, of_kernels)
     result.findings = findings + of_kernels

@@ -47,7 +47,9 @@ def _reason(race: Race, way: Way, meeting: Meeting, unit: str) -> str:
     if loss is last:
         return f"{against}, whose time grows faster"
     if (race.seconds(loss, way) or 0) < 2 * fixed:
-        below = f"the CPU needs less than {_FIXED_COSTS[way]} ({seconds(fixed)})"
+        is_kernels = (first.lap.kernel or 0) > fixed / 2
+        cost = "the GPU takes for the least data" if is_kernels else _FIXED_COSTS[way]
+        below = f"the CPU needs less than {cost} ({seconds(fixed)})"
     else:
         below = f"the CPU is quicker than the {'kernel' if way == 'resident' else 'copies'}"
     return f"below that, {below}; {at_largest} the GPU wins by {units.times(last.cpu / gpu)}"

@@ -8,6 +8,9 @@ from gpuwhy.model.kernel import NEAR_ROOF
 from gpuwhy.model.usage import dram_bytes
 from gpuwhy.profile.format import Kernel
 
+#: The costliest kernels of a program, of which a verdict also gives the hottest lines.
+MOST_IN_DETAIL = 3
+
 _ONLY_HELP = {
     "dram": "only moving fewer bytes helps",
     "l2": "only moving fewer bytes helps",

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from gpuwhy import units
 from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow
-from gpuwhy.diagnosis.verdict import is_far_from_roof
+from gpuwhy.diagnosis.verdict import MOST_IN_DETAIL, is_far_from_roof
 from gpuwhy.report import listing_words, words
 from gpuwhy.report.terminal.cells import Cell, table, text
 
@@ -113,7 +113,7 @@ class Printer:
         self.line()
         for note in result.notes[:MOST_FINDINGS]:
             self.note(note, listing_words.subject(note))
-        for kernel in shown[:3]:
+        for kernel in shown[:MOST_IN_DETAIL]:
             self.kernel_extras(
                 kernel,
                 listing_words.subject(kernel),
