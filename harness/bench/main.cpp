@@ -22,6 +22,7 @@ struct Options {
   std::string journal, cubins;
   std::size_t size = 0;
   std::vector<std::size_t> sizes;
+  std::set<std::string> spared;
 };
 
 void report(const records::Timing& timing, benchmark::State& state) {
@@ -119,7 +120,7 @@ int run(const Options& options) {
   }
   return run_variants(variants, journal, [&] {
     collect::require_driver();
-    return std::make_unique<Runner>(options.pass, journal, options.cubins);
+    return std::make_unique<Runner>(options.pass, journal, options.cubins, options.spared);
   });
 }
 
@@ -142,6 +143,7 @@ int parse_and_run(int argc, char** argv) {
   app.add_option("--journal", options.journal, "Append records to this file");
   app.add_option("--cubins", options.cubins, "Save machine code here")
       ->check(CLI::ExistingDirectory);
+  app.add_option("--spare", options.spared, "Do not probe this launch, given as VARIANT:PLACE");
   benchmark::Initialize(&argc, argv, [] {
     fmt::print("{}\n", app.help());
     benchmark::PrintDefaultHelp();

@@ -28,7 +28,8 @@ std::vector<records::Probed> Prober::describe(const std::function<void()>& work)
 
 std::vector<records::Probed> Prober::measure(const std::string& pass,
                                              const std::function<void()>& work,
-                                             const L2Flush& flush) {
+                                             const L2Flush& flush,
+                                             const std::function<bool(std::size_t)>& spared) {
   // This first run also loads the code and allocates the scratch memory.
   const std::vector<records::Probed> launches = describe(work);
   if (!probe_) {
@@ -39,7 +40,7 @@ std::vector<records::Probed> Prober::measure(const std::string& pass,
   std::vector<records::Probed> measured;
   std::set<records::Launch> shapes;
   for (std::size_t i = 0; i < launches.size(); ++i) {
-    if (!shapes.insert(launches[i].launch).second) continue;
+    if (!shapes.insert(launches[i].launch).second || spared(i)) continue;
     probe_done_ = false;
     for (int round = 0; !probe_done_; ++round) {
       if (round == kMostPasses)

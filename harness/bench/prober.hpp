@@ -20,10 +20,11 @@ class Prober final : private collect::Listener {
 
   /// One record for each launch that `work` makes, with no measurements in it.
   std::vector<records::Probed> describe(const std::function<void()>& work);
-  /// The first launch of each shape, measured by `pass`. Every replay starts with a cold L2, as the
-  /// timed runs do.
+  /// The first launch of each shape, measured by `pass`, unless its place among the launches is
+  /// `spared`. Every replay starts with a cold L2, as the timed runs do.
   std::vector<records::Probed> measure(const std::string& pass, const std::function<void()>& work,
-                                       const L2Flush& flush);
+                                       const L2Flush& flush,
+                                       const std::function<bool(std::size_t)>& spared);
 
  private:
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,

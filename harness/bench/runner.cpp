@@ -9,8 +9,9 @@
 
 namespace gpuwhy::bench {
 
-Runner::Runner(std::string pass, const Journal& journal, const std::filesystem::path& cubins)
-    : pass_{std::move(pass)}, journal_{&journal} {
+Runner::Runner(std::string pass, const Journal& journal, const std::filesystem::path& cubins,
+               std::set<std::string> spared)
+    : pass_{std::move(pass)}, journal_{&journal}, spared_{std::move(spared)} {
   if (pass_ == "check" || pass_ == "once") return;
   try {
     prober_.emplace(cubins);
@@ -93,8 +94,11 @@ records::Timing Runner::time(const Entry& entry) {
 void Runner::probe(const Entry& entry) {
   Instance& problem = instance(entry);
   const auto work = [&] { problem.launch(*entry.variant); };
+  const auto is_spared = [&](std::size_t place) {
+    return spared_.contains(fmt::format("{}:{}", entry.id(), place));
+  };
   try {
-    write(prober_->measure(pass_, work, *flush_), entry);
+    write(prober_->measure(pass_, work, *flush_, is_spared), entry);
   } catch (const collect::CollectError& error) {
     journal_->write(collect::missing(pass_, error));
     probe_refused_ = true;

@@ -9,7 +9,7 @@ namespace {
 
 using Host = std::shared_ptr<CUpti_Profiler_Host_Object>;
 
-// On GH100 these take six passes, and a pass costs 14 ms a kernel.
+// On GH100 these take six passes, each of which replays the kernel.
 std::vector<Counter> make_table() {
   std::vector<Counter> table{
       {"nanoseconds", {"gpu__time_duration.sum"}},
@@ -45,8 +45,7 @@ std::vector<Counter> make_table() {
   for (const std::string pipe : {"alu", "fma", "fp64", "xu", "adu"}) {
     table.push_back({"pipe_" + pipe, {"sm__inst_executed_pipe_" + pipe + ".sum"}});
   }
-  // In warp-cycles. The ten other reasons, which make up `warp_cycles`, would take three more
-  // passes.
+  // In warp-cycles. The other reasons, the rest of `warp_cycles`, would take three more passes.
   for (const std::string reason :
        {"barrier", "branch_resolving", "lg_throttle", "long_scoreboard", "math_pipe_throttle",
         "mio_throttle", "selected", "short_scoreboard", "wait"}) {

@@ -32,16 +32,16 @@ struct Problem {
             .flops = 2.0 * shape.depth * out.size()};
   }
   void reference() {
-    constexpr int kBand = 128;  // Columns, so few that all their values stay in the cache.
-    for (int left = 0; left < shape.columns; left += kBand) {
-      const int right = std::min(left + kBand, shape.columns);
-      for (int y = 0; y < shape.queries; ++y) {
-        T* row = &out.expected()[y * shape.columns];
-        const T value = query[y];
+    constexpr int kGroup = 16;  // Queries, whose sums stay in registers.
+    for (int x = 0; x < shape.columns; ++x) {
+      for (int y = 0; y < shape.queries; y += kGroup) {
+        T mine[kGroup], sum[kGroup] = {};
+        for (int q = 0; q < kGroup; ++q) mine[q] = query[std::min(y + q, shape.queries - 1)];
         for (int i = 0; i < shape.depth; ++i) {
-          const T* level = &ref[i * shape.columns];
-          for (int x = left; x < right; ++x) row[x] += std::abs(value - level[x]);
+          for (int q = 0; q < kGroup; ++q) sum[q] += std::abs(mine[q] - ref[i * shape.columns + x]);
         }
+        for (int q = 0; q < std::min(kGroup, shape.queries - y); ++q)
+          out.expected()[(y + q) * shape.columns + x] = sum[q];
       }
     }
   }

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gpuwhy.record import journal, native
+from gpuwhy.record import bench, journal, native
 from gpuwhy.record.passes import Passes
 
 MOCK = """#!{python}
@@ -52,3 +52,16 @@ def test_a_line_still_being_written_waits_for_the_next_read(tmp_path, cut):
     assert log.records == [journal.Lost(3)]
     path.write_text(2 * line)
     assert log.read_more() == [journal.Lost(3)]
+
+
+def test_only_a_launch_with_little_of_the_time_is_spared_its_probes():
+    def launch(symbol):
+        return journal.Launch((1, 1, 1), (32, 1, 1), 8, 0, 0, symbol=symbol)
+
+    times = {"main": 95, "second": 4, "last": 1}
+    timed = [journal.TimedKernel(launch(s), journal.Times(1, t, t, t, 0)) for s, t in times.items()]
+    blank = dict.fromkeys(journal.Timing.__struct_fields__)
+    records = [journal.Timing(**blank | {"scope": "c/v", "kernels": timed})]
+    for symbol in ("main", "main", "second", "last", "last"):
+        records.append(journal.Probed("c/v", launch(symbol), [], None, {}, [], [], None))
+    assert bench._spared(records) == ["--spare=c/v:3"]

@@ -14,6 +14,9 @@ from gpuwhy.record.journal import of_kind
 from gpuwhy.record.passes import Passes
 from gpuwhy.record.sources import Sources, without_folders
 
+#: A kernel with less of its variant's time can have no finding, and is not probed.
+LEAST_SHARE = 0.02
+
 
 @dataclass(frozen=True)
 class BenchOptions:
@@ -28,6 +31,25 @@ class BenchOptions:
     race: bool = False
     #: With none, the harness sweeps.
     race_sizes: Sequence[int] = ()
+
+
+def _is_minor(timed: journal.TimedKernel, timing: journal.Timing) -> bool:
+    totals = [kernel.times.total for kernel in timing.kernels]
+    return timed.times.total < min(LEAST_SHARE * sum(totals), max(totals))
+
+
+def _spared(records: list[journal.Record]) -> list[str]:
+    """The harness's flags for the launches that are not worth a probe."""
+    flags = []
+    for timing in {timing.scope: timing for timing in of_kind(records, journal.Timing)}.values():
+        minor = {timed.launch.key for timed in timing.kernels if _is_minor(timed, timing)}
+        launches = [
+            p.launch.key for p in of_kind(records, journal.Probed) if p.scope == timing.scope
+        ]
+        flags += [
+            f"--spare={timing.scope}:{launches.index(key)}" for key in minor if key in launches
+        ]
+    return flags
 
 
 def _variant(listed: journal.Variant, records: list[journal.Record], sources: Sources) -> Variant:
@@ -89,9 +111,10 @@ def assemble(
                 probes = [
                     p for p in of_kind(own, journal.Probed) if p.launch.key == timed.launch.key
                 ]
-                probed.append(
-                    (_kernel(len(probed) + 1, timed, variant, timing.cold.samples), probes)
-                )
+                kernel = _kernel(len(probed) + 1, timed, variant, timing.cold.samples)
+                if _is_minor(timed, timing):
+                    kernel.skipped, probes = "it holds little of its variant's time", []
+                probed.append((kernel, probes))
     profile.kernels = [kernel for kernel, _ in probed]
     profile.codes, missing = kernels.attach(probed, cubins, sources)
     profile.sources = sources.lines
@@ -125,9 +148,10 @@ def record_bench(options: BenchOptions, progress: Progress) -> Profile:
                 raise GpuwhyError(f"cannot time kernels: {refusal.reason}. {refusal.remedy}")
             timed = list(dict.fromkeys(t.scope for t in of_kind(passes.records, journal.Timing)))
             described = of_kind(passes.records, journal.Probed)
+            spared = _spared(passes.records)
             with cubins.reading_ahead(probed.launch.symbol for probed in described):
                 for name in probe_passes:
-                    passes.run(name, timed)
+                    passes.run(name, timed, spared)
         except KeyboardInterrupt:
             if not of_kind(passes.records, journal.Timing):
                 raise

@@ -82,6 +82,8 @@ class Cubin:
         indices = ",".join(str(self.functions[symbol]) for symbol in symbols)
         command = [nvdisasm, "-c", "-gi", "-fun", indices, str(self.path)]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if result.returncode < 0:  # What a signal cut short would pass for a shorter kernel.
+            return {}
         found = {s: own for s, own in parse_listings(result.stdout).items() if own.instructions}
         for symbol, listing in found.items():
             listing.debug = self.debug
