@@ -37,8 +37,8 @@ def ncu_launches(ids: list[str]) -> list[dict[str, str]]:
 
 
 def first_findings(result: dict) -> dict[str, str]:
-    """Nsight Compute launches each variant once, and does not check its result."""
-    findings = [finding for finding in result["findings"] if finding["rule"] != "wrong-result"]
+    """Under Nsight Compute, no result is checked and there is no race against the CPU."""
+    findings = [f for f in result["findings"] if f["rule"] not in ("wrong-result", "too-small")]
     return {finding["variant"]: finding["rule"] for finding in reversed(findings)}
 
 
