@@ -2,19 +2,42 @@
 
 Usage: break_even.py PROFILE [CASE...], where the profile holds races that were run on this machine.
 
-Exits with 1 if a prediction fails, or a case has no break-even.
+Exits with 1 if a prediction fails, or a case has no break-even. A size at which the verdict says
+that either side may win is marked "level", and counts like the others.
 """
 
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import gpuwhy
 from gpuwhy import units
 from gpuwhy.diagnosis.race import races_of
+from gpuwhy.model.race import Race, Way
 from gpuwhy.record import catalogue, journal, native
 from gpuwhy.record.common import work_folder
 
-WAYS = ("resident", "pinned", "pageable")
+WAYS: tuple[Way, ...] = ("resident", "pinned", "pageable")
+
+
+class Trial(NamedTuple):
+    way: Way
+    size: int
+    gpu_wins: bool
+    level: bool
+
+
+def trials_of(race: Race, most: int) -> list[Trial]:
+    trials = []
+    for way in WAYS:
+        if even := race.meeting(way).size:
+            low, high = race.level_range(way, even) or (even, even)
+            trials += [
+                Trial(way, size, size > even, low <= size <= high)
+                for size in (even // 2, 2 * even)
+                if 1 <= size <= most
+            ]
+    return trials
 
 
 def measure(variant: str, sizes: set[int], folder: Path) -> dict[int, journal.Lap]:
@@ -24,7 +47,8 @@ def measure(variant: str, sizes: set[int], folder: Path) -> dict[int, journal.La
     return {lap.size: lap for lap in log.all(journal.Lap)}
 
 
-def judge(name: str, way: str, size: int, gpu_wins: bool, lap: journal.Lap | None) -> bool:
+def judge(name: str, trial: Trial, lap: journal.Lap | None) -> bool:
+    way, size, gpu_wins, level = trial
     gpu = lap and getattr(lap, way)
     if not gpu or not lap.good:
         print(f"{name:18}{way:10}{size:14,}  not measured  MISSED")
@@ -34,7 +58,7 @@ def judge(name: str, way: str, size: int, gpu_wins: bool, lap: journal.Lap | Non
     right = (gpu < cpu) == gpu_wins
     print(
         f"{name:18}{way:10}{size:14,}  GPU {units.seconds(gpu):>9}  CPU {units.seconds(cpu):>9}"
-        f"  predicted {'GPU' if gpu_wins else 'CPU'}{'  MISSED' * (not right)}"
+        f"  predicted {'GPU' if gpu_wins else 'CPU'}{', level' * level}{'  MISSED' * (not right)}"
     )
     return right
 
@@ -45,20 +69,12 @@ def main(path: str, names: list[str], folder: Path) -> int:
     results = []
     for case in (case for case in profile.cases if not names or case.name in names):
         races = races_of(case, profile)
-        meetings = {way: races[0][1].meeting(way) for way in WAYS} if races else {}
-        if not meetings or any(meeting.status == "unknown" for meeting in meetings.values()):
+        if not races or any(races[0][1].meeting(way).status == "unknown" for way in WAYS):
             print(f"{case.name:18}has an unknown break-even  MISSED")
             results.append(False)
-        trials = [
-            (way, size, size > meeting.size)
-            for way, meeting in meetings.items()
-            if meeting.size
-            for size in (meeting.size // 2, 2 * meeting.size)
-            if 1 <= size <= limits[case.name]
-        ]
-        if trials:
-            laps = measure(races[0][0].id, {size for _, size, _ in trials}, folder)
-            results += [judge(case.name, *trial, laps.get(trial[1])) for trial in trials]
+        if races and (trials := trials_of(races[0][1], limits[case.name])):
+            laps = measure(races[0][0].id, {trial.size for trial in trials}, folder)
+            results += [judge(case.name, trial, laps.get(trial.size)) for trial in trials]
     print(f"{sum(results)} of {len(results)} as predicted")
     return int(not results or not all(results))
 

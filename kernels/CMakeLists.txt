@@ -8,11 +8,13 @@ foreach(source IN LISTS sources)
   endif()
 endforeach()
 
-# Each case's CPU baselines are in its cpu.cpp. The two flags let loops with comparisons and square
-# roots use vectors, and change no result.
+# Each case's CPU baselines are in its cpu.cpp. The flags change no result. Two let loops with
+# comparisons and square roots use vectors. The third keeps a loop over lanes inside one over steps:
+# from version 13, g++ would swap them, and make those baselines up to 80 times slower.
 file(GLOB baselines CONFIGURE_DEPENDS */cpu.cpp)
 add_library(gpuwhy_baselines OBJECT ${baselines})
-target_compile_options(gpuwhy_baselines PRIVATE -O3 -fno-trapping-math -fno-math-errno)
+target_compile_options(gpuwhy_baselines PRIVATE -O3 -fno-trapping-math -fno-math-errno
+                       $<$<CXX_COMPILER_ID:GNU>:-fno-loop-interchange>)
 target_link_libraries(gpuwhy_baselines PRIVATE gpuwhy::main OpenMP::OpenMP_CXX CUDA::toolkit)
 set_target_properties(gpuwhy_baselines PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 

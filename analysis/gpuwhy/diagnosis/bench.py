@@ -6,6 +6,7 @@ from gpuwhy.diagnosis.case_rows import CaseRow, VariantRow
 from gpuwhy.diagnosis.findings import finding_from, ranked
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
 from gpuwhy.diagnosis.result import Finding, KernelRow, Result
+from gpuwhy.model.race import is_hobbled
 from gpuwhy.profile.cases import HOST_FAILURE, Case, Variant
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Failure
@@ -125,6 +126,12 @@ def warnings(profile: Profile) -> list[str]:
         said.append(
             f"the CPU's threads had their cores for only {units.percent(share)} of the time, so the"
             " race may favour the GPU. Is the host busy?"
+        )
+    if profile.cpu and is_hobbled(profile.cpu):
+        rate = units.scaled(profile.cpu.fp32_flops or 0, "FLOP/s")
+        said.append(
+            f"the CPU's arithmetic reached only {rate}, so the compiler made poor code of the CPU's"
+            " side: races that arithmetic decides favour the GPU"
         )
     for variant in profile.variants:
         timing = variant.timing

@@ -6,7 +6,7 @@ from gpuwhy import units
 from gpuwhy.diagnosis.case_rows import BreakEven, CaseRow, Crossing, RaceRow
 from gpuwhy.diagnosis.findings import LEAST_GAIN, finding_from
 from gpuwhy.diagnosis.result import Finding, Result
-from gpuwhy.model.race import Meeting, Race, Standing, Way
+from gpuwhy.model.race import LEVEL, Meeting, Race, Standing, Way
 from gpuwhy.profile.cases import Case, Variant
 from gpuwhy.profile.format import Profile
 from gpuwhy.rules import too_small, transfer_bound
@@ -52,7 +52,11 @@ def _reason(race: Race, way: Way, meeting: Meeting, unit: str) -> str:
         below = f"the CPU needs less than {cost} ({seconds(fixed)})"
     else:
         below = f"the CPU is quicker than the {'kernel' if way == 'resident' else 'copies'}"
-    return f"below that, {below}; {at_largest} the GPU wins by {units.times(last.cpu / gpu)}"
+    text = f"below that, {below}; {at_largest} the GPU wins by {units.times(last.cpu / gpu)}"
+    if meeting.size and (level := race.level_range(way, meeting.size)):
+        low, high = map(count, level)
+        text += f"; from {low} to {high} they are within {LEVEL}x, and either may win"
+    return text
 
 
 def _crossing(race: Race, way: Way, unit: str) -> Crossing:

@@ -18,6 +18,8 @@ _LEAST_GROWTH = 4
 # They are carried to this many times its work, and at least to these bytes.
 _FURTHEST = 1000
 _BEYOND_CACHES = 256e6
+#: A CPU's time can differ by this much between two runs, with the cores that its threads land on.
+LEVEL = 1.5
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ class Meeting:
     measured: bool = True
     #: The largest size that was run at which the GPU loses.
     last_loss: Standing | None = None
+
+
+def is_hobbled(cpu: Cpu) -> bool:
+    """Whether it did under a FLOP for four floats read from its L1; any core can do several."""
+    return bool(cpu.fp32_flops and cpu.l1_read and cpu.fp32_flops < cpu.l1_read / 4 / 4)
 
 
 def _two_digits(size: float) -> int:
@@ -119,6 +126,27 @@ class Race:
         size = low.lap.size * (high.lap.size / low.lap.size) ** share
         size = min(max(_two_digits(size), low.lap.size + 1), high.lap.size)
         return Meeting("at", size, way != "first_call", low)
+
+    def level_range(self, way: Way, size: int) -> tuple[int, int] | None:
+        """The sizes round a break-even at which neither side leads by LEVEL, where they reach as
+        far as half or twice it."""
+        leads = [(math.log(s.lap.size), math.log(s.cpu / gpu)) for s, gpu in self.times(way)]
+        middle, most = math.log(size), math.log(LEVEL)
+
+        def edge(outwards: list[tuple[float, float]]) -> float:
+            at, lead = middle, 0.0
+            for next_at, next_lead in outwards:
+                if abs(next_lead) > most:
+                    share = (math.copysign(most, next_lead) - lead) / (next_lead - lead)
+                    return at + share * (next_at - at)
+                at, lead = next_at, next_lead
+            return at
+
+        low = math.exp(edge([point for point in reversed(leads) if point[0] < middle]))
+        high = math.exp(edge([point for point in leads if point[0] > middle]))
+        return (
+            (_two_digits(low), _two_digits(high)) if low <= size / 2 or high >= 2 * size else None
+        )
 
     def _beyond(self, way: Way, times: list[tuple[Standing, float]]) -> Meeting:
         """The GPU loses at the largest size. Copies grow with the bytes, and the rest with the

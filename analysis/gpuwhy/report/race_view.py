@@ -5,7 +5,7 @@ from functools import partial
 
 from gpuwhy.diagnosis.case_rows import CaseRow, RaceRow
 from gpuwhy.diagnosis.race import races_of
-from gpuwhy.model.race import Race, Standing
+from gpuwhy.model.race import Race, Standing, is_hobbled
 from gpuwhy.plots import figures, sweep
 from gpuwhy.plots.roofline import Point, Roofline
 from gpuwhy.profile.cases import Case, Lap
@@ -85,7 +85,7 @@ def _roofline(lap: Lap, profile: Profile) -> Roofline | None:
         if time
     ]
     name, top = ("FP32", cpu.fp32_flops) if lap.least_flops else ("L1", cpu.l1_read)
-    if not (points and top):
+    if not (points and top) or (lap.least_flops and is_hobbled(cpu)):
         return None
     slopes, flats = {"CPU memory": cpu.memory}, {f"CPU {name}": top}
     if card:

@@ -100,6 +100,7 @@ template <class T, int kBytes>
   T values[kLanes], all = 0;
   for (int l = 0; l < kLanes; ++l) values[l] = factor * l;
   for (int round = 0; round < kFmaRounds; ++round) {
+    asm volatile("");  // Or g++ 13 swaps the loops, and runs one chain at a time.
 #pragma GCC unroll 12
     for (int l = 0; l < kLanes; ++l) values[l] = values[l] * factor + factor;
   }
