@@ -62,7 +62,8 @@ def synthetic_crowd(count=500):
 
 def _compared():
     sides = [
-        explained(PROFILES / f"applications/crystal_relax{end}.json.gz") for end in ("", ".fixed")
+        explained(PROFILES / f"applications/lattice_boltzmann{end}.json.gz")
+        for end in ("", ".fixed")
     ]
     return comparison_page.render(compare(*sides, ("old", "new"), 0.05), *sides)
 

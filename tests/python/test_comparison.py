@@ -14,6 +14,7 @@ from synthetic_runs import compared, export, kernel, only_variants, program
 import gpuwhy
 from gpuwhy import importers
 from gpuwhy.comparison.compare import compare
+from gpuwhy.diagnosis.score import without_counters
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.format import Kernel
 from gpuwhy.profile.io import save
@@ -84,11 +85,29 @@ def test_another_card_is_warned_of_and_given_as_the_reason():
     assert re.match(r"the new card is 1\.4\dx better in DRAM bandwidth", streaming.reason)
 
 
-def test_without_counters_no_reason_is_given_and_no_finding_is_said_to_be_gone():
-    result = of_fix("examples/bank_conflicts")
-    assert [(k.verdict, k.reason) for k in result.kernels] == [("same", None), ("faster", None)]
-    assert [(f.rule, f.new) for f in result.findings] == [("bank-conflicts", "unchecked")]
-    assert result.kernels[0].spread_assumed
+def test_a_reason_from_the_code_is_marked_and_names_the_cause_that_counters_do():
+    def cause(reason):
+        return re.split(" fell| rose", reason)[0]
+
+    profile, derived = explained(H100).profile, 0
+    for variant in (variant for variant in profile.variants if variant.flaws):
+        old = only_variants(profile, variant.id)
+        new = only_variants(profile, f"{variant.case}/{variant.flaws[0].fix}")
+        if reason := compared(old, without_counters(new)).variants[0].reason:
+            assert reason.endswith("(estimated from the machine code)")
+            assert cause(reason) == cause(compared(old, new).variants[0].reason), variant.id
+            derived += 1
+    assert derived >= 30
+
+
+@pytest.mark.parametrize(
+    ("name", "rule"), [("merchant_revenue", "load-imbalance"), ("neuron_patch", "divergence")]
+)
+def test_what_the_data_decides_gives_no_reason_and_is_not_said_to_be_gone(name, rule):
+    """The fixed programs were run without counters."""
+    result = of_fix(f"applications/{name}")
+    assert [k.reason for k in result.kernels if k.verdict == "faster"] == [None]
+    assert [(f.rule, f.new) for f in result.findings] == [(rule, "unchecked")]
 
 
 def test_an_emptied_kernel_mends_no_finding():
@@ -232,12 +251,10 @@ def test_a_name_stays_text(name):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_page_has_an_arrow_whichever_way_a_kernel_moved(order):
-    diagnoses = [explained(path) for path in flawed_and_fixed("applications/crystal_relax")][
-        ::order
-    ]
+    diagnoses = [*map(explained, flawed_and_fixed("applications/lattice_boltzmann"))][::order]
     html = page.render(compare(*diagnoses, ("old", "new")), *diagnoses)
-    assert "old descend" in html
-    assert "new descend" in html
+    assert "old stream_collide" in html
+    assert "new stream_collide" in html
     assert "fill: var(--faint); stroke: var(--faint)" in html  # The arrow's head.
 
 

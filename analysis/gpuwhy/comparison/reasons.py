@@ -76,11 +76,11 @@ def _from_models(
         return combined(model.demands_of(load)) / combined(fast.demands)
 
     for amount in _AMOUNTS + ((_WAITS,) if fast.waits and slow.waits else ()):
-        if amount.counter and any(amount.counter not in s.kernel.counters for s in (old, new)):
+        if amount.counter and any(amount.counter not in s.counted.counters for s in (old, new)):
             continue
         before, after = (sum(getattr(m.load, f) for f in amount.fields) for m in (was, now))
         if _differ(before, after):
-            deeper = amount.deeper and amount.deeper(old.kernel, new.kernel, faster)
+            deeper = amount.deeper and amount.deeper(old.counted, new.counted, faster)
             load = fast.load.changed(**{f: getattr(slow.load, f) for f in amount.fields})
             yield cost(fast, load), deeper or waste.moved(amount.label, before, after)
     elsewhere = slow.demands_of(fast.load)
@@ -104,12 +104,12 @@ def _from_demands(old: Measured, new: Measured, faster: bool) -> Iterator[_Cause
             continue
         label = "waiting" if resource == "latency" else f"the demand on {RESOURCE_NAMES[resource]}"
         text = waste.moved(label, old.needs[resource], new.needs[resource])
-        before, after = dram_bytes(old.kernel.counters), dram_bytes(new.kernel.counters)
+        before, after = dram_bytes(old.counted.counters), dram_bytes(new.counted.counters)
         if resource == "dram" and before and after and _differ(before, after):
             text = (
                 waste.moved("DRAM traffic", before, after) if (after < before) == faster else text
             )
-        kinds = (kind(old.kernel, new.kernel, faster) for kind in _WASTE_OF.get(resource, ()))
+        kinds = (kind(old.counted, new.counted, faster) for kind in _WASTE_OF.get(resource, ()))
         yield need / max(fast.needs[resource], 1e-12), next(filter(None, kinds), text)
     before, after = old.row.occupancy, new.row.occupancy
     if slow.row.bound == "latency" and before and after:
@@ -139,4 +139,5 @@ def explain(old: Measured, new: Measured) -> str | None:
     named = weighty(_from_models(old, new, was, now, ratio > 1)) if was and now else []
     named = named or weighty(_from_demands(old, new, ratio > 1))
     said = " and ".join(named[:_MOST_CAUSES]) or "the counts single out no cause"
-    return "; ".join(filter(None, (said, _bound(old.row, new.row))))
+    reason = "; ".join(filter(None, (said, _bound(old.row, new.row))))
+    return reason + " (estimated from the machine code)" * (old.is_derived or new.is_derived)

@@ -3,9 +3,12 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from gpuwhy.diagnosis.causes import STATIC_RULES, totals_needed
+from msgspec.structs import replace
+
+from gpuwhy.diagnosis.causes import STATIC_RULES, left_to_data, totals_needed
 from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow
 from gpuwhy.model.demands import Demands
+from gpuwhy.model.derived import DerivedModel
 from gpuwhy.model.facts import KernelFacts
 from gpuwhy.model.implied import ceilings_of
 from gpuwhy.model.kernel import KernelModel
@@ -27,6 +30,21 @@ class Measured:
     model: KernelModel | None
     #: The seconds that a launch needs of each resource, for those that are known.
     needs: Demands
+    #: The kernel with its counts, whether they were measured or derived from its code.
+    counted: Kernel
+
+    @property
+    def is_derived(self) -> bool:
+        return isinstance(self.model, DerivedModel)
+
+
+def _with_counts_of(derived: DerivedModel, kernel: Kernel) -> Kernel:
+    counters = {
+        "pipe_fp64": derived.load.fp64,
+        "pipe_xu": derived.load.xu,
+        "lane_instructions_on": derived.rehearsal.total("lanes_on", derived.code.ran),
+    }
+    return replace(kernel, counters=counters | derived.counters, counts=derived.rehearsal.columns)
 
 
 class Side:
@@ -57,13 +75,17 @@ class Side:
         return instance_name(kernel.name) if self._namesakes[kernel.variant, short] > 1 else short
 
     def measured(self, kernel: Kernel) -> Measured:
-        analysis = self.diagnosis.analyses[kernel.id]
+        analysis, row = self.diagnosis.analyses[kernel.id], self.rows[kernel.id]
+        if derived := analysis.derived:
+            # A guess at what the data decides would read as a change.
+            if derived.is_partial or not derived.knows_bound:
+                return Measured(self, kernel, row, None, {}, kernel)
+            counted = _with_counts_of(derived, kernel)
+            return Measured(self, kernel, row, derived, derived.demands, counted)
         shares = analysis.totals.usage.shares if analysis.totals and kernel.timed else {}
         needs = {resource: share * kernel.typical_seconds for resource, share in shares.items()}
         model = analysis.model
-        return Measured(
-            self, kernel, self.rows[kernel.id], model, model.demands if model else needs
-        )
+        return Measured(self, kernel, row, model, model.demands if model else needs, kernel)
 
     def has_card_of(self, other: "Side") -> bool | None:
         """None where it cannot be told. Some exports describe the card without naming it."""
@@ -90,6 +112,8 @@ class Side:
         analysis, needed = self.diagnosis.analyses[kernel], totals_needed(rule)
         if self.rows[kernel].bound == "launch" and rule not in STATIC_RULES:
             return False  # Too short for these rules to be applied.
+        if rule in left_to_data(analysis):
+            return False
         if isinstance(analysis.facts, KernelFacts) or (analysis.facts and rule in STATIC_RULES):
             return True
         return bool(

@@ -203,4 +203,4 @@ def footnotes(comparison: Comparison) -> Iterator[str]:
         )
     moved = [change for change in changes if change.verdict in ("faster", "slower")]
     if any(not (c.reason or (c.old_bound and c.new_bound)) for c in moved):
-        yield "A reason is given only where both files hold a kernel's counters."
+        yield "A reason needs counts for a kernel in both files: measured, or sure from its code."
