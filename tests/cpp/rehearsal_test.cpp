@@ -116,6 +116,16 @@ TEST(Rehearsal, LanesLeaveARaggedLoopAndMeetAgain) {
   EXPECT_EQ(result.counts[4][kActive], 32);
 }
 
+TEST(Rehearsal, EachPartOfASplitWarpRunsTheSyncWhereTheyMeet) {
+  for (const char* sync : {"BSYNC B0", "WARPSYNC.ALL"}) {
+    const Rehearsal result = played(
+        {"S2R R0, SR_TID.X", "ISETP.NE.AND P0, PT, R0, RZ, PT", "@P0 BRA 0x40", "NOP", sync, "NOP"},
+        launch(1, 64));
+    EXPECT_EQ(result.counts[4][kExecuted], 3) << sync;
+    EXPECT_EQ(result.counts[5][kExecuted], 2) << sync;
+  }
+}
+
 TEST(Rehearsal, WhatDataDecidesIsInDoubtUntilThePathsMeet) {
   const Rehearsal result = played({"MOV R2, RZ", "LDS R0, [RZ]", "ISETP.GE.AND P0, PT, R0, RZ, PT",
                                    "@P0 BRA 0x50", "MOV R2, 0x80", "LDS R3, [R2]", "EXIT"},

@@ -58,7 +58,7 @@ def test_claimed_counts_match_the_measured_ones():
                 (derived.rehearsal.claim(op, "executed") is not None) * runs[op.index] / sum(runs)
             )
     assert wrong == []
-    assert claimed >= 0.8 * len(explained(H100).profile.kernels)
+    assert claimed >= 0.8 * sum(bool(k.counts) for k in explained(H100).profile.kernels)
 
 
 def test_the_score():

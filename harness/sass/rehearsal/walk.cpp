@@ -112,7 +112,9 @@ Lanes Walk::part(int branch, Lanes passing, Lanes taking) {
 
 // Each group of lanes that comes to such an instruction runs it for itself.
 bool Walk::waits_at(int join) const {
-  return join < function_->size() && (*function_)[join].opcode == "BSYNC";
+  if (join >= function_->size()) return false;
+  const std::string& opcode = (*function_)[join].opcode;
+  return opcode == "BSYNC" || opcode == "WARPSYNC";
 }
 
 // The lanes that go on from a control instruction other than a plain branch.
