@@ -100,8 +100,8 @@ def numba_argmin() -> str:
     return stories.program(explained("examples/argmin"))
 
 
-def copies() -> str:
-    return stories.copies(explained("h100"), "diagonal-solve")
+def race(case: str) -> str:
+    return stories.race(explained("h100"), case)
 
 
 def story(case: str) -> str:
@@ -111,10 +111,10 @@ def story(case: str) -> str:
 
 BLOCKS: dict[str, Callable[[], str]] = {
     block.__name__: block
-    for block in (
-        verdict, scores, pairs, programs, ceilings, rule_pages, numba_argmin, copies
-    )
-} | {f"case:{case}": functools.partial(story, case) for case in stories.TOLD}  # fmt: skip
+    for block in (verdict, scores, pairs, programs, ceilings, rule_pages, numba_argmin)
+}
+BLOCKS |= {f"case:{case}": functools.partial(story, case) for case in stories.TOLD}
+BLOCKS |= {f"race:{case}": functools.partial(race, case) for case in ("argmin", "diagonal-solve")}
 
 
 @functools.cache

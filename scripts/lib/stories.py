@@ -59,14 +59,17 @@ def findings(diagnosis: Diagnosis, case: str) -> list[str]:
     return [_quoted(found[f"{case}/{variant}", rule]) for variant, rule in TOLD[case]]
 
 
-def copies(diagnosis: Diagnosis, case: str) -> str:
-    """What the bus would take for the bytes of the case's best variant."""
-    best = next(row.best for row in diagnosis.result.cases if row.name == case)
-    timing = next(variant.timing for variant in diagnosis.profile.variants if variant.id == best)
-    ceilings = diagnosis.profile.ceilings
-    rate = max(ceilings.pinned_to_device, ceilings.pinned_to_host)
-    return (
-        f"`{best}` moves {units.size(timing.least_bytes)} in {units.seconds(timing.seconds)}. That"
-        f" machine's fastest copy runs at {units.bandwidth(rate)}, so taking those bytes across"
-        f" the bus would need about {units.seconds(timing.least_bytes / rate)} (estimated)."
-    )
+def race(diagnosis: Diagnosis, case: str) -> str:
+    """The verdicts of the race against the CPU, and from what size the GPU wins."""
+    row = next(row for row in diagnosis.result.cases if row.name == case)
+    unit = next(own.unit for own in diagnosis.profile.cases if own.name == case)
+    sizes = [
+        f"- {way}, the GPU "
+        + (f"wins from {units.count(even.size)} {unit}" if even.size else f"{even.status} wins")
+        + f": {even.reason}."
+        for way, even in (
+            ("With the data on the card", row.break_even.resident),
+            ("With its copies", row.break_even.with_copies),
+        )
+    ]
+    return "\n\n".join([*(f"> {race.verdict}" for race in row.races), "\n".join(sizes)])

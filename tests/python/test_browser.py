@@ -132,7 +132,7 @@ def test_a_missing_figure_sorts_last_both_ways(visit):
     for _ in range(2):
         table.get_by_role("button", name="Useful bytes").click()
         cells = table.locator("tbody td:nth-child(5)").all_inner_texts()
-        assert [cell == "wrong result" for cell in cells] == [False] * 4 + [True] * 2
+        assert [cell == "wrong result" for cell in cells] == [False] * 5 + [True] * 2
 
 
 @pytest.mark.parametrize("act", ["hover", "focus"])

@@ -122,7 +122,7 @@ def test_findings_come_in_order_each_with_a_range():
     ]
     assert order == sorted(order)
     for finding in result()["findings"]:
-        if finding["rule"] not in rules.TIMING_RULES:
+        if finding["kernel"] and finding["rule"] not in rules.TIMING_RULES:
             assert 1 <= finding["speedup_low"] <= finding["speedup"] <= finding["speedup_high"]
 
 
@@ -200,8 +200,10 @@ def test_the_tuned_variants_reach_their_targets():
 
 def test_occupancy_agrees_with_the_driver():
     profile = explained(H100).profile
-    assert [occupancy(k.launch, profile.card).blocks_per_sm for k in profile.kernels] == [
-        k.blocks_per_sm for k in profile.kernels
+    probed = [kernel for kernel in profile.kernels if kernel.counts]
+    assert len(probed) >= len(profile.variants)
+    assert [occupancy(k.launch, profile.card).blocks_per_sm for k in probed] == [
+        k.blocks_per_sm for k in probed
     ]
 
 

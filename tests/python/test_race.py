@@ -1,9 +1,11 @@
-"""The race: the real CPU baselines, and the verdicts on SYNTHETIC laps."""
+"""The race: the real CPU baselines, the recorded races, and the verdicts on SYNTHETIC laps."""
+
+import re
 
 import pytest
 from msgspec.structs import replace
 from rich.console import Console
-from support import H100, explained
+from support import H100, explained, rules_of
 
 import gpuwhy
 from gpuwhy.cli import bench
@@ -31,9 +33,9 @@ def synthetic_lap(size, cpu_pace=1.2e-10, **changes):
 
 
 def synthetic_race(laps, variant="diagonal-solve/vectorized"):
-    """A recorded case, with synthetic laps added to one variant."""
+    """A recorded case, with synthetic laps for one variant in place of its own."""
     profile = only_cases(explained(H100).profile, [variant.partition("/")[0]])
-    variants = [replace(v, laps=laps) if v.id == variant else v for v in profile.variants]
+    variants = [replace(v, laps=laps if v.id == variant else []) for v in profile.variants]
     return gpuwhy.diagnose(replace(profile, variants=variants, cpu=SYNTHETIC_CPU))
 
 
@@ -61,14 +63,24 @@ def test_every_baseline_agrees_with_its_reference(tmp_path, sizes, cases):
     assert timed == {variant.case_name for variant in variants}
 
 
+def test_the_recorded_races_answer_the_founding_questions():
+    result = explained(H100).to_dict()
+    assert rules_of(result["findings"], variant="argmin/tiny") == ["too-small"]
+    assert rules_of(result["findings"], case="diagonal-solve", variant=None) == ["transfer-bound"]
+    for case in result["cases"]:
+        statuses = {crossing["status"] for crossing in case["break_even"].values()}
+        assert statuses <= {"at", "never"}, case["name"]
+
+
 def test_a_profile_with_no_race_has_no_break_even():
-    for case in explained(H100).result.cases:
-        assert (case.break_even.resident.status, case.races) == ("unknown", [])
+    (case,) = synthetic_race([]).result.cases
+    assert (case.break_even.resident.status, case.races) == ("unknown", [])
 
 
 def test_copies_that_lose_the_race_are_the_cases_finding_and_come_last():
     result = synthetic_race([synthetic_lap(size) for size in SIZES]).result
-    recorded = [f for f in explained(H100).result.findings if f.case == "diagonal-solve"]
+    recorded = synthetic_race([]).result.findings
+    assert recorded
     assert result.findings[:-1] == recorded
     assert (result.findings[-1].rule, result.findings[-1].variant) == ("transfer-bound", None)
     sizes, (race,) = result.cases[0].break_even, result.cases[0].races
@@ -84,6 +96,28 @@ def test_pinning_is_advised_where_it_would_win():
     case = case_of(cpu_pace=5e-10)
     assert "pin the host's memory" in case.races[0].verdict
     assert case.break_even.with_pinned_copies.size == pytest.approx(20e-6 / 2.56e-10, rel=0.1)
+
+
+def test_pinning_is_not_advised_for_a_draw():
+    assert "stay on the CPU" in case_of(cpu_pace=2.5e-10).races[0].verdict
+
+
+def test_sizes_at_which_either_may_win_are_named():
+    """The lead is 1.5x at 20 us / (1.5 * 400 - 244) ps, and at 1.5 * 20 us / (400 - 366) ps."""
+    slow = case_of(cpu_pace=4e-10).break_even
+    low, high = re.search(r"from (\S+) to (\S+) they are", slow.with_pinned_copies.reason).groups()
+    assert int(low.replace(",", "")) == pytest.approx(20e-6 / 356e-12, rel=0.15)
+    assert int(high.replace(",", "")) == pytest.approx(30e-6 / 34e-12, rel=0.3)
+    assert "either may win" not in slow.resident.reason
+
+
+def test_a_kernel_that_is_slow_for_the_least_data_is_not_blamed_on_its_launch():
+    laps = [synthetic_lap(size) for size in SIZES]
+    assert (
+        "a launch and the wait" in synthetic_race(laps).result.cases[0].break_even.resident.reason
+    )
+    laps = [replace(lap, kernel=lap.resident - 1e-6) for lap in laps]
+    assert "the least data" in synthetic_race(laps).result.cases[0].break_even.resident.reason
 
 
 def test_a_gpu_that_wins_with_its_copies_has_no_finding():
@@ -135,6 +169,13 @@ def test_a_busy_host_is_warned_of(availability, warned):
     profile = synthetic_race([synthetic_lap(100)]).profile
     profile.cpu = replace(SYNTHETIC_CPU, availability=availability)
     assert any("host busy" in said for said in gpuwhy.diagnose(profile).result.warnings) == warned
+
+
+@pytest.mark.parametrize(("flops", "warned"), [(2e10, True), (1e12, False)])
+def test_a_cpu_side_that_was_compiled_badly_is_warned_of(flops, warned):
+    profile = synthetic_race([synthetic_lap(100)]).profile
+    profile.cpu = replace(SYNTHETIC_CPU, fp32_flops=flops)
+    assert any("poor code" in said for said in gpuwhy.diagnose(profile).result.warnings) == warned
 
 
 def test_a_wrong_variant_has_no_race():

@@ -47,7 +47,7 @@ def test_the_answer_comes_before_the_details():
     ]
     positions = [page.text.index(part) for part in order]
     assert positions == sorted(positions)
-    assert page.tags.count("svg") == 2
+    assert page.tags.count("svg") == 6  # For each case: a roofline, a waterfall and a sweep.
 
 
 def test_every_link_stays_inside_the_page():

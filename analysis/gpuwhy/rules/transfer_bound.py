@@ -138,9 +138,13 @@ def check(program: ProgramFacts) -> Iterator[ProgramCause]:
     yield from _unrepaid(program, copies)
 
 
+# Pinning is not advised for a draw.
+_CLEAR_WIN = 1.1
+
+
 def remedy(at: Standing, passes: int) -> str:
     keep = f"keep the data on the card for {units.count(passes)} passes"
-    if at.lap.pinned and at.lap.pinned.seconds < at.cpu:
+    if at.lap.pinned and _CLEAR_WIN * at.lap.pinned.seconds < at.cpu:
         pinned = units.seconds(at.lap.pinned.seconds)
         return f"pin the host's memory, which makes it {pinned} in all, or {keep}"
     return f"{keep}, or stay on the CPU"
