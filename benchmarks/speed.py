@@ -179,6 +179,7 @@ PARTS: dict[str, Callable[[], str]] = {"kernels": kernels, "tool": tool, "saved"
 def main(names: list[str]) -> None:
     if set(names) - set(PARTS):
         sys.exit(__doc__)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     page = ROOT / "docs/speed.md"
     for name in (name for name in PARTS if name in (names or PARTS)):
         made = PARTS[name]()

@@ -1,5 +1,7 @@
+import functools
 import io
 import itertools
+import os
 import re
 from html.parser import HTMLParser
 
@@ -15,7 +17,7 @@ from gpuwhy.cli.report import only_cases
 from gpuwhy.diagnosis.bench import failed_checks
 from gpuwhy.plots import roofline
 from gpuwhy.profile.io import without_source
-from gpuwhy.report import html, rooflines, terminal
+from gpuwhy.report import html, rooflines, sharing, terminal
 from gpuwhy.report.glossary import Glossary
 
 
@@ -135,3 +137,19 @@ def test_terms_are_marked_only_in_our_own_words(name, sentence, marked):
     assert re.findall(">([^<]*)</a>", markup) == marked
     assert Page(markup).text == sentence
     assert name not in sentence or name in Page(re.sub("<a .*?</a>", "", markup)).text
+
+
+def test_plots_that_other_processes_drew_make_the_same_page():
+    assert html.render(founding(), cores=1) == html.render(founding(), cores=2)
+
+
+def test_jobs_are_shared_out_and_those_of_a_copy_that_dies_are_done_anyway():
+    def job(number, fatal):
+        if number == fatal and os.getpid() != here:
+            os._exit(1)
+        return f"{number} {'here' if os.getpid() == here else 'there'}"
+
+    here = os.getpid()
+    for fatal, other in ((None, "there"), (5, "here")):
+        done = sharing.run([functools.partial(job, n, fatal) for n in range(8)], cores=2)
+        assert done == [f"{n} {other if n % 2 else 'here'}" for n in range(8)]

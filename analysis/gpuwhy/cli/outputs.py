@@ -108,6 +108,6 @@ class Outputs:
         if self.html:
             from gpuwhy.report import html  # matplotlib is slow to load.
 
-            emit(self.html, html.render(diagnosis).encode())
+            emit(self.html, html.render(diagnosis, len(os.sched_getaffinity(0))).encode())
         if self.plots:
             _save_plots(diagnosis, self.plots)

@@ -84,14 +84,20 @@ def _cases(diagnosis: Diagnosis) -> list[CaseView]:
     ]
 
 
-def plots(diagnosis: Diagnosis) -> Iterator[Plot | None]:
-    for view in _cases(diagnosis):
+def _plots(cases: list[CaseView]) -> Iterator[Plot | None]:
+    for view in cases:
         yield view.roofline
         if race := view.race:
             yield from (*(picture for _, picture in race.waterfalls), race.sweep, race.roofline)
 
 
-def render(diagnosis: Diagnosis) -> str:
+def plots(diagnosis: Diagnosis) -> Iterator[Plot | None]:
+    return _plots(_cases(diagnosis))
+
+
+def render(diagnosis: Diagnosis, cores: int) -> str:
+    cases = _cases(diagnosis)
+    plot.draw_ahead([one for one in _plots(cases) if one], cores)
     return template("bench.html", diagnosis).render(
-        common(diagnosis), cases=_cases(diagnosis), race_words=race_words
+        common(diagnosis), cases=cases, race_words=race_words
     )

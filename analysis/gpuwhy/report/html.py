@@ -6,12 +6,13 @@ from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.report import bench_page, listing_page, plot, program_page
 
 
-def render(diagnosis: Diagnosis) -> str:
+def render(diagnosis: Diagnosis, cores: int = 1) -> str:
+    """With several cores, it may fork this process to draw the plots."""
     if diagnosis.profile.program:
         return program_page.render(diagnosis)
     if diagnosis.profile.is_listing:
         return listing_page.render(diagnosis)
-    return bench_page.render(diagnosis)
+    return bench_page.render(diagnosis, cores)
 
 
 def plot_files(diagnosis: Diagnosis) -> Iterator[tuple[str, bytes]]:

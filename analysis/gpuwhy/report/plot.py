@@ -11,13 +11,14 @@ from matplotlib.figure import Figure
 from gpuwhy import units
 from gpuwhy.plots import figures, inline, roofline, waterfall
 from gpuwhy.plots.inline import Tip
+from gpuwhy.report import sharing
 
 _LONGEST_NAME = 50
 _LONGEST_TIP_NAME = 200
 _KINDS = {"flawed": "has a finding", "healthy": "", "library": "a library's", "cpu": ""}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plot:
     #: For its file. It begins with a word of ours.
     name: str
@@ -28,10 +29,16 @@ class Plot:
     #: What the plot shows beyond the table.
     note: str = ""
     tips: Mapping[str, Tip] = field(default_factory=dict)
+    _svg: str | None = None
 
     def svg(self) -> Markup:
         said = f"{self.description} {self.note}".strip()
-        return Markup(inline.svg(self.draw(), said, self.tips))
+        return Markup(self._svg or inline.svg(self.draw(), said, self.tips))
+
+
+def draw_ahead(plots: Sequence[Plot], cores: int) -> None:
+    for plot, svg in zip(plots, sharing.run([plot.svg for plot in plots], cores), strict=True):
+        plot._svg = svg
 
 
 def of_roofline(
