@@ -4,9 +4,6 @@ from gpuwhy import rules
 from gpuwhy.diagnosis.result import Basis, Evidence, Finding
 from gpuwhy.rules.base import Cause
 
-#: A real flaw that would gain less is a note.
-LEAST_GAIN = 1.1
-
 
 def finding_from(rule: str, cause: Cause, basis: Basis, framework: str = "cuda") -> Finding:
     return Finding(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gpuwhy.diagnosis import lines
 from gpuwhy.diagnosis.causes import STATIC_RULES, causes_in
-from gpuwhy.diagnosis.findings import LEAST_GAIN, finding_from
+from gpuwhy.diagnosis.findings import finding_from
 from gpuwhy.diagnosis.result import Finding, KernelRow, Step
 from gpuwhy.diagnosis.verdict import verdict
 from gpuwhy.model.demands import Resource
@@ -13,7 +13,7 @@ from gpuwhy.model.kernel import Gain, KernelModel
 from gpuwhy.names import short_name
 from gpuwhy.profile.format import Kernel, Profile
 from gpuwhy.profile.types import Site
-from gpuwhy.rules.base import KernelCause
+from gpuwhy.rules.base import LEAST_GAIN, KernelCause
 
 #: A fix must save this share of all the kernels' time to be a finding.
 LEAST_SHARE = 0.03

@@ -4,7 +4,7 @@ from collections import Counter
 
 from gpuwhy import rules
 from gpuwhy.diagnosis import lines, versus
-from gpuwhy.diagnosis.findings import LEAST_GAIN, finding_from
+from gpuwhy.diagnosis.findings import finding_from
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
 from gpuwhy.diagnosis.result import Basis, Evidence, Finding, RangeRow, Result
 from gpuwhy.model.program import ProgramFacts
@@ -13,7 +13,7 @@ from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import Site
 from gpuwhy.rules import launch_failed
-from gpuwhy.rules.base import Cause, ProgramCause
+from gpuwhy.rules.base import LEAST_GAIN, Cause, ProgramCause
 
 #: Less than this is lost in the noise of a single run.
 LEAST_SECONDS = 1e-3

@@ -4,12 +4,13 @@ import math
 
 from gpuwhy import units
 from gpuwhy.diagnosis.case_rows import BreakEven, CaseRow, Crossing, RaceRow
-from gpuwhy.diagnosis.findings import LEAST_GAIN, finding_from
+from gpuwhy.diagnosis.findings import finding_from
 from gpuwhy.diagnosis.result import Finding, Result
 from gpuwhy.model.race import LEVEL, Meeting, Race, Standing, Way
 from gpuwhy.profile.cases import Case, Variant
 from gpuwhy.profile.format import Profile
 from gpuwhy.rules import too_small, transfer_bound
+from gpuwhy.rules.base import LEAST_GAIN
 from gpuwhy.units import count, seconds
 
 _FIXED_COSTS: dict[Way, str] = {

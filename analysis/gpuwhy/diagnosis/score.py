@@ -6,12 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gpuwhy.diagnosis.diagnose import diagnose
-from gpuwhy.diagnosis.findings import LEAST_GAIN
 from gpuwhy.diagnosis.result import Diagnosis, Finding
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.cases import Variant
 from gpuwhy.profile.format import Profile
 from gpuwhy.rules import PROGRAM_RULES, TIMING_RULES
+from gpuwhy.rules.base import LEAST_GAIN
 
 
 class Pair(Struct):

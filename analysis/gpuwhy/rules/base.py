@@ -7,6 +7,9 @@ from gpuwhy.model.code import Op
 from gpuwhy.model.load import Load
 from gpuwhy.model.usage import Relief
 
+#: A real flaw that would gain less is a note, and a smaller lead is a draw.
+LEAST_GAIN = 1.1
+
 
 @dataclass(frozen=True)
 class Evidence:

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from gpuwhy.diagnosis.findings import LEAST_GAIN
 from gpuwhy.diagnosis.result import Contest
 from gpuwhy.model.program import ProgramTimes
 from gpuwhy.profile.program import CATEGORIES, Category, Ledger, Program, Rival
+from gpuwhy.rules.base import LEAST_GAIN
 
 
 def beats(seconds: float, other: float) -> bool:
