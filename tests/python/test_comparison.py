@@ -85,6 +85,15 @@ def test_another_card_is_warned_of_and_given_as_the_reason():
     assert re.match(r"the new card is 1\.4\dx better in DRAM bandwidth", streaming.reason)
 
 
+def test_with_no_counters_or_code_no_reason_is_given_and_no_finding_is_said_to_be_gone():
+    old, new = (explained(path).profile for path in flawed_and_fixed("examples/bank_conflicts"))
+    timed_only = replace(new, codes=[], kernels=[replace(k, code=None) for k in new.kernels])
+    result = compared(old, timed_only)
+    assert [(k.verdict, k.reason) for k in result.kernels] == [("same", None), ("faster", None)]
+    assert [(f.rule, f.new) for f in result.findings] == [("bank-conflicts", "unchecked")]
+    assert result.kernels[0].spread_assumed
+
+
 def test_a_reason_from_the_code_is_marked_and_names_the_cause_that_counters_do():
     def cause(reason):
         return re.split(" fell| rose", reason)[0]

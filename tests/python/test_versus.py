@@ -1,7 +1,6 @@
 """A program against the CPU: on recorded examples, on synthetic traces, and on a mock card."""
 
 import functools
-import re
 from pathlib import Path
 
 import mock_card
@@ -45,7 +44,7 @@ def test_the_founding_question():
     done = cli("report", ARGMIN, "--cpu-time", "0.5ms")
     said = " ".join(done.stdout.split())
     assert "x slower than the CPU the first time" in said
-    assert re.search(r"argmin.py:53 compiles for [\d.]+ m?s", said)
+    assert "argmin.py:53 compiles for 1.09 s" in said
     assert "Stay on the CPU: the work is too small" in said
     first, warm = versus(example("argmin"), "0.5ms").contests
     assert first.blamed[:2] == ["compile", "context"]
@@ -57,7 +56,7 @@ def test_the_founding_question():
     ("name", "time", "outlook", "blamed", "words"),
     [
         ("argmin", "24us", "never", "host_recurring", "launching and waiting"),
-        ("argmin", "5ms", "wins", None, "times, which repays its start"),
+        ("argmin", "5ms", "wins", None, "at least 316 times"),
         ("bank_conflicts", "20ms", "open", "kernels", "not enough"),
         ("bank_conflicts", "120ms", "fixable", "kernels", "bank-conflicts"),
         ("bank_conflicts", "2s", "wins", None, "Use the GPU."),
