@@ -95,7 +95,7 @@ def test_a_case_cannot_lead_a_file_out_of_the_folder_or_onto_another():
         kernels=[replace(kernel, variant=ids[kernel.variant]) for kernel in profile.kernels],
     )
     files = [name for name, _ in html.plot_files(gpuwhy.diagnose(renamed))]
-    assert len({name.casefold() for name in files}) == 12
+    assert len({name.casefold() for name in files}) == 16
     for name in files:
         assert name[:-4].replace("-", "").isalnum()
         assert len(name.encode()) < 255

@@ -49,7 +49,8 @@ def test_the_answer_comes_before_the_details():
     ]
     positions = [page.text.index(part) for part in order]
     assert positions == sorted(positions)
-    assert page.tags.count("svg") == 6  # For each case: a roofline, a waterfall and a sweep.
+    # For each case: a roofline, a waterfall, a sweep, and the two machines' rooflines.
+    assert page.tags.count("svg") == 8
 
 
 def test_every_link_stays_inside_the_page():
