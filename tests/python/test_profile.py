@@ -85,6 +85,7 @@ def test_a_recording_opens_whole_and_holds_no_absolute_path(path, tmp_path):
             "6da581857f988dba",
             {("uncoalesced-access", "naive.cu", 12), ("bank-conflicts", "tiled.cu", 18)},
         ),
+        ("race", "aef36e10edecc6e2", {("transfer-bound", "", None)}),
     ],
 )
 def test_version_1_opens_whole_and_gives_its_findings(name, checksum, found, tmp_path):
