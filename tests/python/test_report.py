@@ -17,7 +17,7 @@ from gpuwhy.cli.report import only_cases
 from gpuwhy.diagnosis.bench import failed_checks
 from gpuwhy.plots import roofline
 from gpuwhy.profile.io import without_source
-from gpuwhy.report import html, rooflines, sharing, terminal
+from gpuwhy.report import html, race_view, rooflines, sharing, terminal
 from gpuwhy.report.glossary import Glossary
 
 
@@ -82,6 +82,19 @@ def test_no_roofline_has_overlapping_labels(case):
     assert len(boxes) == len(chart.points) >= 2
     assert all(box.x1 <= figure.bbox.x1 for box in boxes)
     boxes += [figure.legends[0].get_window_extent(renderer), figure.axes[0].bbox]
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+@pytest.mark.parametrize("index", range(len(explained(H100).profile.cases)))
+def test_the_labels_of_a_sweep_are_clear_of_its_curves_and_of_each_other(index):
+    profile, result = explained(H100).profile, explained(H100).result
+    figure = race_view.of_case(profile.cases[index], result.cases[index], profile).sweep.draw()
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    figure.draw(renderer)
+    boxes = [label.get_window_extent(renderer) for label in figure.axes[0].texts]
+    assert len(boxes) > 7  # Seven curves, and at least one break-even size.
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    boxes.append(figure.axes[0].bbox)
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
 
 

@@ -13,6 +13,7 @@ from gpuwhy.plots import figures
 from gpuwhy.plots.roofline import short_figure, spread_out
 
 _LABEL_SPACING = 0.065  # Of the axes' height.
+_ROW = 0.05  # Likewise. Each break-even size has a row above the axes, clear of the curves.
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def draw(curves: Sequence[Curve], crossings: Sequence[tuple[int, str]], unit: st
     heights = [
         math.log(lines[curve.name][-1][1] / bottom) / math.log(top / bottom) for curve in ordered
     ]
-    area = (0.13, 0.125, 0.84 - figures.room_for(lines), 0.84)
+    area = (0.13, 0.125, 0.84 - figures.room_for(lines), 0.84 / (1 + _ROW * len(crossings)))
     with figures.drawing((figures.WIDTH, 4), area) as (figure, axes):
         axes.set(xscale="log", yscale="log", ylim=(bottom, top), ylabel="time")
         axes.set_xlabel(figures.label(unit, 40))
@@ -62,15 +63,17 @@ def draw(curves: Sequence[Curve], crossings: Sequence[tuple[int, str]], unit: st
             dots(*zip(*curve.points, strict=True), markersize=4)
             dots(1.035, height, markersize=6, transform=axes.transAxes, clip_on=False)
             axes.annotate(curve.name, (1.065, height), xycoords="axes fraction", va="center")
-        for rank, (size, colour) in enumerate(sorted(crossings)):
-            axes.axvline(size, color=colour, linewidth=1, linestyle=":")
+        for row, (size, colour) in enumerate(sorted(crossings), 1):
+            end = 1.02 + _ROW * row
+            axes.axvline(size, 0, end, color=colour, linewidth=1, linestyle=":", clip_on=False)
             axes.annotate(
                 units.count(size),
-                (size, 0.02 + 0.05 * rank),
+                (size, end),
                 (-3, 0),
                 ("data", "axes fraction"),
                 "offset points",
                 ha="right",
+                va="top",
                 fontsize=9,
             )
     return figure
