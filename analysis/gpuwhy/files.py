@@ -18,7 +18,7 @@ def as_text(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A pipe, a device or a file that the shell opened, which must never be replaced."""
     opened = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
     return path.exists() and (opened or not path.is_file())
@@ -57,13 +57,13 @@ def require_room(folder: Path, size: int) -> None:
 def require_writable(name: str | PathLike[str]) -> None:
     """Fail now rather than after a long run."""
     with _writing(name) as path:
-        if not _is_stream(path):
+        if not is_stream(path):
             require_room(path.resolve().parent, LEAST_ROOM)
 
 
 def write_atomically(name: str | PathLike[str], content: bytes) -> None:
     with _writing(name) as path:
-        if _is_stream(path):
+        if is_stream(path):
             with path.open("ab") as stream:
                 stream.write(content)
             return

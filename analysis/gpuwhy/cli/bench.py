@@ -6,7 +6,7 @@ from pathlib import Path
 from gpuwhy import units
 from gpuwhy.cli import saving
 from gpuwhy.cli.console import console, say
-from gpuwhy.cli.outputs import Outputs, check_destinations
+from gpuwhy.cli.outputs import Outputs
 from gpuwhy.cli.progress import ProgressBar
 from gpuwhy.diagnosis.bench import failed_checks
 from gpuwhy.diagnosis.diagnose import diagnose
@@ -74,8 +74,7 @@ def options(
 
 
 def bench(options: BenchOptions, profile_path: str, no_source: bool, outputs: Outputs) -> int:
-    saving.check_outputs(profile_path, outputs)
-    check_destinations([profile_path, *outputs.destinations], list(options.files))
+    saving.check_outputs(profile_path, outputs, inputs=options.files)
     with ProgressBar() as progress:
         profile = record_bench(options, progress)
     saving.save(profile, profile_path, no_source)

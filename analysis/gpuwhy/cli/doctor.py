@@ -6,6 +6,7 @@ import textwrap
 
 import msgspec
 
+from gpuwhy.cli.overwrites import require_replaceable
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import require_writable, write_atomically
 from gpuwhy.record.doctor import Health, examine
@@ -35,6 +36,7 @@ def doctor(json: str | None) -> None:
     to_stdout = json == "-"
     if json and not to_stdout:
         require_writable(json)
+        require_replaceable(json)
     health = examine()
     content = msgspec.json.format(msgspec.json.encode(health)) + b"\n"
     if to_stdout:

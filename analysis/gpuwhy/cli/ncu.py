@@ -9,7 +9,7 @@ from pathlib import Path
 from gpuwhy import importers
 from gpuwhy.cli import saving
 from gpuwhy.cli.console import say
-from gpuwhy.cli.outputs import Outputs, check_destinations
+from gpuwhy.cli.outputs import Outputs
 from gpuwhy.diagnosis.diagnose import diagnose
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import write_atomically
@@ -60,7 +60,7 @@ def job(
 
 def _report_beside(profile_path: str) -> Path:
     path = Path(profile_path)
-    if path.is_char_device():
+    if path.is_char_device() or not path.name:
         return Path("gpuwhy-ncu.ncu-rep")
     return path.with_name(path.name.removesuffix(".gz").removesuffix(".json") + ".ncu-rep")
 
@@ -85,9 +85,8 @@ def _read(ncu: str, report: Path, job: Job) -> Profile:
 
 
 def ncu(job: Job, profile_path: str, no_source: bool, outputs: Outputs) -> int:
-    saving.check_outputs(profile_path, outputs)
     kept = _report_beside(profile_path)
-    check_destinations([str(kept), *outputs.destinations], [])
+    saving.check_outputs(profile_path, outputs, job.program, ncu_report=kept)
     tool = nsight.find()
     # An earlier report is replaced only once there is a new one.
     with work_folder() as folder:

@@ -2,14 +2,17 @@
 
 import os
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from gpuwhy.cli.console import console, say
+from gpuwhy.cli.overwrites import require_not_input, require_replaceable
 from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.errors import GpuwhyError
+from gpuwhy.file_kinds import Kind
 from gpuwhy.files import require_writable, write_atomically
 from gpuwhy.report import perfetto, spreadsheet, terminal
 
@@ -29,6 +32,7 @@ def emit(destination: str, content: bytes) -> None:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
     else:
+        require_replaceable(destination)  # Again, as the run may have made the file.
         write_atomically(destination, content)
         say(f"wrote {destination}")
 
@@ -55,23 +59,32 @@ def _save_plots(diagnosis: Diagnosis, folder: str) -> None:
     say(f"wrote {count} files to {folder}" if count else "this report has no plot to save")
 
 
-def check_destinations(destinations: list[str | None], inputs: list[Path]) -> None:
-    """Before any long work: all can be written, and none would replace an input or another."""
+def check_destinations(
+    destinations: Sequence[str | None],
+    inputs: Sequence[Path],
+    kinds: Mapping[str, Kind] | None = None,
+) -> None:
+    """Before any long work: all can be written, and none would replace an input, the user's data
+    or another output. `kinds` is for those that are no report, such as the profile."""
     named = [destination for destination in destinations if destination is not None]
     if named.count(STDOUT) > 1:
         raise GpuwhyError("only one output can go to stdout")
-    taken = {Path(os.path.realpath(path)) for path in inputs}  # resolve() fails on a loop.
     for folder in named:  # First, as the others may lie in it.
         if isinstance(folder, _Folder):
             _make_folder(folder)
+    taken = set()
     for destination in named:
         if destination == STDOUT or isinstance(destination, _Folder):
             continue
         require_writable(destination)
         path = Path(destination).resolve()
-        if path in taken and not path.is_char_device():
+        if path.is_char_device():
+            continue
+        if path in taken:
             raise GpuwhyError(f"{destination} is named twice, and one would replace the other")
         taken.add(path)
+        require_not_input(destination, inputs)
+        require_replaceable(destination, (kinds or {}).get(destination, Kind.OUTPUT))
 
 
 @dataclass(frozen=True)

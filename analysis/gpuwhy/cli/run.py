@@ -77,7 +77,7 @@ def run(
     )
     if cpu.command and own_rank() is not None:
         raise GpuwhyError("under a launcher every rank would run --cpu's command: use --cpu-time")
-    saving.check_outputs(profile_path, outputs)
+    saving.check_outputs(profile_path, outputs, options.command)
     options = replace(options, cpu_range=cpu.range_name, keep_stdout_clean=outputs.takes_stdout)
     try:
         with ProgressBar() as progress:
