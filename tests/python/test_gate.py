@@ -10,9 +10,11 @@ from synthetic_runs import compared, export, kernel, noisy_run, only_variants, p
 from gpuwhy.cli.compare import parse_limit
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.cases import Check
+from gpuwhy.profile.format import Missing
 
 MAIN = kernel("solve", [300] * 50)
 FILL = kernel("fill", [50])
+BOTH = "transpose/tiled", "transpose/padded"
 
 
 def gate(old, new):
@@ -182,9 +184,79 @@ def test_with_too_little_to_compare_it_never_passes(sides):
     assert gate(*sides()).status == "undecided"
 
 
-def test_a_variant_that_went_missing_is_named():
-    decided = gate(bench("transpose/tiled", "transpose/padded"), bench("transpose/tiled"))
-    assert decided.caveats == ["not judged: transpose/padded"]
+@pytest.mark.parametrize(
+    "new",
+    [
+        lambda: bench("transpose/tiled"),
+        lambda: bench(*BOTH, timing=None, check=None, unavailable="it needs another card"),
+    ],
+)
+def test_a_variant_that_lost_its_time_leaves_the_gate_undecided(new):
+    decided = gate(bench(*BOTH), new())
+    assert decided.status == "undecided"
+    assert decided.reasons == ["the new run has no time for transpose/padded"]
+
+
+def test_a_case_that_was_not_run_is_named():
+    decided = gate(bench(*BOTH, "reduction/cub"), bench(*BOTH))
+    assert (decided.status, decided.caveats) == ("passed", ["not judged: reduction/cub"])
+
+
+def test_a_listed_variant_is_not_faster_for_lacking_a_kernel():
+    old = replace(bench("reduction/cub"), origin="synthetic")
+    new = replace(old, kernels=[min(old.kernels, key=lambda each: each.total_seconds)])
+    assert gate(old, old).status == "passed"
+    assert gate(old, new).status == "undecided"
+
+
+OTHER = kernel("other", [100] * 50)
+SMALL = [kernel(f"k{n}", [200]) for n in range(5)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ((MAIN, OTHER), (MAIN,), "no time for other (25.0% of the old"),
+        ((MAIN, *SMALL), (MAIN,), "and 2 more (6.3% of the old"),
+        (
+            (MAIN, OTHER),
+            (MAIN, replace(OTHER, typical_seconds=0, total_seconds=0)),
+            "no time for other",
+        ),
+        ((MAIN,), (kernel("solve", [10], blocks=8),), "fewer launches, and another shape"),
+        ((MAIN, OTHER), (MAIN, kernel("renamed", [200] * 50)), "slower than other"),
+    ],
+)
+def test_an_export_that_lacks_the_old_work_never_passes(old, new, reason):
+    decided = gate(export(*old), export(*new))
+    assert decided.status == "undecided"
+    assert reason in decided.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "caveat"),
+    [
+        (program, (MAIN, OTHER), (MAIN,), "never launches other (25.0%"),
+        (program, (MAIN, OTHER), (kernel("fused", [320] * 50),), "never launches solve, other"),
+        (program, (MAIN,), (kernel("renamed", [300] * 50),), "solve is gone"),
+        (export, (MAIN, OTHER), (MAIN, kernel("renamed", [100] * 50)), "other is gone"),
+        (export, (MAIN, FILL), (MAIN,), "no time for fill (0.3%"),
+        (export, (MAIN,), (kernel("solve", [300] * 5),), "fewer launches of solve"),
+    ],
+)
+def test_a_kernel_that_is_gone_never_passes_in_silence(kind, old, new, caveat):
+    decided = gate(kind(*old), kind(*new))
+    assert decided.status == "passed"
+    assert caveat in decided.caveats[-1]
+
+
+def test_a_fusion_that_is_slower_fails_by_the_total():
+    assert gate(program(MAIN, OTHER), program(kernel("fused", [500] * 50))).status == "failed"
+
+
+def test_a_trace_that_lost_launches_never_passes():
+    lossy = replace(program(MAIN), missing=[Missing("trace", "CUPTI lost 9 records")])
+    assert gate(program(MAIN), lossy).status == gate(lossy, program(MAIN)).status == "undecided"
 
 
 def test_the_limit_is_a_percentage():

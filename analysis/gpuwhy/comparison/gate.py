@@ -1,9 +1,10 @@
 """Whether a change should fail a build."""
 
 import math
+from collections.abc import Iterable
 
 from gpuwhy import units
-from gpuwhy.comparison import totals
+from gpuwhy.comparison import gaps, totals
 from gpuwhy.comparison.naming import TOTAL_NAMES, some
 from gpuwhy.comparison.result import Change, Comparison, Gate, KernelChange, PairedChange
 from gpuwhy.comparison.side import Side
@@ -98,13 +99,26 @@ class _Judge:
         if kernel.share < LEAST_SHARE:
             excuse = f"it holds only {kernel.share:.1%} of the kernels' time"
             return self._time(kernel, kernel.name, excuse)
+        if kernel.guessed and self._comparison.per_launch and self._is_slower(kernel):
+            # No total holds this pair, so nothing else would catch it.
+            said = f"{kernel.name}: {_slowdown(kernel.speedup or 1)} slower than {kernel.old_name}"
+            self.doubts.append(f"{said}, but its pairing is a guess")
+            return False
         return self._time(
             kernel, kernel.name, "its pairing is a guess" if kernel.guessed else trade
         )
 
+    def _is_slower(self, change: Change) -> bool:
+        return change.verdict == "slower" and 1 / (change.speedup or 1) > 1 + self._limit
+
+    def missing(self, found: Iterable[gaps.Gap]) -> None:
+        for gap in found:
+            (self.doubts if gap.blocks else self.caveats).append(gap.text)
+
     def endings(self) -> None:
         self.failures += filter(None, [self._new.ended_badly])
         self.doubts += filter(None, [self._old.ended_badly])
+        self.doubts += filter(None, [self._old.lost_launches, self._new.lost_launches])
 
     def variants(self) -> None:
         variants = self._comparison.variants
@@ -150,8 +164,10 @@ def decide(comparison: Comparison, old: Side, new: Side, limit: float) -> Gate:
     judge.endings()
     if comparison.variants:
         judge.variants()
+        judge.missing(gaps.of_variants(comparison, old, new))
     else:
         judge.kernels()
+        judge.missing(gaps.of_kernels(comparison, old, new))
     if judge.failures:
         return Gate(limit, "failed", judge.failures, [])
     return Gate(limit, "undecided" if judge.doubts else "passed", judge.doubts, judge.caveats)

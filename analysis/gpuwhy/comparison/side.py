@@ -128,6 +128,8 @@ class Side:
     def ended_badly(self) -> str | None:
         program = self.profile.program
         if not self.profile.complete:
+            if self.profile.is_listing:
+                return f"the {self.label} file is incomplete"
             return f"the {self.label} run was cut short"
         if program and program.status:
             return f"the {self.label} run exited with status {program.status}"
@@ -136,7 +138,12 @@ class Side:
         return None
 
     @property
+    def lost_launches(self) -> str | None:
+        """Why the trace of a program that ran to its end lacks some."""
+        reasons = (missing.reason for missing in self.profile.missing if missing.what == "trace")
+        return next((f"the {self.label} trace lacks launches: {why}" for why in reasons), None)
+
+    @property
     def is_whole_run(self) -> bool:
         """Whether it holds every launch of a program that did all its work."""
-        lost = any(missing.what == "trace" for missing in self.profile.missing)
-        return self.profile.program is not None and not self.ended_badly and not lost
+        return self.profile.program is not None and not (self.ended_badly or self.lost_launches)

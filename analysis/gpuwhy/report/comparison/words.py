@@ -138,7 +138,7 @@ def _distrust(comparison: Comparison) -> str | None:
         if found.rule in TIMING_RULES and found.new == "absent" and not found.variant:
             return f"An old time was not to be trusted: {finding_name(found)}, which is gone."
     if not (comparison.old.complete and comparison.new.complete):
-        return "A run was cut short, so only a part of it is compared."
+        return "A run or its file was cut short, so only a part of it is compared."
     return None
 
 

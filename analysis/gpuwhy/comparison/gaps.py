@@ -1,0 +1,89 @@
+"""What the old side measured and the new one did not, which a gate must not take for good news."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gpuwhy.comparison import pairs
+from gpuwhy.comparison.naming import some
+from gpuwhy.comparison.result import Comparison, KernelChange
+from gpuwhy.comparison.side import Side
+from gpuwhy.diagnosis.kernels import LEAST_SHARE
+
+
+@dataclass(frozen=True)
+class Gap:
+    text: str
+    #: Whether it leaves the gate undecided. If not, it is a note.
+    blocks: bool
+
+
+def _weighed(kernels: list[KernelChange], old: Side, total: float) -> tuple[str, float]:
+    """Their names, the costliest first, and their share of the old `total`."""
+    timed = [(old.kernels[k.old_id or ""].total_seconds, k.old_name or k.name) for k in kernels]
+    names = [name for _, name in sorted(timed, reverse=True)]
+    return some(names), sum(seconds for seconds, _ in timed) / (total or 1)
+
+
+def _held(names: str, share: float) -> str:
+    return f"{names} ({share:.1%} of the old kernels' time)"
+
+
+def _unmeasured(kernels: list[KernelChange]) -> list[KernelChange]:
+    return [kernel for kernel in kernels if kernel.old_seconds and not kernel.new_seconds]
+
+
+def _fewer_launches(kernels: list[KernelChange], old: Side, new: Side) -> Iterator[Gap]:
+    """One launch of each shape is compared, so the gate is blind if the costliest shape is gone."""
+    fewer = [k for k in kernels if k.speedup and (k.new_launches or 0) < (k.old_launches or 0)]
+    reshaped: list[KernelChange] = []
+    alike: list[KernelChange] = []
+    for kernel in fewer:
+        was, now = old.kernels[kernel.old_id or ""], new.kernels[kernel.new_id or ""]
+        (alike if pairs.shape(was) == pairs.shape(now) else reshaped).append(kernel)
+    for chosen, blocks in ((reshaped, True), (alike, False)):
+        names, share = _weighed(chosen, old, old.kernel_seconds)
+        if share >= LEAST_SHARE:
+            how = "fewer launches, and another shape," if blocks else "fewer launches"
+            yield Gap(f"the new file has {how} of {_held(names, share)}", blocks)
+
+
+def of_kernels(comparison: Comparison, old: Side, new: Side) -> Iterator[Gap]:
+    """Two whole runs have totals, which hold whatever took a kernel's place. Otherwise nothing
+    tells a kernel that was removed from one that was not recorded."""
+    if gone := _unmeasured(comparison.kernels):
+        names, share = _weighed(gone, old, old.kernel_seconds)
+        if comparison.per_launch:
+            said = f"the new file has no time for {_held(names, share)}"
+            yield Gap(f"{said}, and may not hold all the work", share >= LEAST_SHARE)
+        elif share >= LEAST_SHARE:
+            yield Gap(f"the new run never launches {_held(names, share)}: check its result", False)
+    for kernel in comparison.kernels:
+        if kernel.guessed and kernel.old_name != kernel.name:
+            yield Gap(f"{kernel.old_name} is gone, and {kernel.name} is taken to replace it", False)
+    if comparison.per_launch and not new.is_whole_run:
+        yield from _fewer_launches(comparison.kernels, old, new)
+
+
+def of_variants(comparison: Comparison, old: Side, new: Side) -> Iterator[Gap]:
+    """A case that the bench was not asked to run is no loss, but a part of a case is."""
+    exempt = {v.id for side in (old, new) for v in side.profile.variants if v.fails_check}
+    cases = {variant.case for variant in new.profile.variants}
+    expected = {v.id for v in old.profile.variants if v.case in cases or new.profile.is_listing}
+    expected -= exempt
+    lost = [
+        change.name
+        for change in comparison.variants
+        if change.old_id in expected and change.old_seconds and not change.new_seconds
+    ]
+    if lost:
+        yield Gap(f"the new run has no time for {some(lost)}", True)
+    if not new.profile.is_listing:
+        return
+    # There a variant's time is the sum of the kernels that were recorded.
+    unmeasured = _unmeasured(comparison.kernels)
+    for change in comparison.variants:
+        own = [kernel for kernel in unmeasured if kernel.variant == change.new_id]
+        total = sum(kernel.total_seconds for kernel in old.kernels_of[change.old_id])
+        names, share = _weighed(own, old, total)
+        if change.speedup and share >= LEAST_SHARE:
+            yield Gap(f"{change.name}: the new file has no time for {_held(names, share)}", True)
