@@ -113,4 +113,18 @@ def text(launches, style):
     return "\n".join(lines) + "\n"
 
 
-LAYOUTS = [details, raw, gui, transposed, text]
+def framed_text(launches, style):
+    """As ncu prints it: two sections, whose tables lie between rules, with advice after each."""
+    rule = f"    {'-' * 23} {'-' * 11} {'-' * 12}"
+    lines = ["[7] program@127.0.0.1"]
+    for launch in launches:
+        _, heading, _, _, *rows = text([launch], style).splitlines()
+        lines.append(heading)
+        for section, own in (("GPU Speed Of Light Throughput", rows[:5]), ("Others", rows[5:])):
+            titles = f"    {'Metric Name':<23} Metric Unit Metric Value"
+            lines += [f"    Section: {section}", rule, titles, rule, *own, rule, ""]
+            lines += ["    INF   This advice is synthetic.", ""]
+    return "\n".join(lines) + "\n"
+
+
+LAYOUTS = [details, raw, gui, transposed, text, framed_text]

@@ -12,7 +12,7 @@ from support import ROOT
 
 import gpuwhy
 from gpuwhy.diagnosis import budget
-from gpuwhy.importers import exports, reports, tables
+from gpuwhy.importers import exports, reports, rows, tables
 from gpuwhy.model import code as model_code
 from gpuwhy.profile import limits
 from gpuwhy.profile.cases import Case, Variant
@@ -53,7 +53,7 @@ def test_an_outsized_profile_is_refused(change, words):
         (exports, "MOST_LINES", b"x\r" * 21, "lines"),
         (exports, "MOST_TABLES", HEADER * 21, "tables"),
         (tables, "MOST_COLUMNS", b"Kernel Name" + b"," * 21, "columns"),
-        (tables, "MOST_CELLS", HEADER + b"1\n" * 5, "cells"),
+        (rows, "MOST_CELLS", HEADER + b"1\n" * 5, "cells"),
         (
             limits,
             "MOST_KERNELS",

@@ -36,6 +36,11 @@ def _lack(rule: str, analysis: Analysis) -> str | None:
     return needed.words
 
 
+def was_checked(analysis: Analysis) -> bool:
+    """Whether any rule had the data for this kernel."""
+    return any(_lack(rule, analysis) is None for rule in (*STATIC_RULES, *COUNTED_RULES))
+
+
 def not_checked(profile: Profile, hot: list[Analysis]) -> list[NotChecked]:
     """The rules that lack their data for one of the `hot` kernels. They share one reason."""
     lacks = {

@@ -163,10 +163,18 @@ def _kernel(
     return kernel, group.launches[chosen]
 
 
-def _missing(export: Export, profile: Profile, untimed: int) -> Iterator[Missing]:
+def _has_failed(launch: Launched) -> bool:
+    """ncu gives "nan" for a launch that it could not measure."""
+    return "nan" in str(launch.values.get(metrics.DURATION, "")).lower()
+
+
+def _missing(export: Export, profile: Profile, untimed: int, failed: int) -> Iterator[Missing]:
     kernels = profile.kernels
     if export.damage:
         yield Missing("the end of the run", export.damage)
+    if failed:
+        reason = f"ncu could not measure {units.counted(failed, 'launch', 'launches')}"
+        yield Missing("durations", reason, "Look for a fault with compute-sanitizer.")
     if untimed:
         reason = f"the file has none for {units.counted(untimed, 'launch', 'launches')}"
         yield Missing("durations", reason, f"Add {metrics.DURATION} to ncu's --metrics.")
@@ -203,8 +211,15 @@ def assemble(export: Export, decimal: str | None, variants: Sequence[Variant]) -
     profile.variants = [variant for variant in variants if variant.id in ran]
     profile.cases = [Case(name) for name in dict.fromkeys(v.case for v in profile.variants)]
     profile.sources = export.sources
-    untimed = sum(math.isnan(time) for group in groups.values() for time in group.seconds)
-    profile.missing = list(_missing(export, profile, untimed))
+    untimed = [
+        launch
+        for group in groups.values()
+        for launch, time in zip(group.launches, group.seconds, strict=True)
+        if math.isnan(time)
+    ]
+    failed = sum(map(_has_failed, untimed))
+    profile.complete &= not failed
+    profile.missing = list(_missing(export, profile, len(untimed) - failed, failed))
     if excess := limits.excess(profile):
         raise Unusable(excess)
     return profile

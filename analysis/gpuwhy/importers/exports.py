@@ -6,9 +6,10 @@ import io
 import re
 from collections.abc import Iterator
 
-from gpuwhy.importers import tables
+from gpuwhy.importers import metrics, tables
 from gpuwhy.importers.launches import Export, Launched, Unusable
 from gpuwhy.importers.pages import Pages
+from gpuwhy.importers.rows import Rows
 from gpuwhy.record.sources import without_folders
 
 _MARKS = (
@@ -23,8 +24,13 @@ _OTHER_PAGES = {
     ),
     r'^"?Launch Settings': f"is Nsight Compute's session page, which holds no kernels: {_AGAIN}",
     r"^==\d+== (NVPROF|Profiling result)": "is from nvprof, which gpuwhy does not read: use ncu",
+    r'^"?ID"?[,;\t]"?Process ID': (
+        "begins like an Nsight Compute export, but its header is cut off, or lacks the kernel's"
+        " name or the metrics: export it again"
+    ),
 }
 _NOT_TEXT = re.compile(r"\0|\x1b\[[\d;]*[A-Za-z]")
+_PROGRESS = re.compile(r'==PROF== Profiling ".*" - +(\d{1,18})\b')
 _LOOKED_AT = 2**16
 _MOST_MESSAGE = 300
 MOST_LINES = 3_000_000
@@ -55,7 +61,9 @@ class _Scanner:
     def __init__(self, content: bytes) -> None:
         self._lines = _text(content)
         self.errors: list[str] = []
-        self.from_ncu = self.cut_off = False
+        self.from_ncu = False
+        #: The numbers of the launches that ncu said it was profiling.
+        self.profiled: set[str] = set()
         #: That of the table that begins where `until_header` stopped.
         self.header: tables.Header | None = None
 
@@ -66,16 +74,17 @@ class _Scanner:
         for line in self._lines:
             if "\0" in line or "\x1b" in line:
                 line = _NOT_TEXT.sub("", line)
+            line = line.replace("\u00a0", " ")  # As in text that was copied from a web page.
             if line.startswith("=="):
                 self.from_ncu |= line.startswith(("==PROF==", "==ERROR==", "==WARNING=="))
                 if line.startswith(("==ERROR==", "==WARNING== No kernels")):
                     self.errors.append(line.split("==", 2)[2].strip())
+                elif progress := _PROGRESS.match(line):
+                    self.profiled.add(progress[1])
                 continue
             if title in line[: len(title) + 2] and (found := tables.header(line)):
                 self.header = found
                 return
-            if table and line[-1:] != "\n":
-                self.cut_off = line.count('"') % 2 == 1
             yield line
 
 
@@ -100,6 +109,26 @@ def _said(errors: list[str]) -> str:
     return without_folders(without_drives).rstrip(".")
 
 
+def _drop_partial_launch(launches: list[Launched]) -> None:
+    """Where the file is cut off. Without its last values it would pass for another kernel."""
+    *others, last = launches
+    namesake = next((other for other in others if other.name == last.name), None)
+    lacks_time = bool(others) and metrics.DURATION in others[-1].values.keys() - last.values
+    if lacks_time or (namesake and len(last.values) < len(namesake.values)):
+        launches.pop()
+
+
+def _damage(scanner: _Scanner, launches: list[Launched], cut_off: bool) -> str | None:
+    if scanner.errors:
+        return f"ncu said: {_said(scanner.errors)}"
+    if cut_off:
+        return "the file is cut off"
+    held, profiled = sum(launch.count for launch in launches), len(scanner.profiled)
+    if held < profiled:
+        return f"ncu profiled {profiled:,} launches, and the file holds {held:,}"
+    return None
+
+
 def read(content: bytes) -> Export:
     if max(content.count(b"\n"), content.count(b"\r")) > MOST_LINES:
         raise TooLong(f"has more than {MOST_LINES:,} lines, the limit for an export")
@@ -109,24 +138,25 @@ def read(content: bytes) -> Export:
     csv.field_size_limit(2**31 - 1)  # A metric may list all its instances.
     for line in scanner.until_header():
         pages.take(line)
-    seen = 0
+    seen, cut_off = 0, False
     while head := scanner.header:
         if (seen := seen + 1) > MOST_TABLES:
             raise Unusable(f"has more than {MOST_TABLES:,} tables, the limit for an export")
         lines = scanner.until_header()
         if head.is_transposed:  # Its header is so plain that a program may have printed it.
             lines = map(pages.take, lines)
-        layout, found = tables.read(head, tables.rows(head, lines))
+        rows = Rows(head, lines)
+        layout, found, is_short = tables.read(head, rows)
         launches += found
+        cut_off |= bool(launches) and (is_short or rows.cut_off)
         for _ in lines:  # A table that was of no use may have been left unread.
             pass
     if not launches and pages.launches:
-        layout, launches = "text", pages.launches
+        layout, launches, cut_off = "text", pages.launches, pages.cut_off
     if not launches:
         if layout != "text" and not scanner.errors:
             raise Unusable("has the header of an Nsight Compute export, but no launch under it")
         raise _refusal(content, scanner)
-    damage = "the file is cut off" if scanner.cut_off else None
-    return Export(
-        layout, launches, f"ncu said: {_said(scanner.errors)}" if scanner.errors else damage
-    )
+    if cut_off:
+        _drop_partial_launch(launches)
+    return Export(layout, launches, _damage(scanner, launches, cut_off))

@@ -2,25 +2,19 @@
 
 import re
 import sys
-from functools import lru_cache
 
 from gpuwhy.importers import metrics
-from gpuwhy.importers.launches import Launched, dimensions
+from gpuwhy.importers.kernel_lines import MAX_NAME_LENGTH, UNNAMED, KernelLines
+from gpuwhy.importers.launches import Launched
+from gpuwhy.importers.text_cuts import TextCuts, is_rule
 
-UNNAMED = "(unnamed kernel)"
-
-_KERNEL = re.compile(
-    r"(?P<name>\S.*?)"
-    r"(?: (?P<grid>\(\d+, ?\d+, ?\d+\))x(?P<block>\(\d+, ?\d+, ?\d+\))|, \d{4}-\w+-\d\d [\d:]+)?"
-    r"(?P<rest>(?:, (?:Context|Stream|Device|CC|Invocations|Block Size|Grid Size) [\d.]+){1,8})"
-)
-_FIRST_NUMBER = re.compile(r"\s(?=\d)")
+_PROCESS = re.compile(r"\[\d+\] .*@\S+")
+# A launch that failed has "nan" for its values.
+_FIRST_NUMBER = re.compile(r"\s(?=\d|(?:\(!\) )?-?nan$)")
 _DECIMALS = re.compile(r"(?<=[.,]\d\d)\s+|(?<=[.,]\d{6})\s+")
 _MOST_HEADS = 10_000
 _MOST_ADVICE_LINES = 3
-_MOST_NAME_LENGTH = 100_000
 _MOST_RANGES_LENGTH = 10_000
-_kernel_line = lru_cache(maxsize=4096)(_KERNEL.fullmatch)
 
 
 def _values(text: str) -> list[str]:
@@ -42,6 +36,13 @@ class Pages:
         #: All before the value -> its metric and unit, as such lines come for every launch.
         self._heads: dict[str, tuple[str, str]] = {}
         self._advice: list[str] = []
+        self._kernel_lines = KernelLines()
+        self._cuts = TextCuts()
+
+    @property
+    def cut_off(self) -> bool:
+        """Once all the lines have been taken."""
+        return self._cuts.cut_off
 
     @property
     def launches(self) -> list[Launched]:
@@ -50,25 +51,45 @@ class Pages:
 
     def take(self, line: str) -> str:
         """Returns the line, for another reader."""
-        plain = line.replace("\u00a0", " ").strip()
+        if line[-1:] != "\n" and self._cuts.is_partial(line):
+            return line
+        plain = line.strip()
         head, _, value = plain.rpartition(" ")
         if known := self._heads.get(head):
             self._launches[-1].put(*known, value)
+            self._cuts.previous = plain
         else:
-            self._take(plain)
+            if self._advice or "has uncoalesced" in plain:
+                self._take_advice(plain)
+            if len(plain) <= MAX_NAME_LENGTH and not self._take_structure(plain, line):
+                self._take_content(plain)
         return line
 
-    def _take(self, line: str) -> None:
-        if self._advice or "has uncoalesced" in line:
-            self._take_advice(line)
-        if not line or line[0] == "-" or len(line) > _MOST_NAME_LENGTH:
-            return
-        if (", Stream " in line or ", Invocations " in line) and self._take_kernel(line):
-            return
-        if line.startswith("Section: "):
+    def _take_structure(self, line: str, written: str) -> bool:
+        """Whether the line begins or ends a process, a kernel, a section or a table."""
+        if not line:
+            self._cuts.blank()
+        elif is_rule(line):
+            self._cuts.rule(line)
+        elif line.startswith("Section: "):
+            self._cuts.heading(line)
             self._take_section(line)
-        elif device := re.fullmatch(r"Device \d+, CC ([\d.]+)", line) if line[0] == "D" else None:
+        elif line[0] == "[" and _PROCESS.fullmatch(line):
+            self._cuts.process()
+        elif launch := self._kernel_lines.take(written):
+            self._cuts.kernel(line)
+            self._take_kernel(launch)
+            return True
+        else:
+            return False
+        self._kernel_lines.end_paragraph()
+        return True
+
+    def _take_content(self, line: str) -> None:
+        self._cuts.other(line)
+        if device := re.fullmatch(r"Device \d+, CC ([\d.]+)", line) if line[0] == "D" else None:
             self._capability = device[1]
+            self._kernel_lines.forget_if_alone()
         elif line.startswith(metrics.CARD_NAME) and self._launches:
             self._launches[-1].put(metrics.CARD_NAME, "", line.removeprefix(metrics.CARD_NAME))
         elif line[0] == "<" and self._launches:
@@ -93,23 +114,12 @@ class Pages:
                 launch.take_advice(" ".join(self._advice))
             self._advice = []
 
-    def _take_kernel(self, line: str) -> bool:
-        kernel = _kernel_line(line) if line[-1].isdigit() else None
-        if kernel:
-            if self._sections:  # Without one, what came before was the program's own output.
-                self._launches = self.launches
-            self._sections.clear()
-            facts = dict(part.rsplit(" ", 1) for part in kernel["rest"].split(", ")[1:])
-            self._launches.append(
-                Launched(
-                    sys.intern(kernel["name"]),
-                    grid=dimensions(kernel["grid"] or ""),
-                    block=dimensions(kernel["block"] or ""),
-                    capability=facts.get("CC", self._capability),
-                    count=max(int(facts.get("Invocations", "1").replace(".", "")[:12] or 1), 1),
-                )
-            )
-        return kernel is not None
+    def _take_kernel(self, launch: Launched) -> None:
+        if self._sections:  # Without one, what came before was the program's own output.
+            self._launches = self.launches
+        self._sections.clear()
+        launch.capability = launch.capability or self._capability
+        self._launches.append(launch)
 
     def _take_metric(self, head: str, tail: str) -> None:
         """Columns differ in width from table to table, and the unit may be blank."""
@@ -123,6 +133,7 @@ class Pages:
         first = next(iter(self._fragments[-1].values)) if self._fragments else metric
         if not self._launches and metric == first:
             self._fragments.append(Launched(UNNAMED))
+        self._kernel_lines.end_paragraph()
         launch, values = (self._launches or self._fragments)[-1], _values(tail)
         launch.put(metric, sys.intern(unit), values[-1])
         if self._launches and " " not in tail and len(self._heads) < _MOST_HEADS:

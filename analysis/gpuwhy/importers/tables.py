@@ -3,27 +3,22 @@
 import csv
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
 from operator import itemgetter
 
 from gpuwhy.importers import metrics
 from gpuwhy.importers.launches import Launched, Unusable, dimensions
 
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _NAMES = ("kernel name", "demangled name", "function name", "mangled name")
 _TITLE_AND_UNIT = re.compile(r"(.*?)\s*\[([^\[\]]*)\]")
 _WHOLE = re.compile(r"(\d+(?:\W\d{3})*)(?:[.,]00?)?")
-_ROW_START = re.compile(rf'"?\d+"?[{_DELIMITERS}]')
-_MOST_JOINED = 2**16
 _NAME_TITLE = re.compile("(kernel|function|mangled)[ _]name")
 _FIRST_ID = re.compile(r"(?i)\W{0,3}id\W{1,3}\d")
-_MOST_LEAD = 2000
 MOST_COLUMNS = 50_000
-#: Short rows count as filled out.
-MOST_CELLS = 100_000_000
 
 Row = list[str]
 
@@ -52,22 +47,22 @@ def _title(cell: str) -> str:
     return " ".join(_split(cell)[0].lower().replace("_", " ").split())
 
 
-def _unwrapped(line: str) -> str:
+def unwrapped(line: str) -> str:
     return ",".join(next(csv.reader([line], delimiter=";"), [])).rstrip(",")
 
 
 def header(line: str) -> Header | None:
-    named = ("ame" in line or "AME" in line) and _NAME_TITLE.search(line[:_MOST_LEAD].lower())
+    named = ("ame" in line or "AME" in line) and _NAME_TITLE.search(line.lower())
     if not (named or _FIRST_ID.match(line)):
         return None
-    if max(map(line.count, _DELIMITERS)) > MOST_COLUMNS:
+    if max(map(line.count, DELIMITERS)) > MOST_COLUMNS:
         raise Unusable(f"has a table of more than {MOST_COLUMNS:,} columns, the limit")
     # A program's last output may have no end of line.
     starts = [at for at in (line.find('"ID"'), line.find('"Process ID"')) if at > 0]
-    if starts and line[min(starts) - 1] not in f'{_DELIMITERS} "':
+    if starts and line[min(starts) - 1] not in f'{DELIMITERS} "':
         line = line[min(starts) :]
-    for wrapped, text in ((False, line), (True, _unwrapped(line))):
-        for delimiter in _DELIMITERS:
+    for wrapped, text in ((False, line), (True, unwrapped(line))):
+        for delimiter in DELIMITERS:
             cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
             if len(cells) < 2:
                 continue
@@ -78,28 +73,6 @@ def header(line: str) -> Header | None:
             if found.is_transposed or (titles.intersection(_NAMES) and has_values):
                 return found
     return None
-
-
-def _whole(lines: Iterable[str]) -> Iterator[str]:
-    """A cell may hold a line break, but a stray quote in a program's output must swallow no row."""
-    begun = ""
-    for line in lines:
-        if begun and not _ROW_START.match(line) and len(begun) < _MOST_JOINED:
-            line = f"{begun.rstrip()} {line}"
-        if not line.count('"') % 2:
-            begun = ""
-            yield line
-        else:
-            begun = line if _ROW_START.match(line) else ""
-
-
-def rows(head: Header, lines: Iterable[str]) -> Iterator[Row]:
-    whole = _whole(lines)
-    unwrapped = map(_unwrapped, whole) if head.wrapped else whole
-    reader = csv.reader(unwrapped, delimiter=head.delimiter, skipinitialspace=True)
-    yield from islice(reader, MOST_CELLS // len(head.cells))
-    if next(reader, None) is not None:
-        raise Unusable(f"has a table of more than {MOST_CELLS:,} cells, the limit")
 
 
 def _whole_number(cell: str) -> str:
@@ -166,11 +139,22 @@ def _in_order(numbered: Iterable[tuple[int, Launched]]) -> list[Launched]:
     return [launch for _, launch in sorted(numbered, key=itemgetter(0))]
 
 
-def _long(columns: _Columns, body: Iterable[Row]) -> list[Launched]:
+def _last_is_short(counts: dict[object, int], ends: dict[object, str]) -> bool:
+    """Whether the last launch stops before the metric with which all the others end."""
+    if len(ends) < 2:
+        return False
+    *others, last = ends
+    usual = {ends[key] for key in others}
+    is_short = counts[last] < max(counts[key] for key in others)
+    return is_short and len(usual) == 1 and ends[last] not in usual
+
+
+def _long(columns: _Columns, body: Iterable[Row]) -> tuple[list[Launched], bool]:
+    """The launches, and whether the last one lacks its last rows."""
     at = columns.at
     value_at = at.get("metric value", at.get("average"))
     if value_at is None:
-        return []
+        return [], False
     name_at, unit_at, advice_at = (
         at["metric name"],
         at.get("metric unit"),
@@ -181,6 +165,8 @@ def _long(columns: _Columns, body: Iterable[Row]) -> list[Launched]:
     least = max(value_at, name_at, unit_at or 0, *identity) + 1
     identify = itemgetter(*identity or [0])
     launches: dict[object, tuple[int, Launched]] = {}
+    counts: dict[object, int] = defaultdict(int)
+    ends: dict[object, str] = {}
     for row in body:
         if len(row) < least:
             continue
@@ -192,6 +178,9 @@ def _long(columns: _Columns, body: Iterable[Row]) -> list[Launched]:
                 continue
             launches[key] = number, fresh
         launch, unit = launches[key][1], "" if unit_at is None else row[unit_at]
+        if row[name_at]:
+            counts[key] += 1
+            ends[key] = sys.intern(row[name_at])
         if metric := metrics.metric_of(row[name_at], unit):
             launch.put(metric, sys.intern(unit), row[value_at])
             if metric == metrics.DURATION and "minimum" in at:
@@ -199,7 +188,7 @@ def _long(columns: _Columns, body: Iterable[Row]) -> list[Launched]:
                 launch.put(metrics.LONGEST, unit, columns.cell(row, "maximum"))
         elif advice_at and row[advice_at]:
             launch.take_advice(row[advice_at])
-    return _in_order(launches.values())
+    return _in_order(launches.values()), _last_is_short(counts, ends)
 
 
 def _wide(cells: Row, columns: _Columns, body: Iterable[Row]) -> list[Launched]:
@@ -233,8 +222,8 @@ def _wide(cells: Row, columns: _Columns, body: Iterable[Row]) -> list[Launched]:
     return _in_order(launches)
 
 
-def read(head: Header, body: Iterable[Row]) -> tuple[str, list[Launched]]:
-    """The layout's name, and the launches."""
+def read(head: Header, body: Iterable[Row]) -> tuple[str, list[Launched], bool]:
+    """The layout's name, the launches, and whether the last of them is cut off."""
     cells = head.cells
     if head.is_transposed:
         lines = [cells, *(row for row in body if len(row) > 1)]
@@ -244,5 +233,6 @@ def read(head: Header, body: Iterable[Row]) -> tuple[str, list[Launched]]:
         )
     columns = _Columns(cells)
     if "metric name" in columns.at:
-        return f"{'summary' if 'average' in columns.at else 'details'} CSV", _long(columns, body)
-    return f"{'raw' if 'kernel name' in columns.at else 'GUI'} CSV", _wide(cells, columns, body)
+        return f"{'summary' if 'average' in columns.at else 'details'} CSV", *_long(columns, body)
+    layout = f"{'raw' if 'kernel name' in columns.at else 'GUI'} CSV"
+    return layout, _wide(cells, columns, body), False

@@ -1,6 +1,8 @@
 """The sentences about a plain list of kernels that the terminal and the HTML report share."""
 
 from gpuwhy import units
+from gpuwhy.diagnosis.kernels import LEAST_SHARE
+from gpuwhy.diagnosis.listing import was_checked
 from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow
 from gpuwhy.model.implied import ceilings_of
 from gpuwhy.profile.format import Profile
@@ -20,18 +22,37 @@ def time(seconds: float | None) -> str:
     return units.seconds(seconds) if seconds else "-"
 
 
+def _opening(profile: Profile) -> str:
+    timed = [kernel for kernel in profile.kernels if kernel.timed]
+    counted = timed or profile.kernels
+    launches = units.counted(sum(kernel.launches for kernel in counted), "launch", "launches")
+    opening = f"{launches} of {units.counted(len(counted), 'kernel')}"
+    total = sum(kernel.total_seconds for kernel in timed)
+    opening += f" took {units.seconds(total)}." if timed else ", with no times."
+    if untimed := len(profile.kernels) - len(counted):
+        opening += f" There is no time for {units.counted(untimed, 'more kernel')}."
+    return opening if profile.complete else f"{opening} The file is incomplete."
+
+
+def _without_findings(diagnosis: Diagnosis) -> str:
+    """No all-clear reaches further than what was measured."""
+    profile = diagnosis.profile
+    least = LEAST_SHARE * max((kernel.total_seconds for kernel in profile.kernels), default=0)
+    costly = [k for k in profile.kernels if k.timed and k.total_seconds >= least]
+    if not any(was_checked(diagnosis.analyses[kernel.id]) for kernel in costly):
+        return "Too little was measured to look for flaws."
+    skipped = {entry.rule for entry in diagnosis.result.not_checked} - {"wrong-result"}
+    is_all = profile.complete and not skipped and all(kernel.timed for kernel in profile.kernels)
+    return "No flaw was found." if is_all else "No flaw was found in what could be checked."
+
+
 def headline(diagnosis: Diagnosis) -> str:
-    kernels, result = diagnosis.profile.kernels, diagnosis.result
-    launches = units.counted(sum(kernel.launches for kernel in kernels), "launch", "launches")
-    opening = f"{launches} of {units.counted(len(kernels), 'kernel')}"
-    total = sum(kernel.total_seconds for kernel in kernels)
-    opening += f" took {units.seconds(total)}." if total else ", with no times."
+    result, opening = diagnosis.result, _opening(diagnosis.profile)
     if result.findings:
         return opening
-    skipped = {entry.rule for entry in result.not_checked} - {"wrong-result"}
-    opening += " No flaw was found" + (" in what could be checked." if skipped else ".")
+    opening += f" {_without_findings(diagnosis)}"
     main = max(result.kernels, key=lambda row: row.total_seconds or 0, default=None)
-    if main and main.bound not in (None, "launch") and total:
+    if main and main.bound not in (None, "launch") and main.total_seconds:
         return f"{opening} The main kernel, {main.name}, is {main.verdict}."
     return opening
 
