@@ -26,3 +26,10 @@ target_link_options(gpuwhy-inject PRIVATE -static-libstdc++ LINKER:-z,defs LINKE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/collect/inject/exports.map)
 set_target_properties(gpuwhy-inject PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS gpuwhy-inject DESTINATION gpuwhy/native)
+
+# The helpers of `gpuwhy run`. Their names lack "gpuwhy", so that `pkill gpuwhy` leaves them to work.
+gpuwhy_library(rerun gpuwhy_profile Threads::Threads)
+add_executable(rerun-supervisor rerun/main.cpp)
+target_link_libraries(rerun-supervisor PRIVATE gpuwhy_rerun)
+add_executable(signal-witness witness/main.cpp)
+install(TARGETS rerun-supervisor signal-witness DESTINATION gpuwhy/native)

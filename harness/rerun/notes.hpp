@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <string>
+
+#include "profile/journal.hpp"
+
+namespace gpuwhy::rerun {
+
+/// Keeps the last few things that could explain why a confined run went otherwise than the first.
+/// Each becomes a Status record whose state is its kind.
+class Notes {
+ public:
+  /// What the program tried to do, as words that follow "it tried to".
+  void refused(std::string action) { add(refused_, std::move(action)); }
+  void changed(const std::filesystem::path& file) { add(changed_, file.filename()); }
+  void missed(const std::filesystem::path& file) { add(missed_, file.filename()); }
+
+  void write(const Journal& journal) const {
+    for (const auto& [kind, texts] :
+         {std::pair{"refused", &refused_}, std::pair{"changed", &changed_},
+          std::pair{"missed", &missed_}}) {
+      for (const std::string& text : *texts) journal.write(records::Status{"rerun", kind, text});
+    }
+  }
+
+ private:
+  static constexpr std::size_t kMaxOfAKind = 3;
+
+  static void add(std::deque<std::string>& texts, std::string text) {
+    std::erase(texts, text);
+    texts.push_back(std::move(text));
+    if (texts.size() > kMaxOfAKind) texts.pop_front();
+  }
+
+  std::deque<std::string> refused_, changed_, missed_;
+};
+
+}  // namespace gpuwhy::rerun
