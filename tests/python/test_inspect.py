@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import os
 import subprocess
+from collections import Counter
 
 import pytest
 from applications import marked_lines
@@ -134,7 +135,7 @@ def test_what_is_not_known_lowers_confidence(compiled):
         kernel.code, instructions=[t.replace("IMAD", "NOVEL") for t in kernel.code.instructions]
     )
     future = dataclasses.replace(
-        real, architecture=150, kernels=[dataclasses.replace(kernel, code=code)]
+        real, kernels=[dataclasses.replace(kernel, architecture=150, code=code)]
     )
     result = inspect(future)
     assert result.findings == []
@@ -157,6 +158,7 @@ def test_files_that_cannot_be_inspected(compiled, tiny, tmp_path):
         ([compiled, "--arch", "sm_86"], "it has sm_75"),
         ([compiled, "--arch", "hopper"], "not an architecture"),
         ([compiled, "--kernel", "absent"], "no kernel that matches"),
+        ([compiled, "--exclude", "("], "--exclude needs a regular expression"),
     ]:
         assert_refused(cli("inspect", *arguments), words)
 
@@ -180,3 +182,14 @@ def test_a_few_doubles_are_a_flaw_only_where_they_are_slow(tmp_path):
     slow, fast = (inspect(binary(tmp_path / "few.o", number)).findings for number in (89, 90))
     assert [(finding.kernel, finding.rule) for finding in slow] == [("literal", "fp64-arithmetic")]
     assert fast == []
+
+
+@pytest.mark.parametrize("architecture", [75, 120])
+def test_curand_states_are_no_flaw_and_hide_none(architecture, tmp_path):
+    source = ROOT / "tests/binaries/generators.cu"
+    nvcc("-cubin", "-lineinfo", f"-arch=sm_{architecture}", source, "-o", tmp_path / "k")
+    result = inspect(read_binary(tmp_path / "k", None, None))
+    assert result.complete
+    assert {f.line: [f.rule] for f in result.findings} == marked_lines(source)
+    flawed = Counter(finding.kernel.partition("<")[0] for finding in result.findings)
+    assert flawed == {"kick": 3, "seed_from_particle": 3, "seed_and_clear": 3}

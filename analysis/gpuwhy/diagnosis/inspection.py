@@ -8,21 +8,24 @@ from msgspec import Struct
 from gpuwhy import rules
 from gpuwhy.diagnosis import lines
 from gpuwhy.diagnosis.findings import finding_from
+from gpuwhy.diagnosis.left_out import LeftOut, describe, left_out, some
 from gpuwhy.diagnosis.result import Finding, KernelRow, NotChecked, Result
-from gpuwhy.model.code import KernelCode
+from gpuwhy.errors import GpuwhyError
+from gpuwhy.model.code import KernelCode, TooTangled
 from gpuwhy.model.occupancy import Limiter
 from gpuwhy.model.unlaunched import Unlaunched
-from gpuwhy.names import instance_name, short_name
+from gpuwhy.names import instance_name
 from gpuwhy.profile.binary import Binary, CompiledKernel
 
 #: A cause comes before its symptoms.
 BINARY_RULES = [rule for rule in rules.ALL_RULES if hasattr(rules.module(rule), "check_binary")]
-_MOST_NAMED = 5
 
 
 class CodeRow(Struct, kw_only=True):
     #: That of its row among the kernels.
     id: str
+    #: The one that this kernel was read for.
+    architecture: str
     registers: int
     #: Static shared memory a block, and local memory a thread.
     shared_bytes: int
@@ -37,9 +40,12 @@ class CodeRow(Struct, kw_only=True):
 class Inspection(Result, kw_only=True):
     """What `gpuwhy inspect --json` prints. Nothing ran, so all the times and gains are null."""
 
+    #: The newest that was read, and all the others in the file.
     architecture: str
     other_architectures: list[str]
     code: list[CodeRow]
+    #: What was asked for and not checked. Where there is any, `complete` is false.
+    left_out: list[LeftOut]
 
 
 def _opcodes(code: KernelCode) -> list[dict[str, int]]:
@@ -57,6 +63,7 @@ def _code_row(id: str, kernel: CompiledKernel, facts: Unlaunched) -> CodeRow:
     limit = facts.best_occupancy
     return CodeRow(
         id=id,
+        architecture=f"sm_{kernel.architecture}",
         registers=kernel.registers,
         shared_bytes=kernel.shared,
         local_bytes=kernel.stack,
@@ -70,7 +77,7 @@ def _findings(kernel: CompiledKernel, facts: Unlaunched, row: KernelRow) -> list
     found: dict[tuple[str, int | None], Finding] = {}
     absorbed: set[str] = set()
     for rule in BINARY_RULES:
-        # A library's header is not the user's to mend, but the way that it is built is.
+        # A library's header is not the user's to fix, but the way that it is built is.
         if rule in absorbed or (kernel.library and rule != "debug-build"):
             continue
         for cause in rules.module(rule).check_binary(facts):
@@ -84,58 +91,80 @@ def _findings(kernel: CompiledKernel, facts: Unlaunched, row: KernelRow) -> list
             else:
                 finding.line_hint = lines.kernel_hint("cuda")
             found.setdefault((rule, finding.line), finding)  # An unrolled loop has several copies.
+    if found and not kernel.code.debug and facts.only_seeds_generators:
+        return []  # The code is cuRAND's.
     return list(found.values())
 
 
-def _blind_spot(facts: Unlaunched) -> str | None:
-    if facts.ordinary is None:
-        return "could not be followed to its end, so little was checked"
-    if unknown := sorted({op.opcode for op in facts.code.ops if op.is_unknown}):
-        return f"has opcodes that gpuwhy does not know ({_some(unknown)}), so flaws may be missed"
-    return None
+def _unknown_opcodes(facts: Unlaunched) -> str | None:
+    unknown = sorted({op.opcode for op in facts.code.ops if op.is_unknown})
+    if not unknown:
+        return None
+    return f"has opcodes that gpuwhy does not know ({some(unknown)}), so flaws may be missed"
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
-
-
-def inspect(binary: Binary, step: Callable[[str, int, int], None] = lambda *_: None) -> Inspection:
+def _empty_inspection(binary: Binary) -> Inspection:
     needs_launch = "they need a launch: use `gpuwhy run`"
-    result = Inspection(
-        complete=not binary.unread,
+    newest = max(kernel.architecture for kernel in binary.kernels)
+    return Inspection(
+        complete=True,
         findings=[],
         notes=[],
         kernels=[],
         not_checked=[NotChecked(r, needs_launch) for r in rules.ALL_RULES if r not in BINARY_RULES],
         warnings=[],
-        architecture=f"sm_{binary.architecture}",
-        other_architectures=[f"sm_{number}" for number in binary.others],
+        architecture=f"sm_{newest}",
+        other_architectures=[f"sm_{number}" for number in binary.architectures if number != newest],
         code=[],
+        left_out=[],
     )
-    doubts = {
-        "not read: too long, or not understood by nvdisasm": [*map(short_name, binary.unread)]
-    }
+
+
+def inspect(binary: Binary, step: Callable[[str, int, int], None] = lambda *_: None) -> Inspection:
+    """Raises GpuwhyError if all the kernels were left out."""
+    if not binary.kernels:
+        first, *_ = left_out(binary.left_out, binary.opaque_modules)
+        raise GpuwhyError(f"nothing in {binary.name} can be checked: {describe(first)}")
+    result = _empty_inspection(binary)
+    doubts: dict[str, list[str]] = {}
+    not_followed: list[str] = []
     for number, kernel in enumerate(binary.kernels, 1):
         step("checking kernels", number, len(binary.kernels))
-        facts = Unlaunched(kernel, binary.architecture)
+        try:
+            facts = Unlaunched(kernel)
+        except TooTangled:
+            not_followed.append(kernel.name)
+            continue
         row = KernelRow(
             id=f"k{number}", name=instance_name(kernel.name), variant=None, launches=0,
             first_seconds=None, median_seconds=None, total_seconds=None,
         )  # fmt: skip
         found = _findings(kernel, facts, row)
-        blind = None if kernel.library or kernel.code.debug else _blind_spot(facts)
-        row.verdict = found[0].summary if found else blind or "nothing is plainly wrong"
-        if blind:
-            doubts.setdefault(blind, []).append(row.name)
+        row.verdict = "nothing is plainly wrong"
+        if not (kernel.library or kernel.code.debug):
+            if facts.ordinary is None:
+                not_followed.append(kernel.name)
+                row.verdict = "could not be followed to its end, so little was checked"
+            elif doubt := _unknown_opcodes(facts):
+                doubts.setdefault(doubt, []).append(row.name)
+                row.verdict = doubt
+        if found:
+            row.verdict = found[0].summary
         result.findings += found
         result.kernels.append(row)
         result.code.append(_code_row(row.id, kernel, facts))
     result.findings.sort(key=lambda finding: BINARY_RULES.index(finding.rule))
-    result.warnings = [f"{_some(names)}: {what}" for what, names in doubts.items() if names]
-    if all(row.occupancy_limit is None for row in result.code):
-        result.warnings.append(
-            f"gpuwhy does not know {result.architecture}: occupancy is left out, and strides"
-            " may be missed"
-        )
+    result.left_out = left_out(
+        {**binary.left_out, "not-followed": not_followed}, binary.opaque_modules
+    )
+    result.complete = not result.left_out
+    known = {row.architecture for row in result.code if row.occupancy_limit is not None}
+    result.warnings = [
+        *map(describe, result.left_out),
+        *(f"{some(names)}: {doubt}" for doubt, names in doubts.items()),
+        *(
+            f"gpuwhy does not know {unknown}: occupancy is left out, and strides may be missed"
+            for unknown in sorted({row.architecture for row in result.code} - known)
+        ),
+    ]
     return result

@@ -6,9 +6,10 @@ from itertools import pairwise
 import msgspec
 
 from gpuwhy import _sass
+from gpuwhy.model import curand
 from gpuwhy.model.code import THREAD_AXES, FirstAddresses, KernelCode, Op
 from gpuwhy.model.occupancy import Occupancy, occupancy
-from gpuwhy.model.rehearsal import rehearse
+from gpuwhy.model.rehearsal import Doubt, rehearse
 from gpuwhy.profile.binary import CompiledKernel
 from gpuwhy.profile.format import Card
 from gpuwhy.profile.peaks import usual_limits
@@ -22,16 +23,19 @@ _STAND_INS = (4096, 6144)
 _LANES = 8
 _NEARBY_BYTES = 512
 _POINTER_BYTES = 8
+# Times its offset, this is added to a pointer to part it from the others. Few indices lead so far.
+_POINTER_SPACING = 1009 * 16
 
 
 class Unlaunched:
     """All that a rule's `check_binary` may know."""
 
-    def __init__(self, kernel: CompiledKernel, architecture: int) -> None:
-        self._kernel, self._architecture = kernel, architecture
+    def __init__(self, kernel: CompiledKernel) -> None:
+        self._kernel, self._architecture = kernel, kernel.architecture
         self.registers = kernel.registers
         self.may_take_pointers = any(size >= _POINTER_BYTES for size in kernel.parameters.values())
-        self.fp32_to_fp64_ratio = usual_limits(*divmod(architecture, 10)).get("fp32_to_fp64_ratio")
+        limits = usual_limits(*divmod(kernel.architecture, 10))
+        self.fp32_to_fp64_ratio = limits.get("fp32_to_fp64_ratio")
         #: With no counts.
         self.code = KernelCode(kernel.code, {}, None)
         rows, layers = (
@@ -41,13 +45,16 @@ class Unlaunched:
         y, z = (2 if used and threads >= 128 else 1 for used in (rows, layers))
         self._block: Dim = (32, y, z) if y * z > 1 else (threads, 1, 1)
 
-    def _launch(self, stand_in: int | None) -> _sass.Launch:
+    def _launch(self, stand_in: int | None, spacing: int = 0) -> _sass.Launch:
         values = {
             offset + word: 0 if (size, word) == (_POINTER_BYTES, 4) else stand_in
             for offset, size in self._kernel.parameters.items()
             for word in range(0, size, 4)
             if stand_in
         }
+        for offset, size in self._kernel.parameters.items() if spacing else ():
+            for word in range(offset, offset + size - _POINTER_BYTES + 1, _POINTER_BYTES):
+                values[word] += spacing * word
         return _sass.Launch(
             self._architecture, (1, 1, 1), self._block, values, {}, self._kernel.code.literals
         )
@@ -71,6 +78,31 @@ class Unlaunched:
     def _addresses(self) -> list[FirstAddresses]:
         codes = (KernelCode(self._kernel.code, {}, self._launch(value)) for value in _STAND_INS)
         return [code.first_addresses() for code in codes]
+
+    @cached_property
+    def generator_states(self) -> set[int]:
+        """The indices of the accesses to cuRAND's states, where each thread has its own."""
+        launch = self._launch(_STAND_INS[0], _POINTER_SPACING)
+        by_stride: dict[int, dict[Op, int]] = {}
+        for index, used in KernelCode(self._kernel.code, {}, launch).first_addresses().items():
+            op = self.code.ops[index]
+            if op.space in ("global", "generic") and (stride := _stride(used)):
+                by_stride.setdefault(stride, {})[op] = used[0][0]
+        return curand.state_accesses(self.code, by_stride)
+
+    @property
+    def only_seeds_generators(self) -> bool:
+        """Whether all that it writes to global memory is the result of `curand_init`."""
+        played = rehearse(self._kernel.code, self._launch(_STAND_INS[0], _POINTER_SPACING))
+        if played is None:
+            return False
+        writes = [op for op in played.code.ran if op.is_global and op.access != "load"]
+        if any(
+            played.in_doubt(op, Doubt.ADDRESS) or op.index not in played.extents for op in writes
+        ):
+            return False
+        stores = {self.code.ops[op.index]: played.extents[op.index].first for op in writes}
+        return curand.are_all_seeding(self.code, stores)
 
     def plain_stride(self, op: Op) -> tuple[int, bool] | None:
         """The bytes between neighbouring lanes' addresses in `large`, and whether that is fixed.

@@ -14,6 +14,7 @@ the caches show that the rest of each sector is used. Otherwise it may be a gath
 
 In a binary: it fires when each lane has a sector to itself, by a stride that is fixed or that is a
 row's length, and that wastes half of all the sectors. Blocks are taken to be wide along x.
+The loads and stores of a thread's cuRAND state are not counted.
 """
 
 import math
@@ -198,10 +199,13 @@ def check_binary(kernel: Unlaunched) -> Iterator[KernelCause]:
         for op in (strides.scattered(code) if code else [])
         if (stride := kernel.plain_stride(op)) and stride[0] >= max(SECTOR_BYTES, 2 * op.width)
     }
-    waste = _waste(list(plain))
-    if not (code and plain) or sum(waste.values()) < _PLAIN_WASTE * sum(
-        op.sectors for op in code.ran
-    ):
+    if not (code and plain):
+        return
+    # cuRAND decides the layout of its states, so they count neither for nor against the rest.
+    states = kernel.generator_states
+    waste = _waste([op for op in plain if op.index not in states])
+    sectors = sum(op.sectors for op in code.ran if op.index not in states)
+    if not waste or sum(waste.values()) < _PLAIN_WASTE * sectors:
         return
     worst = max(waste, key=waste.__getitem__)
     apart = units.size(plain[worst][0]) if plain[worst][1] else "a whole row"
