@@ -169,7 +169,10 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
 
 
 def check_binary(kernel: Unlaunched) -> Iterator[KernelCause]:
-    if kernel.ordinary is None:
+    # Without F2F nothing is narrowed, and tracing each widened integer instead is slow.
+    if kernel.ordinary is None or not any(
+        op.opcode == "F2F" and "F64" in op.modifiers for op in kernel.ordinary.ran
+    ):
         return
     doubles, conversions = _widened(kernel.ordinary, kernel.fp32_to_fp64_ratio)
     widening = {op.loop for op in conversions if op.modifiers[0] == "F64"}
