@@ -23,6 +23,7 @@ target_link_libraries(gpuwhy_main PRIVATE gpuwhy_bench benchmark::benchmark CLI1
 add_library(gpuwhy-inject MODULE collect/inject/entry.cpp)
 target_link_libraries(gpuwhy-inject PRIVATE gpuwhy_collect)
 target_link_options(gpuwhy-inject PRIVATE -static-libstdc++ LINKER:-z,defs LINKER:-z,nodelete
+                    LINKER:--exclude-libs,ALL
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/collect/inject/exports.map)
 set_target_properties(gpuwhy-inject PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS gpuwhy-inject DESTINATION gpuwhy/native)

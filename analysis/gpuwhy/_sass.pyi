@@ -15,6 +15,7 @@ class Resources:
     most_threads: int
     literals: list[int]
     parameters: dict[int, int]
+    launches_work: bool
 
 class Cubin:
     architecture: int

@@ -14,7 +14,9 @@ class Timer::Sink final : public collect::TraceSink {
     std::optional<records::Launch> launch;
   };
 
-  explicit Sink(collect::KernelRecords kernels) : trace_{*this, kernels} {}
+  explicit Sink(collect::KernelRecords kernels) : trace_{*this, kernels} {
+    collect::Trace::record_context_switches();
+  }
 
   void on_kernel(Event event, const records::Launch& launch) override {
     const std::lock_guard lock{mutex_};
@@ -22,7 +24,9 @@ class Timer::Sink final : public collect::TraceSink {
   }
   void on_event(const Event& event) override {
     const std::lock_guard lock{mutex_};
-    if (event.kind <= EventKind::kCopyOnDevice) spans_.push_back({event, std::nullopt});
+    const bool is_wanted =
+        event.kind <= EventKind::kCopyOnDevice || event.kind == EventKind::kSwitchedOut;
+    if (is_wanted) spans_.push_back({event, std::nullopt});
   }
   void on_lost(std::size_t records) override {
     const std::lock_guard lock{mutex_};
@@ -56,6 +60,14 @@ Sample Timer::sample(const std::function<void()>& work, const L2Flush* flush) {
   if (flush != nullptr) flush->queue();
   work();
   std::vector<Sink::Span> spans = sink_->take();
+  const auto is_switch = [](const Sink::Span& span) {
+    return span.event.kind == EventKind::kSwitchedOut;
+  };
+  std::vector<std::uint64_t> switches;
+  for (const Sink::Span& span : spans) {
+    if (is_switch(span)) switches.push_back(span.event.start);
+  }
+  std::erase_if(spans, is_switch);
   if (flush != nullptr && !spans.empty()) spans.erase(spans.begin());
   if (spans.empty()) throw CudaError{"it queued no work on the card"};
 
@@ -65,6 +77,9 @@ Sample Timer::sample(const std::function<void()>& work, const L2Flush* flush) {
     const std::uint64_t from = std::max(event.start, covered_until);
     covered_until = std::max(event.end, covered_until);
     sample.seconds += 1e-9 * static_cast<double>(covered_until - from);
+    const auto next_switch = std::upper_bound(switches.begin(), switches.end(), event.start);
+    if (launch && next_switch != switches.end() && *next_switch < event.end)
+      sample.lost_card = true;
     if (launch)
       sample.kernels.push_back({*launch, 1e-9 * static_cast<double>(event.end - event.start)});
   }

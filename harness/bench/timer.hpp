@@ -18,6 +18,8 @@ struct Sample {
   /// The card's time in kernels, copies and fills. The gaps between them are left out.
   double seconds = 0;
   std::vector<Kernel> kernels;
+  /// Whether another process took the card in the midst of a kernel.
+  bool lost_card = false;
 };
 
 /// Times work by the card's own timestamps, from CUPTI's trace, so launch latency never counts.

@@ -49,6 +49,8 @@ records::Timing time_until_stable(const std::function<void()>& work, Timer& time
     timing.stable = is_stable(timing.cold);
   }
   if (reasons) timing.throttled = throttle_reasons(*reasons);
+  timing.shared_card =
+      2 * std::ranges::count_if(samples, &Sample::lost_card) >= std::ssize(samples);
   timing.kernels = by_kernel(samples);
 
   std::vector<double> warm;

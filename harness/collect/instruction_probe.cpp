@@ -1,6 +1,7 @@
 #include <cupti_sass_metrics.h>
 #include <cupti_version.h>
 
+#include <set>
 #include <utility>
 
 #include "collect/probe.hpp"
@@ -25,7 +26,7 @@ constexpr std::pair<const char*, const char*> kCounts[] = {
 
 class InstructionProbe final : public Probe {
  public:
-  InstructionProbe(CUcontext context, const Chip& chip) : context_{context}, device_{chip.device} {
+  InstructionProbe(CUcontext context, const Chip& chip) : context_{context} {
     std::vector<CUpti_SassMetrics_Config> configs;
     for (const auto& [name, metric] : kCounts) {
       GPUWHY_PARAMS(CUpti_SassMetrics_GetProperties_Params, properties);
@@ -35,18 +36,17 @@ class InstructionProbe final : public Probe {
       configs.push_back({properties.metric.metricId, CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU});
       names_[properties.metric.metricId] = name;
     }
+    // A device can be configured once in a process: after an unset, CUPTI is "out of memory". The
+    // first configuration also serves the contexts that follow a cudaDeviceReset.
+    static auto& configured = *new std::set<std::uint32_t>;
+    if (!configured.insert(chip.device).second) return;
     GPUWHY_PARAMS(CUpti_SassMetricsSetConfig_Params, config);
     config.numOfMetricConfig = configs.size();
     config.pConfigs = configs.data();
-    config.deviceIndex = device_;
+    config.deviceIndex = chip.device;
     GPUWHY_CUPTI(cuptiSassMetricsSetConfig, &config);
   }
-  ~InstructionProbe() override {
-    disable();
-    GPUWHY_PARAMS(CUpti_SassMetricsUnsetConfig_Params, unset);
-    unset.deviceIndex = device_;
-    cuptiSassMetricsUnsetConfig(&unset);
-  }
+  ~InstructionProbe() override { disable(); }
 
   void start() override {
     GPUWHY_PARAMS(CUpti_SassMetricsEnable_Params, enable);
@@ -111,7 +111,6 @@ class InstructionProbe final : public Probe {
   }
 
   CUcontext context_;
-  std::uint32_t device_;
   std::map<std::uint64_t, const char*> names_;
   CountsByFunction functions_;
   bool enabled_ = false;

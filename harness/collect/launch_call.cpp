@@ -2,6 +2,7 @@
 
 #include <cupti_driver_cbid.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,8 +14,12 @@
 namespace gpuwhy::collect {
 namespace {
 
+// Anything smaller is more likely a size than an address.
+constexpr std::uint64_t kMinAddress = 1ULL << 32;
 constexpr std::size_t kMostParameters = 256;
 constexpr int kMostAlignmentBits = 8;
+// A larger parameter often has unused members, which hold stale addresses from the stack.
+constexpr std::size_t kMaxFullyUsedBytes = 64;
 
 // CUPTI passes a call's arguments as a struct, in their order in cuda.h.
 struct PlainArguments {
@@ -31,7 +36,7 @@ struct ExtendedArguments {
   void** arguments;
   void** extra;
 };
-struct GraphArguments {
+struct GraphLaunchArguments {
   CUgraphExec graph;
   CUstream stream;
 };
@@ -48,7 +53,7 @@ constexpr CUpti_CallbackId kLaunches[] = {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel
 
 LaunchCall read_arguments(CUpti_CallbackId id, const void* params) {
   if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch) {
-    return {.stream = static_cast<const GraphArguments*>(params)->stream};
+    return {.stream = static_cast<const GraphLaunchArguments*>(params)->stream};
   }
   if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx) {
     const auto& in = *static_cast<const ExtendedArguments*>(params);
@@ -72,7 +77,7 @@ bool is_mapped_address(std::uint64_t value) {
   const auto page = static_cast<std::uint64_t>(getpagesize());
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is only asked about.
   void* address = reinterpret_cast<void*>(value / page * page);
-  return value >= (1ULL << 32) && msync(address, 1, MS_ASYNC) == 0;
+  return value >= kMinAddress && msync(address, 1, MS_ASYNC) == 0;
 }
 
 const std::byte* packed_arguments(void** extra) {
@@ -83,7 +88,8 @@ const std::byte* packed_arguments(void** extra) {
 }
 
 std::vector<records::Parameter> read_parameters(const LaunchCall& call,
-                                                bool (*is_pointer)(std::uint64_t)) {
+                                                bool (*is_pointer)(std::uint64_t),
+                                                std::size_t max_size = SIZE_MAX) {
   std::vector<records::Parameter> parameters;
   const std::byte* packed = packed_arguments(call.extra);
   if (call.arguments == nullptr && packed == nullptr) return parameters;
@@ -97,7 +103,7 @@ std::vector<records::Parameter> read_parameters(const LaunchCall& call,
        ++i) {
     const auto* bytes =
         packed != nullptr ? packed + offset : static_cast<const std::byte*>(call.arguments[i]);
-    append_parameters({bytes, size}, offset, is_pointer, parameters);
+    if (size <= max_size) append_parameters({bytes, size}, offset, is_pointer, parameters);
   }
   return parameters;
 }
@@ -113,6 +119,29 @@ bool is_foreign_address(std::uint64_t address) {
   driver("cuPointerGetAttribute", &owner, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
   driver("cuCtxGetDevice", &current);
   return type == CU_MEMORYTYPE_HOST || owner != current;
+}
+
+// With HMM or ATS a kernel can use memory from malloc, of which the driver keeps no record.
+bool can_use_pageable_memory() {
+  CUdevice device = 0;
+  int can = 0;
+  driver("cuCtxGetDevice", &device);
+  driver("cuDeviceGetAttribute", &can, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device);
+  return can != 0;
+}
+
+bool is_pageable_address(std::uint64_t address) {
+  CUdeviceptr base = 0;
+  std::size_t size = 0;
+  // Managed memory is readable too, and reading it would move it.
+  return driver("cuMemGetAddressRange_v2", &base, &size, address) != CUDA_SUCCESS &&
+         // NOLINTNEXTLINE(performance-no-int-to-ptr): the address is only asked about.
+         address >= kMinAddress && is_readable(reinterpret_cast<const void*>(address));
+}
+
+bool has_pointer(const std::vector<records::Parameter>& parameters) {
+  return std::ranges::any_of(parameters,
+                             [](const auto& word) { return word.alignment.has_value(); });
 }
 
 }  // namespace
@@ -152,10 +181,17 @@ void append_parameters(std::span<const std::byte> bytes, unsigned offset,
   }
 }
 
+bool is_readable(const void* address) {
+  std::byte value{};
+  const iovec to{&value, 1};
+  const iovec from{const_cast<void*>(address), 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
+}
+
 bool reaches_outside_card(const LaunchCall& call) {
-  const auto parameters = read_parameters(call, is_foreign_address);
-  return std::any_of(parameters.begin(), parameters.end(),
-                     [](const records::Parameter& parameter) { return parameter.alignment; });
+  return has_pointer(read_parameters(call, is_foreign_address)) ||
+         (can_use_pageable_memory() &&
+          has_pointer(read_parameters(call, is_pageable_address, kMaxFullyUsedBytes)));
 }
 
 records::Probed describe_launch(const LaunchCall& call, const char* symbol) {

@@ -29,6 +29,9 @@ std::optional<LaunchCall> read_launch(CUpti_CallbackId id, const void* params);
 /// A launch into a capturing stream runs nothing, and a sync there would break the capture.
 bool is_captured(const LaunchCall& call);
 
+/// Whether the host can read there. It cannot read the card's own memory.
+bool is_readable(const void* address);
+
 /// Whether a kernel is handed memory of the host or of another card.
 bool reaches_outside_card(const LaunchCall& call);
 

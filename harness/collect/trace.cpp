@@ -17,14 +17,11 @@ namespace {
 // Later versions of the kernel record only add fields at its end.
 using KernelRecord = CUpti_ActivityKernel10;
 
-std::array<CUpti_ActivityKind, 6> kinds(KernelRecords kernels) {
+std::array<CUpti_ActivityKind, 5> kinds(KernelRecords kernels) {
   const bool serial = kernels == KernelRecords::kSerial;
   return {serial ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-          CUPTI_ACTIVITY_KIND_MEMCPY,
-          CUPTI_ACTIVITY_KIND_MEMCPY2,
-          CUPTI_ACTIVITY_KIND_MEMSET,
-          CUPTI_ACTIVITY_KIND_OVERHEAD,
-          CUPTI_ACTIVITY_KIND_MARKER};
+          CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
+          CUPTI_ACTIVITY_KIND_OVERHEAD};
 }
 
 // CUPTI hands a buffer back only when all the work in it has finished, and a busy program always
@@ -127,19 +124,17 @@ void deliver_overhead(const CUpti_ActivityOverhead3& record, TraceSink& sink) {
   if (event.start != 0 && event.end >= event.start) sink.on_event(event);
 }
 
-void deliver_marker(const CUpti_ActivityMarker2& record, TraceSink& sink) {
-  Event event{.start = record.timestamp,
-              .end = record.timestamp,
-              .correlation = record.id,
-              .lane = record.objectId.pt.threadId,
-              .kind = EventKind::kRangeEnd};
-  if ((record.flags & CUPTI_ACTIVITY_FLAG_MARKER_END) != 0) {
-    sink.on_event(event);
-  } else if ((record.flags & CUPTI_ACTIVITY_FLAG_MARKER_START) != 0) {
-    event.kind = EventKind::kRangeBegin;
-    sink.on_range(event, record.name != nullptr ? record.name : "");
-  }
+#if CUPTI_API_VERSION >= 130200
+#define GPUWHY_HAS_CONTEXT_SWITCHES
+
+void deliver_switch(const CUpti_ActivityComputeEngineCtxSwitch& record, TraceSink& sink) {
+  const bool begins = record.operationType == CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_START;
+  sink.on_event({.start = record.timestamp,
+                 .end = record.timestamp,
+                 .lane = record.contextId,
+                 .kind = begins ? EventKind::kSwitchedIn : EventKind::kSwitchedOut});
 }
+#endif
 
 void deliver(const CUpti_Activity* record, TraceSink& sink) {
   switch (record->kind) {
@@ -154,8 +149,11 @@ void deliver(const CUpti_Activity* record, TraceSink& sink) {
       return deliver_copy<CUpti_ActivityMemset4>(record, sink);
     case CUPTI_ACTIVITY_KIND_OVERHEAD:
       return deliver_overhead(*reinterpret_cast<const CUpti_ActivityOverhead3*>(record), sink);
-    case CUPTI_ACTIVITY_KIND_MARKER:
-      return deliver_marker(*reinterpret_cast<const CUpti_ActivityMarker2*>(record), sink);
+#ifdef GPUWHY_HAS_CONTEXT_SWITCHES
+    case CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH:
+      return deliver_switch(*reinterpret_cast<const CUpti_ActivityComputeEngineCtxSwitch*>(record),
+                            sink);
+#endif
     default:
       return;
   }
@@ -197,7 +195,16 @@ Trace::Trace(TraceSink& sink, KernelRecords kernels) : kernels_{kernels} {
 
 Trace::~Trace() {
   for (const CUpti_ActivityKind kind : kinds(kernels_)) cuptiActivityDisable(kind);
+#ifdef GPUWHY_HAS_CONTEXT_SWITCHES
+  cuptiActivityDisable(CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH);
+#endif
   set_sink(nullptr);
+}
+
+void Trace::record_context_switches() {
+#ifdef GPUWHY_HAS_CONTEXT_SWITCHES
+  cuptiActivityEnable(CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH);
+#endif
 }
 
 void Trace::flush_finished() { GPUWHY_CUPTI(cuptiActivityFlushAll, 0); }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <string_view>
 
 #include "profile/event.hpp"
 #include "profile/records.hpp"
@@ -14,7 +13,6 @@ class TraceSink {
   virtual ~TraceSink() = default;
   virtual void on_kernel(Event event, const records::Launch& launch) = 0;
   virtual void on_event(const Event& event) = 0;
-  virtual void on_range(Event /*begin*/, std::string_view /*name*/) {}
   virtual void on_lost(std::size_t records) = 0;
 };
 
@@ -27,7 +25,7 @@ enum class KernelRecords : std::uint8_t {
   kSerial,
 };
 
-/// Traces kernels, copies and NVTX ranges while it lives. The switch is process-wide: one at a
+/// Traces kernels and copies while it lives. The switch is process-wide: one at a
 /// time.
 class [[nodiscard]] Trace {
  public:
@@ -36,6 +34,9 @@ class [[nodiscard]] Trace {
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
+  /// Also records when each of the process's contexts gets the card and loses it, which shows
+  /// other processes' turns. Does nothing where the driver cannot.
+  static void record_context_switches();
   /// Delivers the buffers whose work has all finished.
   static void flush_finished();
   /// Delivers everything. Work that is still running is counted as lost.

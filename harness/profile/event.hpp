@@ -26,6 +26,9 @@ enum class EventKind : std::uint8_t {
   kRangeEnd,
   kHostSample,
   kTeardown,
+  // A context, which is the lane, gets the card or loses it.
+  kSwitchedIn,
+  kSwitchedOut,
 };
 
 enum EventFlag : std::uint8_t { kPageable = 1, kManaged = 2, kInGraph = 4 };

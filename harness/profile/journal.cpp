@@ -29,7 +29,7 @@ GPUWHY_FIELDS(Variant, case_name, question, unit, name, idea, file, size, max_si
 GPUWHY_FIELDS(Check, scope, sizes, mismatch)
 GPUWHY_FIELDS(Times, samples, first, median, total, spread)
 GPUWHY_FIELDS(TimedKernel, launch, times)
-GPUWHY_FIELDS(Timing, scope, bytes, flops, cold, warm, stable, throttled, kernels)
+GPUWHY_FIELDS(Timing, scope, bytes, flops, cold, warm, stable, throttled, shared_card, kernels)
 GPUWHY_FIELDS(Cpu, name, vectors, threads, memory_read, memory_mixed, l1_read, fp32_flops,
               fp64_flops, availability)
 GPUWHY_FIELDS(Trip, to_device, run, to_host)
@@ -37,7 +37,7 @@ GPUWHY_FIELDS(Lap, scope, size, least_bytes, least_flops, copied_bytes, plain, g
               kernel, resident, pinned, pageable, first_call)
 GPUWHY_FIELDS(Foul, scope, size, by, mismatch)
 GPUWHY_FIELDS(Status, scope, state, detail)
-GPUWHY_FIELDS(Process, pid, rank, start)
+GPUWHY_FIELDS(Process, pid, launcher, start)
 GPUWHY_FIELDS(Shape, id, launch)
 GPUWHY_FIELDS(Name, id, text)
 GPUWHY_FIELDS(Frame, file, position)

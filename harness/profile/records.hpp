@@ -101,6 +101,8 @@ struct Timing {
   bool stable = false;
   /// Why the card slowed its clock. Absent where the driver would not say.
   std::optional<std::vector<std::string>> throttled;
+  /// Whether another process took the card in the midst of most samples.
+  bool shared_card = false;
   std::vector<TimedKernel> kernels;
 };
 
@@ -150,8 +152,8 @@ struct Status {
 /// The first record of an injected process.
 struct Process {
   int pid = 0;
-  /// Under mpirun, srun or torchrun.
-  std::optional<int> rank;
+  /// The variables by which mpirun, srun or torchrun gives a process its rank.
+  std::map<std::string, std::string> launcher;
   /// When the collector was started, by `now()`.
   std::uint64_t start = 0;
 };

@@ -16,10 +16,19 @@ namespace {
 // The temporary folder may be held in memory.
 constexpr std::uintmax_t kMaxScratchBytes = 4ULL << 30;
 
+// gpuwhy made the folder before the first run, with an entry that has not changed since.
+std::filesystem::file_time_type age_of(const std::string& work_folder) {
+  auto oldest = std::filesystem::file_time_type::max();
+  for (const auto& entry : std::filesystem::directory_iterator{work_folder}) {
+    oldest = std::min(oldest, entry.last_write_time());
+  }
+  return oldest;
+}
+
 }  // namespace
 
 Confinement::Confinement(const std::string& work_folder, Notes& notes)
-    : notes_{&notes}, overlay_{work_folder} {}
+    : notes_{&notes}, overlay_{work_folder}, files_{overlay_, notes, age_of(work_folder)} {}
 
 void Confinement::enter() {
   // The kernel writes a core file itself. A limit of one byte also stops one that is piped.

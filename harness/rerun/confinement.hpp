@@ -31,7 +31,7 @@ class Confinement {
   Notes* notes_;
   bool private_network_ = enter_private_network();
   Overlay overlay_;
-  FileCalls files_{overlay_, *notes_};
+  FileCalls files_;
   SocketCalls sockets_{overlay_, *notes_, private_network_};
   std::uintmax_t room_at_start_ = std::filesystem::space(overlay_.scratch()).available;
   int listener_ = -1;

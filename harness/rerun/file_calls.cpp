@@ -108,10 +108,21 @@ bool belongs_to_confined_process(const std::string& path) {
   return std::sscanf(path.c_str(), "/proc/%d/", &pid) == 1 && is_descendant(pid);
 }
 
+// Caches, the system's own files and the loader's searches would hide the program's in the notes.
+bool is_incidental(const std::string& path) {
+  constexpr std::string_view kMarks[] = {"/.", "/__pycache__", "/<", ".so.", "/torchinductor_"};
+  return is_within(path, "/dev") || is_within(path, "/proc") || is_within(path, "/sys") ||
+         path.ends_with(".so") ||
+         std::ranges::any_of(kMarks, [&](auto mark) { return path.find(mark) != path.npos; });
+}
+
 }  // namespace
 
-FileCalls::FileCalls(Overlay& overlay, Notes& notes)
-    : overlay_{&overlay}, notes_{&notes}, start_folder_{fs::current_path()} {}
+FileCalls::FileCalls(Overlay& overlay, Notes& notes, fs::file_time_type first_run)
+    : overlay_{&overlay},
+      notes_{&notes},
+      first_run_{first_run},
+      start_folder_{fs::current_path()} {}
 
 std::vector<long> FileCalls::numbers() {
   std::vector<long> numbers;
@@ -140,12 +151,22 @@ Overlay::Resolved FileCalls::resolve(const Request& request, const FileCall& cal
   return overlay_->resolve(request.thread(), folder, name, follow);
 }
 
+void FileCalls::note_input(const std::string& path) {
+  std::error_code error;
+  if (fs::last_write_time(path, error) > first_run_ && fs::is_regular_file(path, error) &&
+      !is_incidental(path) && !overlay_->is_own(path)) {
+    notes_->reread(path);
+  }
+}
+
+void FileCalls::note_missing(const std::string& path) {
+  if (is_within(path, start_folder_) && !is_incidental(path)) notes_->missed(path);
+}
+
 std::string FileCalls::writable(const std::string& path, Content content) {
   try {
     std::string copy = overlay_->writable(path, content);
-    const bool is_incidental = path.find("/__pycache__") != std::string::npos ||
-                               is_within(path, "/dev") || overlay_->is_own(path);
-    if (!is_incidental) notes_->changed(path);
+    if (!is_incidental(path) && !overlay_->is_own(path)) notes_->changed(path);
     return copy;
   } catch (const std::system_error& error) {
     if (error.code().value() != EFBIG) throw;
@@ -162,7 +183,10 @@ void FileCalls::look(const Request& request, const FileCall& call) {
   if (is_of_descriptor) return request.allow();
   const bool follow = call.effect == kLook && (flags & AT_SYMLINK_NOFOLLOW) == 0;
   const Overlay::Resolved found = resolve(request, call, call.path, follow);
-  if (!found.diverted) return request.allow();
+  if (!found.diverted) {
+    request.allow();
+    return note_input(found.path);
+  }
 
   const std::string path = overlay_->readable(found.path);
   std::array<std::byte, PATH_MAX> out{};
@@ -199,7 +223,7 @@ void FileCalls::open(const Request& request, const FileCall& call) {
   const bool creates = (flags & O_CREAT) != 0;
   const bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC) != 0;
   if (!fs::exists(status) && !creates) {
-    if (is_within(path, start_folder_) && !path.ends_with(".pyc")) notes_->missed(path);
+    note_missing(path);
     fail(ENOENT);
   }
   if ((flags & O_TMPFILE) == O_TMPFILE) {
@@ -210,7 +234,8 @@ void FileCalls::open(const Request& request, const FileCall& call) {
                             : only_writes          ? Content::kIfSmall
                                                    : Content::kAll);
   } else if (!diverted) {
-    return request.allow();
+    request.allow();
+    return note_input(path);
   }
   // A descriptor made with O_PATH cannot be passed on, and waiting on a pipe would stop us.
   const int own_flags = (flags & ~(O_PATH | O_DIRECT)) | O_NOFOLLOW | (is_special ? O_NONBLOCK : 0);
@@ -227,6 +252,7 @@ void FileCalls::change(const Request& request, const FileCall& call) {
   const std::string path = resolve(request, call, call.path, follow).path;
   std::error_code ignored;
   const bool exists = fs::exists(fs::symlink_status(overlay_->readable(path), ignored));
+  if (!exists && call.effect == kMove) note_missing(path);
   if (exists == (call.effect == kCreate)) fail(exists ? EEXIST : ENOENT);
   // A mode matters only for what the program builds and then runs, in a private folder.
   if (call.effect == kSetMode && !overlay_->is_own(path)) return request.succeed(0);

@@ -15,12 +15,14 @@ class Notes {
   /// What the program tried to do, as words that follow "it tried to".
   void refused(std::string action) { add(refused_, std::move(action)); }
   void changed(const std::filesystem::path& file) { add(changed_, file.filename()); }
+  /// The first run wrote it, and this one looked at it.
+  void reread(const std::filesystem::path& file) { add(reread_, file.filename()); }
   void missed(const std::filesystem::path& file) { add(missed_, file.filename()); }
 
   void write(const Journal& journal) const {
-    for (const auto& [kind, texts] :
-         {std::pair{"refused", &refused_}, std::pair{"changed", &changed_},
-          std::pair{"missed", &missed_}}) {
+    const std::pair<const char*, const std::deque<std::string>*> kinds[] = {
+        {"refused", &refused_}, {"changed", &changed_}, {"reread", &reread_}, {"missed", &missed_}};
+    for (const auto& [kind, texts] : kinds) {
       for (const std::string& text : *texts) journal.write(records::Status{"rerun", kind, text});
     }
   }
@@ -34,7 +36,7 @@ class Notes {
     if (texts.size() > kMaxOfAKind) texts.pop_front();
   }
 
-  std::deque<std::string> refused_, changed_, missed_;
+  std::deque<std::string> refused_, changed_, reread_, missed_;
 };
 
 }  // namespace gpuwhy::rerun

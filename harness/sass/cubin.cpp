@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <set>
 #include <stdexcept>
 
 namespace gpuwhy::sass {
@@ -68,14 +69,45 @@ void read_common_attributes(std::string_view section, Cubin& cubin) {
   });
 }
 
-void read_symbols(std::string_view symbols, std::string_view names, Cubin& cubin) {
+// The device runtime's launch, in its first and second form, and the launch of a graph.
+bool is_device_launch(std::string_view name) {
+  return name == "cudaGraphLaunch" || name.starts_with("cudaLaunchDevice") ||
+         name.starts_with("__cudaCDP2LaunchDevice");
+}
+
+// `launchers` are the indices of those functions. The section lists pairs of a caller and a callee,
+// up to its second marker, which is a pair with no caller.
+void mark_launchers(std::string_view call_graph, std::vector<std::uint32_t> launchers,
+                    Cubin& cubin) {
+  if (launchers.empty()) return;
+  std::multimap<std::uint32_t, std::uint32_t> callers;
+  for (std::size_t at = 8; at + 8 <= call_graph.size(); at += 8) {
+    const auto [caller, callee] = read<std::array<std::uint32_t, 2>>(call_graph, at);
+    if (caller == 0) break;
+    callers.emplace(callee, caller);
+  }
+  for (std::size_t i = 0; i < launchers.size(); ++i) {
+    while (const auto call = callers.extract(launchers[i])) launchers.push_back(call.mapped());
+  }
+  const std::set<std::uint32_t> found{launchers.begin(), launchers.end()};
+  for (auto& [symbol, kernel] : cubin.kernels)
+    kernel.launches_work = found.contains(cubin.functions[symbol]);
+}
+
+// Returns the indices of the functions that launch from the device.
+std::vector<std::uint32_t> read_symbols(std::string_view symbols, std::string_view names,
+                                        Cubin& cubin) {
+  std::vector<std::uint32_t> launchers;
   for (std::size_t k = 0; k < symbols.size() / sizeof(Elf64_Sym); ++k) {
     const auto symbol = read<Elf64_Sym>(symbols, k * sizeof(Elf64_Sym));
-    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
     const std::string name{name_at(names, symbol.st_name)};
+    if (is_device_launch(name)) launchers.push_back(k);
+    if (symbol.st_shndx == SHN_UNDEF) continue;
     cubin.functions.emplace(name, k);
     if ((symbol.st_other & kIsKernel) != 0) cubin.kernels.try_emplace(name);
   }
+  return launchers;
 }
 
 }  // namespace
@@ -91,15 +123,17 @@ Cubin read_cubin(std::string_view image) {
   Cubin cubin;
   cubin.architecture = header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff;
   std::map<std::string, Elf64_Shdr> named;
+  std::vector<std::uint32_t> launchers;
   for (unsigned i = 0; i < header.e_shnum; ++i) {
     const Elf64_Shdr current = section(i);
     named.emplace(name_at(section_names, current.sh_name), current);
     if (current.sh_type == SHT_SYMTAB) {
-      read_symbols(content(current), content(section(current.sh_link)), cubin);
+      launchers = read_symbols(content(current), content(section(current.sh_link)), cubin);
     }
   }
   // Where each variable lives, which is only known of unoptimised code.
   cubin.debug = named.contains(".nv_debug_info_reg_sass");
+  mark_launchers(content(named[".nv.callgraph"]), std::move(launchers), cubin);
   read_common_attributes(content(named[".nv.info"]), cubin);
   for (auto& [symbol, kernel] : cubin.kernels) {
     read_own_attributes(content(named[".nv.info." + symbol]), kernel);

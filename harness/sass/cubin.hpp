@@ -20,6 +20,8 @@ struct Resources {
   std::vector<std::uint32_t> literals;
   /// Offset -> size.
   std::map<unsigned, unsigned> parameters;
+  /// Whether it can launch a kernel or a graph from the device.
+  bool launches_work = false;
 };
 
 struct Cubin {

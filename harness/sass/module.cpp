@@ -63,6 +63,7 @@ void bind(nb::module_& module) {
       .def_ro("stack", &Resources::stack)
       .def_ro("shared", &Resources::shared)
       .def_ro("literals", &Resources::literals)
+      .def_ro("launches_work", &Resources::launches_work)
       .def_ro("most_threads", &Resources::most_threads)
       .def_ro("parameters", &Resources::parameters);
   nb::class_<Cubin>(module, "Cubin")

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import GPUWHY, ROOT, cli_json
+from support import GPUWHY, ROOT, cli, cli_json
 
 import gpuwhy
 
@@ -95,8 +95,47 @@ def test_one_run_tells_the_builds_of_a_triton_kernel_apart():
 
 def test_vendor_kernels_in_a_graph_are_probed_and_left_alone():
     script = ROOT / "tests/programs/torch_graph.py"
-    result, _ = cli_json("run", "--", "sh", "-c", 'python3 "$0" >> outputs', script)
+    result, _ = cli_json("run", "--rerun", "--", "sh", "-c", 'python3 "$0" >> outputs', script)
     runs = Path("outputs").read_text().splitlines()
     assert (len(runs), len(set(runs))) == (3, 1)
     assert max(result["kernels"], key=lambda kernel: kernel["total_seconds"])["bound"] == "tensor"
     assert not [finding for finding in result["findings"] if finding["kernel"]]
+
+
+def test_a_training_script_keeps_its_files_and_gets_counters():
+    Path("train.py").write_text(
+        "import pathlib, torch\n"
+        "from torch.utils.tensorboard import SummaryWriter\n"
+        "torch.distributed.TCPStore('127.0.0.1', 0, 1, True).set('key', 'value')\n"
+        "model, saved = torch.nn.Linear(4096, 4096).cuda(), pathlib.Path('checkpoint.pt')\n"
+        "step = torch.load(saved)['step'] if saved.exists() else 0\n"
+        "with SummaryWriter() as log:\n"
+        "    for x in torch.utils.data.DataLoader(torch.ones(5120, 4096), 512, num_workers=2):\n"
+        "        step += 1\n"
+        "        log.add_scalar('loss', model(x.cuda()).sum().item(), step)\n"
+        "torch.save({'step': step, 'model': model.state_dict()}, saved)\n"
+        "print(step, file=open('steps', 'a'), flush=True)\n"
+    )
+    _, said = cli_json("run", "--", "python3", "train.py")
+    assert (Path("steps").read_text(), len(list(Path("runs").iterdir()))) == ("10\n", 1)
+    assert all(k.counts for k in gpuwhy.load_profile("gpuwhy-run.json.gz").kernels if not k.skipped)
+    assert "missing" not in said, said
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_pool_is_traced_whole_and_passes_the_gate_against_itself(method):
+    Path("pool.py").write_text(
+        "import multiprocessing, torch\n"
+        "def work(_):\n"
+        "    x = torch.empty(1 << 26, device='cuda')\n"
+        "    for _ in range(50): x.mul_(2)\n"
+        "    torch.cuda.synchronize()\n"
+        "if __name__ == '__main__':\n"
+        "    torch.cuda.nvtx.range_push('before the fork')\n"
+        f"    with multiprocessing.get_context({method!r}).Pool(4) as pool:\n"
+        "        pool.map(work, range(4), 1)\n"
+    )
+    result, said = cli_json("run", "--", "python3", "pool.py")
+    assert (result["complete"], [k["launches"] for k in result["kernels"]]) == (True, [200])
+    assert "warning" not in said, said
+    assert cli("compare", *["gpuwhy-run.json.gz"] * 2, "--fail-slower", "5%").returncode == 0

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import GPUWHY, ROOT, assert_refused, cli, cli_json, rules_of
+from mock_card import later_runs
+from support import GPUWHY, ROOT, assert_refused, cli, cli_json, rules_of, wait_until
 
 import gpuwhy
 
@@ -30,16 +31,18 @@ def hottest(result):
     "mode", ["plain", "streams", "graph", "branching-graph", "cooperative", "cluster", "mapped"]
 )
 def test_every_run_gives_the_programs_own_result(behaviours, mode):
-    """Through a shell script, which keeps the output of the silent runs too."""
+    """Through a shell script, which with --rerun keeps the output of the silent runs too."""
     expected = bare(behaviours, mode)
-    result, said = cli_json("run", "--", "sh", "-c", f'"$0" {mode} | tee -a outputs', behaviours)
+    result, said = cli_json(
+        "run", "--rerun", "--", "sh", "-c", f'"$0" {mode} | tee -a outputs', behaviours
+    )
     runs = Path("outputs").read_text().splitlines(keepends=True)
     assert set(runs) == {expected}
     assert said.count(expected) == 1
     assert result["complete"]
     assert "another path" not in said
     if mode == "mapped":
-        assert "cannot be replayed safely" in hottest(result)["verdict"]
+        assert "cannot be replayed safely" in said
     elif "skipped" not in expected:
         assert len(runs) in (3, 4)
         assert hottest(result)["bound"] is not None
@@ -68,15 +71,18 @@ def test_a_kernel_in_a_graph_is_probed_as_one_launch(behaviours):
 
 
 def test_a_kernel_at_its_roof_is_spared_the_run_for_samples(behaviours):
-    cli_json("run", "--", behaviours, "append", "log")
-    assert len(Path("log").read_text().splitlines()) == 3
+    _, said = cli_json("run", "--", behaviours, "append", "log")
+    assert later_runs(said) == ["counters", "instructions"]
+    assert len(Path("log").read_text().splitlines()) == 1
     assert all(k.counts and not k.samples for k in gpuwhy.load_profile(PROFILE).kernels)
 
 
 def test_a_changed_graph_is_left_alone(behaviours):
-    result, _ = cli_json("run", "--", "sh", "-c", '"$0" changed-graph >> outputs', behaviours)
-    assert Path("outputs").read_text() == 3 * bare(behaviours, "changed-graph")
-    assert "changes after instantiating" in hottest(result)["verdict"]
+    _, said = cli_json(
+        "run", "--rerun", "--", "sh", "-c", '"$0" changed-graph >> outputs', behaviours
+    )
+    assert Path("outputs").read_text() == 2 * bare(behaviours, "changed-graph")
+    assert "changes after instantiating" in said
 
 
 def test_the_shared_runtime_the_ledger_and_the_trace(programs):
@@ -127,16 +133,19 @@ def test_no_counters_runs_it_exactly_once(behaviours):
     assert len(Path("log").read_text().splitlines()) == 1
 
 
-def test_only_stop_early_cuts_a_rerun_short(behaviours):
+@pytest.mark.parametrize("flags", [[], ["--rerun"]])
+def test_stopping_early_cuts_a_file_short_only_in_an_unconfined_rerun(behaviours, flags):
     bare(behaviours, "output", "whole")
-    result, _ = cli_json("run", "--stop-early", "--", behaviours, "output", "cut")
-    assert hottest(result)["bound"] is not None
-    assert Path("cut").read_text() != Path("whole").read_text()
+    cli_json("run", "--stop-early", *flags, "--", behaviours, "output", "left")
+    assert all(kernel.counts for kernel in gpuwhy.load_profile(PROFILE).kernels)
+    assert (Path("left").read_text() != Path("whole").read_text()) == bool(flags)
 
 
 def test_a_rerun_on_another_path_is_noticed(behaviours):
     _, said = cli_json("run", "--", behaviours, "path", "marker")
     assert "another path" in said
+    assert "found marker" in said
+    assert gpuwhy.load_profile(PROFILE).codes
 
 
 @pytest.mark.parametrize(("mode", "status"), [("crash", 139), ("_exit", 7), ("kill", 137)])
@@ -166,7 +175,7 @@ def test_a_stopped_program_is_explained_and_leaves_nothing_behind(behaviours, ho
     assert not result["complete"]
     assert hottest(result)["launches"] > 50
     assert len(pids) == 2
-    assert not any(map(psutil.pid_exists, pids))
+    wait_until(lambda: not any(map(psutil.pid_exists, pids)))
 
 
 def test_an_unchecked_fault_is_traced_to_its_launch(behaviours):

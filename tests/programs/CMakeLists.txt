@@ -12,15 +12,22 @@ find_package(Threads REQUIRED)
 set(CMAKE_CUDA_STANDARD 17)
 add_compile_options(-g -O2 -lineinfo)
 
-add_library(modes OBJECT behaviours.cu workload.cu)
+add_library(workload OBJECT workload.cu)
+add_library(modes OBJECT behaviours.cu)
 
 add_executable(behaviours)
-target_link_libraries(behaviours PRIVATE modes Threads::Threads)
+target_link_libraries(behaviours PRIVATE modes workload Threads::Threads)
 set_target_properties(behaviours PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 
 add_executable(behaviours-shared)
-target_link_libraries(behaviours-shared PRIVATE modes Threads::Threads)
+target_link_libraries(behaviours-shared PRIVATE modes workload Threads::Threads)
 set_target_properties(behaviours-shared PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+
+add_executable(hazards hazards.cu)
+target_link_libraries(hazards PRIVATE workload Threads::Threads)
+
+add_executable(device_launch device_launch.cu)
+set_target_properties(device_launch PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
 
 add_executable(cub_sum cub_sum.cu)
 add_executable(twenty_kernels twenty_kernels.cu)

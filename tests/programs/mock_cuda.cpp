@@ -2,13 +2,15 @@
 // It is built as libcuda.so.1 and preloaded. Nothing that it reports is a measurement.
 //
 // Every kernel takes (pointer, int, long long), and "runs" for as many microseconds as the int
-// says. MOCK_COUNTERS holds the status with which counters are refused.
+// says. MOCK_COUNTERS holds the status with which counters are refused. The pointer is to the
+// host's memory, which kernels can use if MOCK_HMM is set. Other processes hold MOCK_OTHERS_GB.
 #include <cupti_activity.h>
 #include <cupti_driver_cbid.h>
 #include <cupti_profiler_target.h>
 #include <cupti_target.h>
 #include <cupti_version.h>
 #include <dlfcn.h>
+#include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -35,11 +37,15 @@ CUpti_BuffersCallbackCompleteFunc complete;
 std::mutex records_mutex;
 auto& records = *new std::vector<std::string>;
 std::uint64_t busy_until;
+bool waits_for_host;
+constexpr std::size_t kMemory = 80'000'000'000;
+std::size_t allocated;
 std::uint32_t correlation;
 const auto kContext = reinterpret_cast<CUcontext>(&correlation);
 
 const auto& kCalls = *new std::map<CUpti_CallbackId, const char*>{
     {CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData, "cuModuleLoadData"},
+    {CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2, "cuMemAlloc_v2"},
     {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel"},
     {CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, "cuCtxSynchronize"}};
 
@@ -118,6 +124,8 @@ MOCK(cuDeviceGetAttribute, int* value, CUdevice_attribute attribute) {
       {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 65536},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 228 << 10},
       {CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, 1024}};
+  if (attribute == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)
+    return give(value, std::getenv("MOCK_HMM") != nullptr);
   return values.contains(attribute) ? give(value, values.at(attribute)) : CUDA_ERROR_INVALID_VALUE;
 }
 // Unlike the driver's, this is told the image's size.
@@ -143,9 +151,23 @@ MOCK(cuOccupancyMaxActiveBlocksPerMultiprocessor, int* blocks, CUfunction, int t
 }
 MOCK(cuCtxSynchronize) {
   return traced(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, nullptr, nullptr, [](std::uint32_t) {
-    while (now() < busy_until) usleep(100);
+    while (now() < busy_until || waits_for_host) usleep(100);
   });
 }
+MOCK(mockAllocate, int gigabytes) {
+  const struct {
+    void* result;
+    std::size_t bytes;
+  } params{nullptr, gigabytes * 1'000'000'000ULL};
+  return traced(CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2, &params, nullptr,
+                [&](std::uint32_t) { allocated += params.bytes; });
+}
+MOCK(cuMemGetInfo_v2, std::size_t* free, std::size_t* total) {
+  const char* others = std::getenv("MOCK_OTHERS_GB");
+  *total = kMemory;
+  return give(free, kMemory - allocated - (others ? std::atoi(others) * 1'000'000'000ULL : 0));
+}
+MOCK(cuCtxGetCurrent, CUcontext* context) { return give(context, kContext); }
 SUCCEEDS(cuCtxSetCurrent)
 SUCCEEDS(cuStreamIsCapturing)
 
@@ -173,16 +195,41 @@ MOCK(mockLaunch, CUfunction function, unsigned blocks, int microseconds, long lo
     record(kernel);
   });
 }
+// Launches a kernel that runs until the host calls mockRelease.
+MOCK(mockLaunchWaiting, CUfunction function, int microseconds) {
+  waits_for_host = true;
+  return mock_mockLaunch(function, 1, microseconds, 0);
+}
+MOCK(mockRelease) { return waits_for_host = false; }
+// Another process has the card for a while, from the end of the work so far.
+MOCK(mockOtherProcess, int microseconds) {
+  for (const auto operation : {CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_END,
+                               CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_START}) {
+    busy_until = std::max(now(), busy_until);
+    if (operation == CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_START)
+      busy_until += 1000ULL * microseconds;
+    record(CUpti_ActivityComputeEngineCtxSwitch{CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH, 1,
+                                                busy_until, operation});
+  }
+  return 0;
+}
 // Begins an NVTX range, or with no name ends it.
 MOCK(mockRange, const char* name) {
-  static std::uint32_t id = 0;
-  CUpti_ActivityMarker2 marker{
-      CUPTI_ACTIVITY_KIND_MARKER,
-      name != nullptr ? CUPTI_ACTIVITY_FLAG_MARKER_START : CUPTI_ACTIVITY_FLAG_MARKER_END, now(),
-      name != nullptr ? ++id : id};
-  marker.name = name != nullptr ? strdup(name) : nullptr;
-  record(marker);
-  return 0;
+  return name != nullptr ? nvtxRangePushA(name) : nvtxRangePop();
+}
+// A range in each of NVTX's other forms.
+MOCK(mockOtherRanges) {
+  const nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
+  nvtxEventAttributes_t attributes{NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
+  attributes.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+  attributes.message.registered = nvtxDomainRegisterStringA(domain, "registered");
+  const nvtxRangeId_t started = nvtxRangeStartW(L"wide \u00e9");
+  nvtxDomainRangePushEx(domain, &attributes);
+  nvtxRangePushA("outlasts its neighbour");
+  nvtxDomainRangePop(domain);
+  nvtxRangeEnd(started);
+  usleep(50'000);
+  return nvtxRangePop();
 }
 
 MOCK(cuptiGetVersion, std::uint32_t* version) { return give(version, CUPTI_API_VERSION); }

@@ -1,4 +1,4 @@
-"""A program for the mock in mock_cuda.cpp. Usage: mock_program.py MODE FOLDER_OF_CUBINS."""
+"""A program for the mock in mock_cuda.cpp. Usage: mock_program.py MODE. Tests also import it."""
 
 import ctypes
 import os
@@ -10,17 +10,30 @@ cuda = ctypes.CDLL("libcuda.so.1")
 WIDE = 5 << 32 | 7
 
 
-def load(build, padding=0):
+def load(build, padding=0, name="scale"):
     """The kernel `scale` of one of the two builds."""
-    image = Path(sys.argv[2], f"{build}.cubin").read_bytes() + bytes(padding)
+    image = Path(os.environ["MOCK_CUBINS"], f"{build}.cubin").read_bytes() + bytes(padding)
     module, function = ctypes.c_void_p(), ctypes.c_void_p()
     cuda.cuModuleLoadData(ctypes.byref(module), image, ctypes.c_size_t(len(image)))
-    cuda.cuModuleGetFunction(ctypes.byref(function), module, b"scale")
+    cuda.cuModuleGetFunction(ctypes.byref(function), module, name.encode())
     return function
 
 
 def launch(function, blocks, microseconds):
     cuda.mockLaunch(function, blocks, microseconds, ctypes.c_longlong(WIDE))
+
+
+def start():
+    cuda.cuInit(0)
+    cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
+
+
+def work(launches=20):
+    start()
+    function = load("float")
+    for _ in range(launches):
+        launch(function, 4000, 300)
+    cuda.cuCtxSynchronize()
 
 
 def shapes():
@@ -45,9 +58,7 @@ def ranges():
     cuda.mockRange(None)
 
 
-with Path("runs").open("a") as runs:
-    print(os.environ["GPUWHY_PASS"], os.environ["GPUWHY_KEEP_CODE"], file=runs)
-cuda.cuInit(0)
-cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
-{"shapes": shapes, "ranges": ranges}[sys.argv[1]]()
-cuda.cuCtxSynchronize()
+if __name__ == "__main__":
+    start()
+    {"shapes": shapes, "ranges": ranges}[sys.argv[1]]()
+    cuda.cuCtxSynchronize()

@@ -2,9 +2,11 @@
 
 import functools
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 import msgspec
@@ -50,9 +52,25 @@ def environment(counters=0):
     """`counters` is the status with which they are refused."""
     folder = _built().name
     mock = {"LD_PRELOAD": f"{folder}/libcuda.so.1", "MOCK_COUNTERS": str(counters)}
-    return {**os.environ, **mock, "XDG_CACHE_HOME": folder}
+    return {**os.environ, **mock, "XDG_CACHE_HOME": folder, "MOCK_CUBINS": folder}
 
 
 def program(mode):
-    """Each run adds its pass, and whether it keeps code, to the file `runs`."""
-    return [sys.executable, "-S", ROOT / "tests/programs/mock_program.py", mode, _built().name]
+    return [sys.executable, "-S", ROOT / "tests/programs/mock_program.py", mode]
+
+
+def script(body):
+    """A command that runs this Python with all of mock_program.py's names."""
+    opening = f"import sys; sys.path.append({str(ROOT / 'tests/programs')!r})\n"
+    opening += "from mock_program import *\n"
+    return [sys.executable, "-S", "-B", "-c", opening + textwrap.dedent(body)]
+
+
+def later_runs(said):
+    """What they were for, from gpuwhy's progress."""
+    return re.findall(r"running it again for (\w+)", said)
+
+
+def reached_a_probe(said):
+    """The mock can count nothing, and says so once a later run has come to a kernel."""
+    return "cuptiRangeProfilerStop" in said

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,14 @@ def cli_json(command, *arguments, status=0, **options):
     done = cli(command, "--json", "-", *arguments, **options)
     assert done.returncode == status, done.stderr
     return json.loads(done.stdout), done.stderr
+
+
+def wait_until(condition):
+    """For what another process does in its own time. The limit is only there to end a failure."""
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def assert_refused(done, *words):

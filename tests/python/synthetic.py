@@ -37,8 +37,8 @@ class SyntheticTrace:
         site = self._id("Site", python={"file": "user.py", "position": line}, callee="", native=[])
         self.event(kind, start, end, name=self._id("Name", text=name), site=site, **fields)
 
-    def kernel(self, start, end, name="work", blocks=10_000, line=2, recorded=True):
-        self.call(Kind.LAUNCH, start - 0.005, start, name, line)
+    def kernel(self, start, end, name="work", blocks=10_000, line=2, recorded=True, queued=None):
+        self.call(Kind.LAUNCH, (queued or start) - 0.005, queued or start, name, line)
         launch = {"symbol": name, "grid": [blocks, 1, 1], "block": [256, 1, 1]}
         if recorded:
             self.event(Kind.KERNEL, start, end, name=self._id("Shape", launch=launch))
@@ -66,7 +66,7 @@ class SyntheticTrace:
         self.event(Kind.RANGE_BEGIN, start, start, name=self._id("Name", text=name))
         self.event(Kind.RANGE_END, end, end)
 
-    def digest(self, wall, only_range=None, ended=True, cpu_range=None):
+    def digest(self, wall, only_range=None, ended=True, cpu_range=None, launchers=()):
         records = self._records + [{"type": "End", "time": 0, "launches": {}}] * ended
         self._path.write_text("".join(json.dumps(record) + "\n" for record in records))
         # Last first, as records arrive in no order.
@@ -79,6 +79,7 @@ class SyntheticTrace:
             only_range,
             explained(H100).profile.ceilings,
             cpu_range,
+            launchers,
         )
 
     def diagnose(self, wall, **options):

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import mock_card
 import pytest
@@ -24,13 +23,12 @@ def _in_scratch_folder(tmp_path, monkeypatch):
 def run(*flags, counters=0):
     command = ["run", *flags, "--", *mock_card.program("shapes")]
     result, said = cli_json(*command, env=mock_card.environment(counters))
-    runs = Path("runs").read_text().splitlines()
-    return gpuwhy.load_profile("gpuwhy-run.json.gz"), result, said, runs
+    return gpuwhy.load_profile("gpuwhy-run.json.gz"), result, said, mock_card.later_runs(said)
 
 
 def test_one_run_keeps_the_right_build_and_a_typical_launch():
     profile, result, _, runs = run("--no-counters")
-    assert runs == ["trace 1"]
+    assert runs == []
     (kernel,), (code,) = profile.kernels, profile.codes
     assert (kernel.launch.grid, kernel.blocks_per_sm) == ((4000, 1, 1), 8)
     pointer, *words = kernel.parameters
@@ -50,7 +48,7 @@ def test_one_run_keeps_the_right_build_and_a_typical_launch():
 )
 def test_refused_counters_cost_no_second_run(status, remedy):
     profile, _, said, runs = run(counters=status)
-    assert runs == ["trace 1"]
+    assert runs == []
     assert profile.codes
     assert remedy in said
 
@@ -58,7 +56,7 @@ def test_refused_counters_cost_no_second_run(status, remedy):
 @pytest.mark.parametrize("status", [0, mock_card.UNKNOWN])
 def test_counters_are_tried_unless_known_to_be_refused(status):
     profile, _, _, runs = run(counters=status)
-    assert runs == ["trace 1", "counters 0"]
+    assert runs == ["counters"]
     assert profile.codes  # The mock can count nothing.
 
 
@@ -66,10 +64,10 @@ def test_counters_that_worked_before_and_are_busy_now_cost_one_more_run_once():
     remember = "from gpuwhy.record import machine; machine.remember_counting()"
     subprocess.run([sys.executable, "-c", remember], env=mock_card.environment(), check=True)
     profile, _, said, runs = run(counters=mock_card.BUSY)
-    assert runs == ["trace 1", "counters 0"]
+    assert runs == ["counters"]
     assert profile.codes
     assert "dcgmi" in said
-    assert run(counters=mock_card.BUSY)[3] == [*runs, "trace 1"]
+    assert run(counters=mock_card.BUSY)[3] == []
 
 
 def test_counters_that_worked_speak_only_for_the_same_cards(tmp_path, monkeypatch):
@@ -106,7 +104,7 @@ def test_parameters_and_time_are_of_like_launches(tmp_path, lengths, recorded, v
     for at in range(30, 80, 10):
         trace.kernel(at, at + 2)
     digest = trace.digest(100)
-    kept_code.attach([digest], tmp_path, None)
+    kept_code.attach([digest], kernels.Cubins(tmp_path), None)
     (kernel,) = digest.profile.kernels
     assert [p.value for p in kernel.parameters] == [value] * (value is not None)
     assert kernel.typical_seconds == pytest.approx(1e-3 * typical)
@@ -118,7 +116,7 @@ def test_a_broken_nvdisasm_does_not_cost_the_trace(tmp_path, monkeypatch):
     monkeypatch.setattr(kernels.Cubins, "find", lambda *_: tmp_path)
     monkeypatch.setattr(kernels.Cubins, "listing", lambda *_: (tmp_path / "nvdisasm").read_text())
     digest = trace.digest(5)
-    kept_code.attach([digest], tmp_path, None)
+    kept_code.attach([digest], kernels.Cubins(tmp_path), None)
     (missing,) = digest.profile.missing
     assert missing.what == "machine code"
     assert str(tmp_path) not in missing.reason
@@ -132,6 +130,6 @@ def test_out_of_time_only_the_users_own_hot_kernels_are_disassembled(tmp_path, m
     monkeypatch.setattr(kernels.Cubins, "find", lambda *_: tmp_path)
     monkeypatch.setattr(kernels.Cubins, "listing", lambda _, path, name: asked.append(name))
     digest = trace.digest(300)
-    kept_code.attach([digest], tmp_path, None)
+    kept_code.attach([digest], kernels.Cubins(tmp_path), None)
     assert asked == ["own"]
     assert ["--kernel" in kernel.skipped for kernel in digest.profile.kernels] == [0, 1, 1]

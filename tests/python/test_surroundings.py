@@ -114,7 +114,7 @@ def test_a_program_with_a_decimal_comma_in_odd_folders_is_traced():
     python, flag, script, *arguments = mock_card.program("shapes")
     localized = (
         "import locale, runpy, sys; locale.setlocale(locale.LC_ALL, 'fr_FR'); "
-        "assert locale.str(1.5) == '1,5'; runpy.run_path(sys.argv.pop(1))"
+        "assert locale.str(1.5) == '1,5'; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
     )
     odd = ASCII | {"LOCPATH": str(here), "TMPDIR": str(here)}
     result, said = cli_json(

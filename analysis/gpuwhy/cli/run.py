@@ -13,12 +13,9 @@ from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import as_text
 from gpuwhy.names import kernel_pattern
 from gpuwhy.profile.format import Profile
-from gpuwhy.record.program import rivals
-from gpuwhy.record.program.injection import own_rank
+from gpuwhy.record.program import process, rivals
+from gpuwhy.record.program.ranks import has_other_ranks, own_rank
 from gpuwhy.record.program.run import NothingRecorded, RunOptions, record_program
-
-TIMED_OUT = 124
-_BY_SIGNAL = 128
 
 
 def options(
@@ -38,13 +35,6 @@ def options(
         raise GpuwhyError("--timeout needs a number of seconds above 0")
     pattern = kernel_pattern(kernel)
     return RunOptions(command, counters, rerun, stop_early, timeout, pattern, nvtx_range)
-
-
-def exit_status(ending: str, status: int) -> int:
-    """As a shell would give it."""
-    if ending == "timeout":
-        return TIMED_OUT
-    return status if ending == "exit" else _BY_SIGNAL + status
 
 
 def _every(profile: Profile) -> set[str]:
@@ -75,27 +65,27 @@ def run(
     outputs = Outputs(
         *(name and saving.for_rank(name, own_rank()) for name in outputs.destinations)
     )
-    if cpu.command and own_rank() is not None:
+    if cpu.command and has_other_ranks():
         raise GpuwhyError("under a launcher every rank would run --cpu's command: use --cpu-time")
     saving.check_outputs(profile_path, outputs, options.command)
     options = replace(options, cpu_range=cpu.range_name, keep_stdout_clean=outputs.takes_stdout)
     try:
         with ProgressBar() as progress:
-            profiles = record_program(options, progress, _every if options.kernel else unexplained)
+            recording = record_program(options, progress, _every if options.kernel else unexplained)
     except NothingRecorded as error:
-        status = exit_status(error.outcome.ending, error.outcome.status)
+        status = error.outcome.exit_status
         if status == 0:
             raise
         say(str(error))
         return status
+    profiles, status, paths = recording.profiles, recording.exit_status, []
     programs = [profile.program for profile in profiles if profile.program]
-    status, paths = exit_status(programs[0].ending, programs[0].status), []
     for profile, program in zip(profiles, programs, strict=True):
         program.name, program.rival = as_text(program.name), program.rival or cpu.given
         paths.append(saving.save(profile, saving.for_rank(profile_path, program.rank), no_source))
     # Only now, so that nothing that the command does can cost the profile.
     failure = None
-    if cpu.command and status:
+    if cpu.command and (status or programs[0].ending != "exit"):
         say("the CPU command was not run, as the program did not end normally")
     elif cpu.command:
         failure = _time_the_cpu(cpu.command, options.timeout, profiles)
@@ -110,7 +100,7 @@ def run(
     ]
     outputs.deliver(diagnose_ranks(ranks or profiles))
     if failure and failure.outcome.ending == "interrupt":
-        return exit_status("interrupt", failure.outcome.status)
+        return process.BY_SIGNAL + failure.outcome.status
     if failure:
         raise failure
     return status

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from gpuwhy import units
-from gpuwhy.comparison import gaps, totals
+from gpuwhy.comparison import gaps, noise, totals
 from gpuwhy.comparison.naming import TOTAL_NAMES, some
 from gpuwhy.comparison.result import Change, Comparison, Gate, KernelChange, PairedChange
 from gpuwhy.comparison.side import Side
@@ -30,6 +30,8 @@ class _Judge:
         self._totals = {change.name: change for change in comparison.totals}
         self._calls = totals.call_changes(old.profile, new.profile)
         self.failures: list[str] = []
+        #: Those of the failures that are times.
+        self.slowdowns: list[str] = []
         self.doubts: list[str] = []
         self.caveats: list[str] = []
 
@@ -42,13 +44,16 @@ class _Judge:
         said = f"{name}: {_slowdown(speedup)} slower"
         if over and change.verdict == "slower":
             if not excuse:
-                self.failures.append(
+                self.slowdowns.append(
                     f"{said} ({_slowdown(high, speedup)} to {_slowdown(low, speedup)})"
                 )
+                self.failures.append(self.slowdowns[-1])
                 return True
             self.caveats.append(f"{said}, but {excuse}")
         elif change.verdict == "same" and not excuse:
-            if over:
+            if over and noise.is_inconclusive(change):
+                self.doubts.append(f"{said}, but its times vary too much to tell")
+            elif over:
                 self.caveats.append(f"{said}, but that is within the noise")
             elif min(math.sqrt(high / low), 1 / low) > 1 + self._limit:
                 self.caveats.append(f"{name}: the noise could hide a loss of {_slowdown(low)}")
@@ -168,6 +173,10 @@ def decide(comparison: Comparison, old: Side, new: Side, limit: float) -> Gate:
     else:
         judge.kernels()
         judge.missing(gaps.of_kernels(comparison, old, new))
+    if shared := [why for why in (old.shared_card, new.shared_card) if why]:
+        # What is broken is broken on any card, but a time that rose may not be the code's doing.
+        judge.failures = [failure for failure in judge.failures if failure not in judge.slowdowns]
+        judge.doubts[:0] = shared
     if judge.failures:
         return Gate(limit, "failed", judge.failures, [])
     return Gate(limit, "undecided" if judge.doubts else "passed", judge.doubts, judge.caveats)

@@ -22,6 +22,7 @@ _REPLAY_SECONDS = 0.25e-6
 _HOST_DRIFT = math.log(2) / (DEVIATIONS * math.sqrt(2))
 _HOST_DRIFT_SECONDS = 0.25e-3
 _LEAST_SECONDS = 1e-12
+_MAX_SAME = 1.5
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,12 @@ def between(name: str, old: Time, new: Time) -> Change:
     change = Change(name=name, verdict="same")
     judge(change, old, new)
     return change
+
+
+def is_inconclusive(change: Change) -> bool:
+    """Whether the time moved by far too much to be called the same, though its range allows it."""
+    ratio = change.speedup or 1
+    return change.verdict == "same" and max(ratio, 1 / ratio) > _MAX_SAME
 
 
 def disqualify(change: Change, why: str) -> None:

@@ -12,6 +12,7 @@ from gpuwhy.model.derived import DerivedModel
 from gpuwhy.model.facts import KernelFacts
 from gpuwhy.model.implied import ceilings_of
 from gpuwhy.model.kernel import KernelModel
+from gpuwhy.model.program import ProgramTimes
 from gpuwhy.names import instance_name, short_name
 from gpuwhy.profile.format import Kernel
 from gpuwhy.rules import TIMING_RULES
@@ -142,6 +143,14 @@ class Side:
         """Why the trace of a program that ran to its end lacks some."""
         reasons = (missing.reason for missing in self.profile.missing if missing.what == "trace")
         return next((f"the {self.label} trace lacks launches: {why}" for why in reasons), None)
+
+    @property
+    def shared_card(self) -> str | None:
+        program, timings = self.profile.program, (v.timing for v in self.profile.variants)
+        in_run = program and ProgramTimes(program, self.profile.kernels).is_card_shared
+        if in_run or any(timing and timing.shared_card for timing in timings):
+            return f"another process was using the card in the {self.label} run"
+        return None
 
     @property
     def is_whole_run(self) -> bool:

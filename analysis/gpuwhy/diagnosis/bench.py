@@ -137,6 +137,8 @@ def warnings(profile: Profile) -> list[str]:
         timing = variant.timing
         if variant.unavailable:
             said.append(f"{variant.id} was left out: {variant.unavailable}")
+        elif timing and timing.shared_card:
+            said.append(f"another process had the card during {variant.id}, so its time reads high")
         elif timing and timing.throttled:
             said.append(
                 f"the card slowed its clock during {variant.id} ({', '.join(timing.throttled)}), so"

@@ -65,6 +65,8 @@ def _not_checked(
                 else "the card's ceilings are not known"
             )
             skipped += [NotChecked(rule, reason) for rule in rules.PROGRAM_RULES]
+        elif why := program_rules.why_times_mislead(profile.program, profile):
+            skipped += [NotChecked(rule, why) for rule in rules.PROGRAM_RULES]
     return skipped
 
 

@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from gpuwhy import rules
+from gpuwhy import rules, units
 from gpuwhy.diagnosis import lines, versus
 from gpuwhy.diagnosis.findings import finding_from
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
 from gpuwhy.diagnosis.result import Basis, Evidence, Finding, RangeRow, Result
-from gpuwhy.model.program import ProgramFacts
+from gpuwhy.model.program import ProgramFacts, ProgramTimes
 from gpuwhy.names import instance_name, short_name
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Program
@@ -66,9 +66,19 @@ def _judged(rule: str, cause: ProgramCause, program: Program) -> Finding:
     return finding
 
 
+def why_times_mislead(program: Program, profile: Profile) -> str | None:
+    """Why the host's waits and the GPU's idle time cannot be laid to the program."""
+    times = ProgramTimes(program, profile.kernels)
+    if times.is_card_shared:
+        return "another process was using the card, so the waits are not the program's own"
+    if times.may_hide_gpu_work:
+        return "kernels launched from the device may have run while the GPU seems idle"
+    return None
+
+
 def _causes(program: Program, profile: Profile) -> list[tuple[str, ProgramCause]]:
     """Less those that are symptoms of others."""
-    if profile.ceilings is None:
+    if profile.ceilings is None or why_times_mislead(program, profile):
         return []
     facts = ProgramFacts(program, profile.kernels, profile.ceilings)
     causes = [
@@ -118,6 +128,12 @@ def warnings(program: Program, complete: bool) -> list[str]:
         said.append(f"the run is incomplete, as {how}: this is what was collected until then")
     elif program.status:
         said.append(f"the program exited with status {program.status}")
+    if lost := program.ledger.get("other_processes"):
+        said.append(
+            f"the card was shared: another process had it for {units.seconds(lost)} while this"
+            " program's work waited. Kernel times leave that out, but may still read high. Run it"
+            " again when the card is free"
+        )
     if program.managed_memory:
         said.append(
             "the program uses managed memory, so kernel times may include page migration: no gains"

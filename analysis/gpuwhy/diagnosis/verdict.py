@@ -10,6 +10,7 @@ from gpuwhy.profile.format import Kernel
 
 #: The costliest kernels of a program, of which a verdict also gives the hottest lines.
 MOST_IN_DETAIL = 3
+NOT_LOOKED_INTO = "not looked into"
 
 _ONLY_HELP = {
     "dram": "only moving fewer bytes helps",
@@ -34,7 +35,7 @@ def verdict(kernel: Kernel, analysis: Analysis, row: KernelRow, found: list[Find
         if analysis.derived or analysis.not_derived:
             return "no flaw shows in its code: what bounds it needs counters"
         if kernel.skipped:
-            return f"not looked into: {kernel.skipped}"
+            return f"{NOT_LOOKED_INTO}: {kernel.skipped}"
         if not kernel.timed:
             return "not timed"
         moved = dram_bytes(kernel.counters) if analysis.totals else None

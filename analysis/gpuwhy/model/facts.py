@@ -94,7 +94,8 @@ class Analysis:
 def analyse(kernel: Kernel, profile: Profile, ceilings: Ceilings | None) -> Analysis:
     """`ceilings` are the profile's, measured or implied."""
     card = profile.card
-    if kernel.code is None or kernel.counts or profile.is_listing or not (card and ceilings):
+    is_counted = kernel.counts and all(name in kernel.counters for name in NEEDED_COUNTERS)
+    if kernel.code is None or is_counted or profile.is_listing or not (card and ceilings):
         return _as_recorded(kernel, profile, ceilings)
     try:
         model = derive(kernel, profile.codes[kernel.code], card, ceilings)

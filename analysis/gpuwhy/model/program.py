@@ -9,12 +9,16 @@ from gpuwhy.profile.program import CATEGORIES, CallKind, Calls, Category, Ledger
 #: Calls from one place are a loop from this many on.
 LOOP = 5
 ONE_TIME: tuple[Category, ...] = ("context", "compile", "host_once", "shutdown")
+NOT_THE_PROGRAMS: tuple[Category, ...] = ("profiler", "other_processes")
 #: Loading a compiled module takes less than this, each time.
 LEAST_COMPILE_SECONDS = 0.01
 # Host work up to this long between calls is the cost of making the call. A Python framework takes
 # longer, but is then found on the call's own line.
 _DISPATCH_SECONDS = 40e-6
 _FRAMEWORK_DISPATCH_SECONDS = 400e-6
+# Shares of the job, from which its waits no longer tell of the program itself.
+_MAX_SHARE_OF_OTHERS = 0.05
+_MAX_UNSEEN_SHARE = 0.2
 
 
 def needless_share(copies: Calls) -> float:
@@ -62,13 +66,13 @@ class ProgramTimes:
 
     @property
     def wall(self) -> float:
-        """Without the profiler's own share."""
-        return self._program.wall_seconds - self.seconds("profiler")
+        """Without the profiler's own share, or other processes'."""
+        return self._program.wall_seconds - self.seconds(*NOT_THE_PROGRAMS)
 
     @cached_property
     def job(self) -> Ledger:
         """The time that grows with the job: the ledger less all that happens once."""
-        lines = {c: self.seconds(c) for c in CATEGORIES if c not in (*ONE_TIME, "profiler")}
+        lines = {c: self.seconds(c) for c in CATEGORIES if c not in (*ONE_TIME, *NOT_THE_PROGRAMS)}
         lines["allocation"] -= sum(
             c.exposed_seconds for c in self.calls("allocate", "free") if c.count < LOOP
         )
@@ -82,6 +86,15 @@ class ProgramTimes:
     @cached_property
     def steady(self) -> float:
         return max(sum(self.job.values()), self.seconds("kernels"), 1e-9)
+
+    @property
+    def is_card_shared(self) -> bool:
+        return self.seconds("other_processes") >= _MAX_SHARE_OF_OTHERS * self.steady
+
+    @property
+    def may_hide_gpu_work(self) -> bool:
+        """Whether much of what seems idle time may be that of kernels launched from the device."""
+        return self._program.unseen_seconds >= _MAX_UNSEEN_SHARE * self.steady
 
     @property
     def launches(self) -> int:

@@ -13,6 +13,7 @@ _ROWS: dict[str, tuple[str, tuple[Category, ...]]] = {
     "host work in loops": (figures.RED, ("host_recurring",)),
     "starting, compiling": (figures.GREEN, ("context", "compile")),
     "other host work": (figures.FAINT, ("host_once", "shutdown", "profiler")),
+    "other processes": (figures.INK, ("other_processes",)),
 }
 _ROW, _AXIS = 0.32, 0.5  # Inches.
 

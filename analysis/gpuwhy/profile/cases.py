@@ -38,6 +38,8 @@ class Timing(Record):
     least_flops: Amount
     #: Why the card slowed its clock. Absent where the driver would not say.
     throttled: list[str] | None = None
+    #: Whether another process took the card in the midst of most samples.
+    shared_card: bool = False
 
 
 class Trip(Record):

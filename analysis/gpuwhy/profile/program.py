@@ -11,6 +11,7 @@ CPU_TIME = "the CPU's time"
 
 #: Where two overlap, the time goes to the one that comes first here.
 Category = Literal[
+    "other_processes",
     "kernels",
     "copy_to_device",
     "copy_to_host",
@@ -145,6 +146,9 @@ class Program(Record):
     failures: list[Failure] = []
     timeline: Timeline | None = None
     rival: Rival | None = None
+    #: The time after kernels that launch work from the device in which the host was not waiting.
+    #: The ledger takes the card for idle then, though their children may have been running.
+    unseen_seconds: Amount = 0
 
     @property
     def asked_range(self) -> Range | None:

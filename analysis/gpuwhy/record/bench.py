@@ -63,7 +63,7 @@ def _variant(listed: journal.Variant, records: list[journal.Record], sources: So
         cold = timed.cold
         variant.timing = Timing(
             cold.median, cold.spread, cold.samples, timed.stable, timed.warm,
-            timed.bytes, timed.flops, timed.throttled,
+            timed.bytes, timed.flops, timed.throttled, timed.shared_card,
         )  # fmt: skip
     for status in of_kind(records, journal.Status) if variant.timing is None else []:
         if status.state == "failed":
@@ -116,7 +116,7 @@ def assemble(
                     kernel.skipped, probes = "it holds little of its variant's time", []
                 probed.append((kernel, probes))
     profile.kernels = [kernel for kernel, _ in probed]
-    profile.codes, missing = kernels.attach(probed, cubins, sources)
+    missing = kernels.attach(probed, cubins, sources, profile.codes)
     profile.sources = sources.lines
     profile.missing = journal.missing_in(records) + missing
     return profile

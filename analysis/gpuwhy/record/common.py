@@ -1,10 +1,12 @@
 """What every recording starts from."""
 
 import datetime
+import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -19,6 +21,7 @@ COLLECTOR = "libgpuwhy-inject.so"
 PROBE_PASSES = ("counters", "instructions", "samples")
 #: What the temporary folder must take before a run: the trace of some 70,000 launches.
 LEAST_WORK_ROOM = 8 * 2**20
+_PREFIX, _LOCK = "gpuwhy-", "work-folder.lock"
 
 
 class Progress(Protocol):
@@ -43,10 +46,27 @@ def require_work_room() -> None:
         ) from None
 
 
+def _remove_abandoned_folders() -> None:
+    """Those of a gpuwhy that was killed, which no longer holds their lock."""
+    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_LOCK}"):
+        with suppress(OSError):
+            if lock.parent.lstat().st_uid == os.getuid():
+                with lock.open("r+b") as file:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    shutil.rmtree(lock.parent)
+
+
 @contextmanager
 def work_folder() -> Iterator[Path]:
     """A private folder for journals, with `cubins` inside it."""
+    _remove_abandoned_folders()
     require_work_room()
-    with tempfile.TemporaryDirectory(prefix="gpuwhy-", ignore_cleanup_errors=True) as name:
+    with (
+        tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as name,
+        Path(name, "unlocked").open("wb") as lock,
+    ):
+        with suppress(OSError):  # On a disk without locks, the folder never counts as abandoned.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            Path(lock.name).rename(Path(name, _LOCK))
         Path(name, "cubins").mkdir()
         yield Path(name)

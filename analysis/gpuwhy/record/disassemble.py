@@ -107,6 +107,12 @@ class Cubins:
                 with contextlib.suppress(ValueError):
                     self._contents[path] = Cubin.read(path)
 
+    def launchers(self) -> set[str]:
+        """The symbols of the kernels that can launch work from the device."""
+        self.look()
+        kernels = (kernel for cubin in self._contents.values() for kernel in cubin.kernels.items())
+        return {symbol for symbol, resources in kernels if resources.launches_work}
+
     def find(self, symbol: str, checksum: int | None) -> Path | None:
         """A symbol that several cubins hold is settled by the checksum. Builds of one size that
         share that too differ in little more than a constant."""

@@ -111,6 +111,7 @@ class Timing(Record):
     warm: float
     stable: bool
     throttled: list[str] | None
+    shared_card: bool
     kernels: list[TimedKernel]
 
 
@@ -157,7 +158,7 @@ class Status(Record):
 
 class Process(Record):
     pid: int
-    rank: int | None
+    launcher: dict[str, str]
     start: int
 
 
@@ -226,6 +227,29 @@ class Journal:
 
     def all(self, kind: type[R]) -> list[R]:
         return of_kind(self.records, kind)
+
+
+class Journals:
+    """The journals of one pass over a program, as its processes make them."""
+
+    def __init__(self, folder: Path, pass_name: str) -> None:
+        self._folder, self._pattern = folder, f"{pass_name}-*.jsonl"
+        self._known: dict[Path, Journal] = {}
+
+    def read(self) -> list[Journal]:
+        for path in sorted(self._folder.glob(self._pattern)):
+            if path not in self._known:
+                self._known[path] = Journal(path)
+            self._known[path].read_more()
+        return list(self._known.values())
+
+    def records(self) -> list[Record]:
+        return [record for log in self.read() for record in log.records]
+
+    def remove(self) -> None:
+        """Makes way for another run of the same pass."""
+        for path in self._known:
+            path.unlink()
 
 
 def of_kind(records: Iterable[Record], kind: type[R]) -> list[R]:

@@ -61,9 +61,10 @@ def attach(
     probed: list[tuple[Kernel, list[Probed]]],
     cubins: Cubins,
     sources: Sources,
+    codes: list[Code],
     is_worth_it: Callable[[Kernel], bool] = lambda kernel: True,
-) -> tuple[list[Code], list[Missing]]:
-    """Fill in each kernel from its probes, and return the codes that they now refer to.
+) -> list[Missing]:
+    """Fill in each kernel from its probes, and add the code that it refers to to `codes`.
 
     `is_worth_it` is asked of each kernel in turn, just before it would be disassembled.
     """
@@ -83,7 +84,6 @@ def attach(
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         listings = pool.map(disassemble, users)
-    codes: list[Code] = []
     indices: dict[tuple[Path, str] | None, int] = {}
     for key, listing in zip(users, listings, strict=True):
         if listing and len(listing.instructions) <= MOST_INSTRUCTIONS:
@@ -93,7 +93,7 @@ def attach(
         kernel.code = indices.get(keys.get(kernel.id))
         absorb(kernel, probes, codes)
     if probed and not cubins.nvdisasm:
-        return codes, [
+        return [
             Missing("machine code", "nvdisasm was not found", "pip install nvidia-cuda-nvdisasm")
         ]
-    return codes, []
+    return []

@@ -7,8 +7,9 @@ from gpuwhy import units
 from gpuwhy.diagnosis.bench import main_kernel
 from gpuwhy.diagnosis.case_rows import CaseRow, VariantRow
 from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow, NotChecked
+from gpuwhy.diagnosis.verdict import NOT_LOOKED_INTO
 from gpuwhy.model.demands import RESOURCE_NAMES
-from gpuwhy.model.program import ONE_TIME
+from gpuwhy.model.program import NOT_THE_PROGRAMS, ONE_TIME
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Category, Ledger
 
@@ -26,6 +27,7 @@ CATEGORY_NAMES: dict[Category, str] = {
     "host_once": "other host work",
     "shutdown": "after the last GPU work",
     "profiler": "gpuwhy's own overhead",
+    "other_processes": "another process on the card",
 }
 
 # Control characters, the marks that reorder text, and what UTF-8 cannot hold.
@@ -121,9 +123,9 @@ def ledger_sections(ledger: Ledger) -> Iterator[tuple[str, list[tuple[Category, 
         if ledger.get(c, 0) > least or (c == "kernels" and ledger.get(c))
     ]
     sections = {
-        "the job": [line for line in shown if line[0] not in (*ONE_TIME, "profiler")],
+        "the job": [line for line in shown if line[0] not in (*ONE_TIME, *NOT_THE_PROGRAMS)],
         "once": [line for line in shown if line[0] in ONE_TIME],
-        "not the program's": [line for line in shown if line[0] == "profiler"],
+        "not the program's": [line for line in shown if line[0] in NOT_THE_PROGRAMS],
     }
     return ((title, lines) for title, lines in sections.items() if lines)
 
@@ -136,9 +138,13 @@ def program_headline(diagnosis: Diagnosis) -> str:
     opening = (
         f"{what} took {units.seconds(wall)}, of which kernels ran for {units.seconds(kernels)}."
     )
+    if lost := result.ledger.get("other_processes"):
+        opening += f" Another process had the card for {units.seconds(lost)}."
     if result.findings:
         return opening
     main = main_kernel(result.kernels)
+    if main and main.verdict.startswith(NOT_LOOKED_INTO):
+        return f"{opening} The main kernel, {main.name}, was {main.verdict}."
     if main and main.bound:
         return f"{opening} No flaw was found. The main kernel, {main.name}, is {main.verdict}."
     return f"{opening} No flaw was found in what could be checked."

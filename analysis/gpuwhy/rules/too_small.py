@@ -36,7 +36,8 @@ def _cpu_seconds(kernel: KernelTimes, program: ProgramFacts) -> float:
 
 
 def check(program: ProgramFacts) -> Iterator[ProgramCause]:
-    if not program.kernels:
+    # Of kernels launched from the device, the threads are not known.
+    if not program.kernels or not all(kernel.threads for kernel in program.kernels):
         return
     ceilings = program.ceilings
     # Many launches that each bring their own data are many small problems, and not one long loop.

@@ -1,11 +1,11 @@
 #include "collect/inject/api_calls.hpp"
 
 #include <cuda.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
+
+#include "collect/launch_call.hpp"
 
 namespace gpuwhy::collect {
 namespace {
@@ -66,13 +66,6 @@ struct CopyArguments {
 constexpr std::size_t kLeastFingerprinted = 1024;
 constexpr std::size_t kPieces = 128;
 constexpr std::size_t kPieceBytes = 64;
-
-bool is_readable(const std::byte* address) {
-  std::byte value{};
-  const iovec to{&value, 1};
-  const iovec from{const_cast<std::byte*>(address), 1};
-  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
-}
 
 }  // namespace
 

@@ -1,10 +1,14 @@
 #include "collect/inject/code_keeper.hpp"
 
+#include <cupti_driver_cbid.h>
+
+#include <bit>
 #include <string_view>
 #include <utility>
 
 #include "collect/cubins.hpp"
 #include "collect/driver.hpp"
+#include "collect/inject/graph_nodes.hpp"
 #include "collect/status.hpp"
 #include "profile/event.hpp"
 
@@ -18,6 +22,21 @@ constexpr std::size_t kRoomForLarge = 384 << 20;
 constexpr std::size_t kRoomForAll = 512 << 20;
 constexpr std::size_t kLeftOnDisk = 256 << 20;
 constexpr std::size_t kMostModules = 1 << 14;
+
+constexpr CUpti_CallbackId kGraphCalls[] = {
+    CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
+    CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithParams,
+    CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithParams_ptsz,
+    CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2,
+    CUPTI_DRIVER_TRACE_CBID_cuGraphExecKernelNodeSetParams_v2,
+    CUPTI_DRIVER_TRACE_CBID_cuGraphExecNodeSetParams};
+
+template <class Params>
+struct NodeArguments {
+  CUgraphExec executable;
+  CUgraphNode node;
+  const Params* params;
+};
 
 // The last two cubins that this thread loaded.
 struct Loaded {
@@ -61,12 +80,46 @@ void CodeKeeper::on_load(const CUpti_CallbackData& call, std::uint64_t start) {
 }
 
 void CodeKeeper::on_launch(const LaunchCall& launch, const CUpti_CallbackData& call) {
+  sample(launch, call.symbolName != nullptr ? call.symbolName : "", call.correlationId);
+}
+
+std::span<const CUpti_CallbackId> CodeKeeper::graph_callbacks() { return kGraphCalls; }
+
+void CodeKeeper::on_graph_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  try {
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecKernelNodeSetParams_v2) {
+      const auto& in =
+          *static_cast<const NodeArguments<CUDA_KERNEL_NODE_PARAMS>*>(call.functionParams);
+      return sample(kernel_of(*in.params), nullptr, call.correlationId);
+    }
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecNodeSetParams) {
+      const auto& in = *static_cast<const NodeArguments<CUgraphNodeParams>*>(call.functionParams);
+      if (in.params->type != CU_GRAPH_NODE_TYPE_KERNEL) return;
+      return sample(kernel_of(std::bit_cast<CUDA_KERNEL_NODE_PARAMS>(in.params->kernel)), nullptr,
+                    call.correlationId);
+    }
+    // Reading a whole graph costs too much for a program that updates it on every step.
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2 &&
+        !std::has_single_bit(++graph_updates_))
+      return;
+    CUgraph graph = static_cast<const GraphArguments*>(call.functionParams)->graph;
+    for (CUgraphNode node : nodes_in_order(graph)) {
+      for (const LaunchCall& kernel : kernels_in(node)) sample(kernel, nullptr, call.correlationId);
+    }
+  } catch (const CollectError&) {
+    // Its kernels are then judged without their parameters.
+  }
+}
+
+// With no symbol, the driver is asked for it.
+void CodeKeeper::sample(const LaunchCall& launch, const char* symbol, std::uint32_t correlation) {
   std::unique_lock lock{mutex_};
   if (!sampler_.is_due(launch)) return;
   const bool knows_modules = !checksums_.empty();
   lock.unlock();  // The driver may load a module, and so come back in here.
-  records::Probed sample = describe_launch(launch, call.symbolName);
-  sample.scope = std::to_string(call.correlationId);
+  records::Probed sample =
+      describe_launch(launch, symbol != nullptr ? symbol : symbol_of(launch).c_str());
+  sample.scope = std::to_string(correlation);
   CUmodule module = nullptr;
   const bool in_module =
       knows_modules && driver("cuFuncGetModule", &module, launch.function) == CUDA_SUCCESS;

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "collect/inject/launch_sampler.hpp"
@@ -26,16 +27,22 @@ class CodeKeeper {
   void on_load(const CUpti_CallbackData& call, std::uint64_t start);
   /// At the exit of a kernel's launch that succeeded.
   void on_launch(const LaunchCall& launch, const CUpti_CallbackData& call);
+  /// The driver calls that give the kernels of a graph their parameters.
+  static std::span<const CUpti_CallbackId> graph_callbacks();
+  /// At the exit of one of those that succeeded.
+  void on_graph_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
   /// Writes the samples, which is too slow for the program's own threads.
   void flush();
 
  private:
   bool has_room_for(std::size_t bytes);
+  void sample(const LaunchCall& launch, const char* symbol, std::uint32_t correlation);
 
   const Journal* journal_;
   std::filesystem::path cubins_;
   std::atomic<bool> failed_{false};
   std::atomic<std::size_t> saved_bytes_{0};
+  std::atomic<std::uint64_t> graph_updates_{0};
   std::mutex mutex_;
   LaunchSampler sampler_;
   std::vector<records::Probed> samples_;

@@ -1,164 +1,90 @@
-// libgpuwhy-inject.so: the collector, inside a program that knows nothing of it.
+// libgpuwhy-inject.so: the collector, inside a program that knows nothing of it. This file holds
+// all that it exports.
 //
 // The driver loads it through CUDA_INJECTION64_PATH, and NVTX through NVTX_INJECTION64_PATH. It is
 // preloaded too, so that our CUPTI gets in before a framework's own. GPUWHY_PASS names the pass,
 // and GPUWHY_FOLDER the folder for its files: each process writes its own, as children inherit all
 // this. With GPUWHY_KEEP_CODE=1, the trace also keeps machine code and parameters.
 #include <dlfcn.h>
-#include <fmt/core.h>
-#include <link.h>
-#include <pthread.h>
 #include <unistd.h>
 
-#include <fstream>
-
-#include "collect/driver.hpp"
-#include "collect/inject/probe_pass.hpp"
-#include "collect/inject/trace_pass.hpp"
+#include "collect/inject/collector.hpp"
+#include "collect/inject/forwarding.hpp"
+#include "collect/inject/nvtx_ranges.hpp"
+#include "collect/inject/sudden_end.hpp"
 #include "collect/machine.hpp"
-
-// Exported by CUPTI, but in none of its headers.
-extern "C" CUptiResult cuptiNvtxInitialize2(void* get_export_table);
 
 namespace gpuwhy::collect {
 namespace {
 
-std::atomic<bool> started{false};
-std::atomic<Pass*> pass{nullptr};
-std::atomic<TracePass*> trace_pass{nullptr};
-
-std::optional<int> rank() {
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}) {
-    if (const char* value = std::getenv(name))
-      return static_cast<int>(std::strtol(value, nullptr, 10));
-  }
-  return std::nullopt;
-}
-
-void finish() {
-  Pass* current = pass.exchange(nullptr);
-  if (current == nullptr) return;
-  const OwnCalls own;
-  try {
-    current->finish();
-  } catch (const std::exception& error) {
-    current->on_failure(error);
-  }
-}
-
-// A forked child has none of our threads, and must not write to its parent's files.
-void leave_child_alone() {
-  trace_pass = nullptr;
-  if (Pass* current = pass.exchange(nullptr)) current->stand_down();
-}
-
-std::unique_ptr<CodeKeeper> code_keeper(const Journal& journal,
-                                        const std::filesystem::path& folder) {
-  const char* asked = std::getenv("GPUWHY_KEEP_CODE");
-  if (asked == nullptr || std::string_view{asked} != "1") return nullptr;
-  return std::make_unique<CodeKeeper>(journal, folder / "kept");
-}
-
-void begin_pass(const std::string& name, const std::filesystem::path& folder) {
-  const std::uint64_t start = now();
-  const std::string stem = fmt::format("{}-{}-{}", name, getpid(), start);
-  const Journal& journal = *new Journal{folder / (stem + ".jsonl")};
-  journal.write(records::Process{getpid(), rank(), start});
-  try {
-    if (driver_symbol("cuInit") == nullptr) require_driver();
-    if (name == "trace") {
-      pass = trace_pass =
-          new TracePass{journal, folder / (stem + ".events"), code_keeper(journal, folder)};
-      trace_pass.load()->log_span(EventKind::kProfiler, "start", start, now());
-    } else {
-      std::ifstream targets{folder / "targets"};
-      pass = new ProbePass{name, journal, read_targets(targets), folder / "cubins"};
-    }
-    pthread_atfork(nullptr, nullptr, leave_child_alone);
-    std::atexit(finish);
-  } catch (const std::exception& error) {
-    journal.write(missing(name, error));
-  }
-}
-
-// Not call_once: CUPTI's own start-up can come back in here.
-void start() noexcept {
-  const char* name = std::getenv("GPUWHY_PASS");
-  const char* folder = std::getenv("GPUWHY_FOLDER");
-  if (name == nullptr || folder == nullptr || started.exchange(true)) return;
-  try {
-    const OwnCalls own;
-    begin_pass(name, folder);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "gpuwhy: not collecting in this process: %s\n", error.what());
-  }
-}
-
-// RTLD_NEXT would miss an NVRTC that came in privately, with a Python extension.
-void* find_in_nvrtc(const char* symbol) {
-  if (void* next = dlsym(RTLD_NEXT, symbol)) return next;
-  std::string path;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, std::size_t, void* found) {
-        const bool matches =
-            std::string_view{library->dlpi_name}.find("libnvrtc.so") != std::string_view::npos;
-        if (matches) *static_cast<std::string*>(found) = library->dlpi_name;
-        return static_cast<int>(matches);
-      },
-      &path);
-  void* library = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
-  return library != nullptr ? dlsym(library, symbol) : nullptr;
-}
-
-int timed_compile(void* program, int count, const char* const* options) {
+// CUPTI does not see NVRTC, so its one slow call is wrapped.
+int timed_compile(const char* version, const void* caller, void* program, int count,
+                  const char* const* options) noexcept {
   constexpr int kNvrtcInternalError = 11;
-  auto* compile = reinterpret_cast<decltype(&timed_compile)>(find_in_nvrtc("nvrtcCompileProgram"));
+  auto* compile = reinterpret_cast<int (*)(void*, int, const char* const*)>(
+      original_of({"nvrtcCompileProgram", version, "nvrtcCreateProgram"}, caller));
   if (compile == nullptr) return kNvrtcInternalError;
-  start();
   const std::uint64_t begin = now();
   const int status = compile(program, count, options);
-  if (TracePass* tracer = trace_pass) {
-    try {
-      tracer->log_span(EventKind::kCompile, "nvrtcCompileProgram", begin, now());
-    } catch (const std::exception& error) {
-      tracer->on_failure(error);
-    }
+  if (is_traced_run()) {
+    log_host_event({.start = begin, .end = now(), .kind = EventKind::kCompile},
+                   "nvrtcCompileProgram");
   }
   return status;
 }
 
-CUptiResult watched_subscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
-                              void* context) {
-  auto* subscribe =
-      reinterpret_cast<decltype(&watched_subscribe)>(dlsym(RTLD_NEXT, "cuptiSubscribe"));
-  if (subscribe == nullptr) return CUPTI_ERROR_NOT_INITIALIZED;
-  if (TracePass* tracer = trace_pass) tracer->note_other_profiler();
-  return subscribe(handle, callback, context);
+// CUPTI refuses a second subscriber without telling the first. We subscribe by its _v2 form.
+CUptiResult watched_subscribe(const char* version, const void* caller,
+                              CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+                              void* context) noexcept {
+  if (TracePass* trace = tracer()) trace->note_other_profiler();
+  if (is_collecting()) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  auto* subscribe = reinterpret_cast<decltype(&cuptiSubscribe)>(
+      original_of({"cuptiSubscribe", version, "cuptiGetVersion"}, caller));
+  return subscribe != nullptr ? subscribe(handle, callback, context) : CUPTI_ERROR_NOT_INITIALIZED;
 }
+
+// A process has one C library, so the next definition is the right one.
+struct CLibrary {
+  decltype(&::sigaction) sigaction = next<decltype(sigaction)>("sigaction");
+  sighandler_t (*signal)(int, sighandler_t) = next<decltype(signal)>("signal");
+  void (*exit)(int) = next<decltype(exit)>("_exit");
+
+  template <class Function>
+  static Function next(const char* name) {
+    return reinterpret_cast<Function>(dlsym(RTLD_NEXT, name));
+  }
+};
+
+// An earlier library's constructor may need it first, and a signal handler must never be the first.
+const CLibrary& c_library() {
+  static const CLibrary functions;
+  return functions;
+}
+[[gnu::constructor]] void find_c_library() { c_library(); }
 
 }  // namespace
 }  // namespace gpuwhy::collect
+
+namespace collect = gpuwhy::collect;
 
 #pragma GCC visibility push(default)
 extern "C" {
 
 int InitializeInjection() {
-  gpuwhy::collect::start();
-  if (gpuwhy::collect::TracePass* tracer = gpuwhy::collect::trace_pass) tracer->note_driver_start();
+  collect::start();
+  if (collect::TracePass* trace = collect::tracer()) trace->note_driver_start();
   return 1;
 }
 
-// NVTX can come before cuInit. Hooking it after a failed subscription would crash the program.
 int InitializeInjectionNvtx2(void* get_export_table) {
-  gpuwhy::collect::start();
-  return static_cast<int>(gpuwhy::collect::trace_pass != nullptr &&
-                          cuptiNvtxInitialize2(get_export_table) == CUPTI_SUCCESS);
+  return static_cast<int>(collect::is_traced_run() && collect::hook_nvtx(get_export_table));
 }
 
 // For a process of gpuwhy's own, which this ends.
 [[noreturn]] void gpuwhyCheckMachine(const char* journal) {
   try {
-    gpuwhy::collect::check_machine(gpuwhy::Journal{journal});
+    collect::check_machine(gpuwhy::Journal{journal});
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     _exit(1);
@@ -166,15 +92,46 @@ int InitializeInjectionNvtx2(void* get_export_table) {
   _exit(0);
 }
 
-// CUPTI refuses a second subscriber without telling the first. We subscribe by its _v2 form.
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber, CUpti_CallbackFunc callback,
-                           void* userdata) {
-  return gpuwhy::collect::watched_subscribe(subscriber, callback, userdata);
+// A failing status may come from a crash handler, where nothing is to be trusted.
+void _exit(int status) {
+  if (status == 0) collect::finish_before_sudden_end();
+  collect::c_library().exit(status);
+  __builtin_unreachable();
 }
 
-// CUPTI does not see NVRTC, so its one slow call is wrapped.
-int nvrtcCompileProgram(void* program, int count, const char* const* options) {
-  return gpuwhy::collect::timed_compile(program, count, options);
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the header's are reserved.
+int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
+  const int result = collect::c_library().sigaction(number, action, old);
+  if (result == 0 && old != nullptr) {
+    old->sa_handler = collect::as_the_program_set_it(old->sa_handler);
+  }
+  return result;
 }
+
+sighandler_t signal(int number, sighandler_t handler) noexcept {
+  return collect::as_the_program_set_it(collect::c_library().signal(number, handler));
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// Each of these is exported under one symbol version alone, and not as the default. So a call comes
+// with the version that it wants, and neither dlsym nor a call to any other version finds it.
+#define GPUWHY_WRAP_NVRTC(name, version)                                                          \
+  int gpuwhy_##name(void* program, int count, const char* const* options) {                       \
+    return collect::timed_compile(version, __builtin_return_address(0), program, count, options); \
+  }                                                                                               \
+  asm(".symver gpuwhy_" #name ", nvrtcCompileProgram@" version);
+#define GPUWHY_WRAP_CUPTI(name, version)                                                           \
+  CUptiResult gpuwhy_##name(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc call, void* data) { \
+    return collect::watched_subscribe(version, __builtin_return_address(0), handle, call, data);   \
+  }                                                                                                \
+  asm(".symver gpuwhy_" #name ", cuptiSubscribe@" version);
+
+GPUWHY_WRAP_NVRTC(nvrtc_11, "libnvrtc.so.11.2")
+GPUWHY_WRAP_NVRTC(nvrtc_12, "libnvrtc.so.12")
+GPUWHY_WRAP_NVRTC(nvrtc_13, "libnvrtc.so.13")
+GPUWHY_WRAP_NVRTC(nvrtc_alt_12, "libnvrtc.alt.so.12")
+GPUWHY_WRAP_NVRTC(nvrtc_alt_13, "libnvrtc.alt.so.13")
+GPUWHY_WRAP_CUPTI(cupti_12, "libcupti.so.12")
+GPUWHY_WRAP_CUPTI(cupti_13, "libcupti.so.13")
 }
 #pragma GCC visibility pop

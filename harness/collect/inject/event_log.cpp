@@ -4,7 +4,6 @@ namespace gpuwhy::collect {
 namespace {
 
 constexpr std::size_t kBufferedEvents = 1 << 17;
-constexpr std::size_t kMostNameBytes = 4096;
 
 }  // namespace
 
@@ -33,11 +32,6 @@ void EventLog::on_event(const Event& event) {
   if (buffer_.size() < kBufferedEvents) return;
   lock.unlock();
   flush();
-}
-
-void EventLog::on_range(Event begin, std::string_view name) {
-  begin.name = name_id(name.substr(0, kMostNameBytes));
-  on_event(begin);
 }
 
 void EventLog::on_lost(std::size_t records) { journal_->write(records::Lost{records}); }

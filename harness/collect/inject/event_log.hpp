@@ -22,7 +22,6 @@ class EventLog final : public TraceSink {
 
   void on_kernel(Event event, const records::Launch& launch) override;
   void on_event(const Event& event) override;
-  void on_range(Event begin, std::string_view name) override;
   void on_lost(std::size_t records) override;
 
   std::uint32_t name_id(std::string_view name);

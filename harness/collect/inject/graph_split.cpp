@@ -6,98 +6,15 @@
 #include <string_view>
 
 #include "collect/driver.hpp"
+#include "collect/inject/graph_nodes.hpp"
 #include "collect/status.hpp"
 
 namespace gpuwhy::collect {
 namespace {
 
-// CUPTI passes a call's arguments as a struct. All forms of cuGraphInstantiate begin with these.
-struct InstantiateArguments {
-  CUgraphExec* executable;
-  CUgraph graph;
-};
-
 // The first argument of cuGraphLaunch, and of every call that changes an executable graph.
 CUgraphExec& executable_of(const CUpti_CallbackData& call) {
   return *static_cast<CUgraphExec*>(const_cast<void*>(call.functionParams));
-}
-
-[[noreturn]] void refuse(const std::string& reason) {
-  throw CollectError{"it runs only inside a CUDA graph, " + reason, ""};
-}
-
-template <class... Arguments>
-void require(const char* name, Arguments... arguments) {
-  if (const CUresult status = driver(name, arguments...); status != CUDA_SUCCESS) {
-    refuse(fmt::format("and {} gave {}", name, driver_status_name(status)));
-  }
-}
-
-std::vector<CUgraphNode> nodes_in_order(CUgraph graph) {
-  std::size_t count = 0;
-  require("cuGraphGetNodes", graph, nullptr, &count);
-  std::vector<CUgraphNode> nodes(count);
-  if (count > 0) require("cuGraphGetNodes", graph, nodes.data(), &count);
-  require("cuGraphGetEdges_v2", graph, nullptr, nullptr, nullptr, &count);
-  std::vector<CUgraphNode> from(count);
-  std::vector<CUgraphNode> to(count);
-  std::vector<CUgraphEdgeData> kinds(count);
-  if (count > 0) require("cuGraphGetEdges_v2", graph, from.data(), to.data(), kinds.data(), &count);
-
-  std::map<CUgraphNode, std::size_t> awaited;
-  std::map<CUgraphNode, std::vector<CUgraphNode>> followers;
-  for (std::size_t i = 0; i < count; ++i) {
-    ++awaited[to[i]];
-    followers[from[i]].push_back(to[i]);
-  }
-  std::erase_if(nodes, [&](CUgraphNode node) { return awaited.contains(node); });
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    for (CUgraphNode follower : followers[nodes[i]]) {
-      if (--awaited[follower] == 0) nodes.push_back(follower);
-    }
-  }
-  return nodes;
-}
-
-CUgraphNodeType type_of(CUgraphNode node) {
-  CUgraphNodeType type{};
-  require("cuGraphNodeGetType", node, &type);
-  return type;
-}
-
-// The arguments stay the node's own.
-LaunchCall kernel_of(CUgraphNode node, CUcontext* context = nullptr) {
-  CUDA_KERNEL_NODE_PARAMS in{};
-  require("cuGraphKernelNodeGetParams_v2", node, &in);
-  if (in.func == nullptr) require("cuKernelGetFunction", &in.func, in.kern);
-  if (context != nullptr) *context = in.ctx;
-  return {.function = in.func,
-          .grid = {in.gridDimX, in.gridDimY, in.gridDimZ},
-          .block = {in.blockDimX, in.blockDimY, in.blockDimZ},
-          .dynamic_shared = in.sharedMemBytes,
-          .arguments = in.kernelParams,
-          .extra = in.kernelParams == nullptr ? in.extra : nullptr};
-}
-
-std::string symbol_of(const LaunchCall& kernel) {
-  const char* symbol = nullptr;
-  if (driver("cuFuncGetName", &symbol, kernel.function) != CUDA_SUCCESS) {
-    require("cuKernelGetName", &symbol, kernel.function);
-  }
-  return symbol;
-}
-
-// Those of child graphs too, so that they are refused with a reason.
-void list_kernels(CUgraphNode node, std::vector<records::Launch>& out) {
-  const CUgraphNodeType type = type_of(node);
-  if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
-    const LaunchCall kernel = kernel_of(node);
-    out.push_back({symbol_of(kernel), kernel.grid, kernel.block, 0, 0, kernel.dynamic_shared});
-  } else if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
-    CUgraph child = nullptr;
-    require("cuGraphChildGraphNodeGetGraph", node, &child);
-    for (CUgraphNode inner : nodes_in_order(child)) list_kernels(inner, out);
-  }
 }
 
 // The parts run while the program waits in its call, so none may wait for the program or a partner.
@@ -194,7 +111,7 @@ void GraphCopies::on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   if (effect == Effect::kMakes) {
     if (call.callbackSite != CUPTI_API_EXIT) return;
     if (*static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return;
-    const auto& in = *static_cast<const InstantiateArguments*>(call.functionParams);
+    const auto& in = *static_cast<const GraphArguments*>(call.functionParams);
     return add(*in.executable, in.graph);
   }
   const auto found = copies_.find(executable_of(call));
@@ -217,9 +134,10 @@ void GraphCopies::add(CUgraphExec executable, CUgraph graph) {
   try {
     copy.nodes = nodes_in_order(graph);
     for (std::size_t i = 0; i < copy.nodes.size(); ++i) {
-      std::vector<records::Launch> kernels;
-      list_kernels(copy.nodes[i], kernels);
-      for (const records::Launch& kernel : kernels) {
+      // Those of child graphs too, so that they are refused with a reason.
+      for (const LaunchCall& call : kernels_in(copy.nodes[i])) {
+        const records::Launch kernel{symbol_of(call),    call.grid, call.block, 0, 0,
+                                     call.dynamic_shared};
         if (wanted_.contains(kernel)) copy.kernels.emplace_back(i, kernel);
       }
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <string>
 
 #include "collect/status.hpp"
@@ -15,8 +16,8 @@ class Pass : public Listener {
  public:
   Pass(std::string name, const Journal& journal) : name_{std::move(name)}, journal_{&journal} {}
 
-  /// The process is exiting.
-  virtual void finish() = 0;
+  /// The process is ending. Work that is still on the card gets this long to finish.
+  virtual void finish(std::chrono::milliseconds wait_for_card) = 0;
   /// From here on the program is left alone.
   void stand_down() { active_ = false; }
 

@@ -31,8 +31,12 @@ std::vector<Target> read_targets(std::istream& in) {
 }
 
 ProbePass::ProbePass(std::string name, const Journal& journal, std::vector<Target> targets,
-                     std::filesystem::path cubins)
-    : Pass{std::move(name), journal}, targets_{std::move(targets)}, cubins_{std::move(cubins)} {
+                     std::filesystem::path cubins, bool replays_on_host)
+    : Pass{std::move(name), journal},
+      targets_{std::move(targets)},
+      cubins_{std::move(cubins)},
+      checks_room_{this->name() == "counters" && !replays_on_host} {
+  if (checks_room_) ReplayRoom::watch(subscription_);
   std::set<records::Launch> in_graphs;
   for (const Target& target : targets_) {
     seen_[target.launch] = 0;
@@ -49,6 +53,11 @@ ProbePass::ProbePass(std::string name, const Journal& journal, std::vector<Targe
 void ProbePass::on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
                         const CUpti_CallbackData& call) {
   using Lock = std::unique_lock<std::recursive_mutex>;
+  if (ReplayRoom::watches(id)) {
+    const Lock lock{mutex_};
+    if (active()) room_.on_allocation(call.context);
+    return;
+  }
   if (graphs_.watches(id)) {
     const Lock lock{mutex_};
     if (!active()) return;
@@ -94,15 +103,23 @@ std::optional<records::Probed> ProbePass::take_target(const LaunchCall& launch,
 
 void ProbePass::enter(const LaunchCall& launch, const CUpti_CallbackData& call) {
   std::optional<records::Probed> probed = take_target(launch, call.symbolName);
-  if (!probed) return;
-  if (name() == "counters" && reaches_outside_card(launch)) {
-    // Replay restores the card's own memory only, and such a kernel may wait for a partner.
-    return journal().write(records::Status{
-        probed->scope, "unavailable",
-        "it is given memory of the host or of another card, and cannot be replayed safely"});
-  }
-  start_probe(call.context);
+  if (!probed || refuses(probed->scope, launch)) return;
+  start_probe(probed->scope, call.context);
   in_progress_ = std::move(probed);
+}
+
+bool ProbePass::refuses(const std::string& scope, const LaunchCall& launch) {
+  // Replay restores the card's own memory only. And every probe waits for its kernel, while such a
+  // kernel may be waiting for the host.
+  if (reaches_outside_card(launch)) {
+    journal().write(records::Status{
+        scope, "unavailable",
+        "it is given memory of the host or of another card, and cannot be replayed safely"});
+    return true;
+  }
+  const std::optional<std::string> obstacle = checks_room_ ? room_.obstacle() : std::nullopt;
+  if (obstacle) journal().write(records::Status{scope, "no room", *obstacle});
+  return obstacle.has_value();
 }
 
 void ProbePass::open_probe(CUcontext context) {
@@ -114,7 +131,9 @@ void ProbePass::open_probe(CUcontext context) {
   }
 }
 
-void ProbePass::start_probe(CUcontext context) {
+// A kernel that waits for the host hangs the probe. From this record, gpuwhy knows which it was.
+void ProbePass::start_probe(const std::string& scope, CUcontext context) {
+  journal().write(records::Status{scope, "begin", ""});
   driver("cuCtxSynchronize");
   open_probe(context);
   probe_->start();
@@ -177,9 +196,10 @@ void ProbePass::leave_graph(const CUpti_CallbackData& call) {
 void ProbePass::probe_node(const Target& target, const LaunchCall& kernel,
                            const SplitLaunch::Launcher& launch) noexcept {
   try {
+    if (refuses(target.scope, kernel)) return;
     records::Probed probed = describe_launch(kernel, target.launch.symbol.c_str());
     probed.scope = target.scope;
-    start_probe(nullptr);
+    start_probe(target.scope, nullptr);
     if (launch()) return leave(std::move(probed));
     probe_->stop();
     probe_.reset();
@@ -195,10 +215,11 @@ void ProbePass::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resou
   if (!active()) return;
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) return save_cubin(resource, cubins_);
   const std::lock_guard lock{mutex_};
+  room_.forget(resource.context);
   if (resource.context == context_) probe_.reset();
 }
 
-void ProbePass::finish() {
+void ProbePass::finish(std::chrono::milliseconds /*wait_for_card*/) {
   if (!active()) return;
   const std::lock_guard lock{mutex_};
   stand_down();

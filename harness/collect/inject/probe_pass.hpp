@@ -10,6 +10,7 @@
 
 #include "collect/inject/graph_split.hpp"
 #include "collect/inject/pass.hpp"
+#include "collect/inject/replay_room.hpp"
 #include "collect/launch_call.hpp"
 #include "collect/probe.hpp"
 
@@ -31,19 +32,21 @@ std::vector<Target> read_targets(std::istream& in);
 /// A later run: applies one kind of probe to the targets, and lets all else pass.
 class ProbePass final : public Pass {
  public:
+  /// `replays_on_host` allows a replay for which the card's memory must be saved on the host.
   ProbePass(std::string name, const Journal& journal, std::vector<Target> targets,
-            std::filesystem::path cubins);
+            std::filesystem::path cubins, bool replays_on_host);
 
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                const CUpti_CallbackData& call) override;
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource) override;
-  void finish() override;
+  void finish(std::chrono::milliseconds wait_for_card) override;
 
  private:
   std::optional<records::Probed> take_target(const LaunchCall& launch, const char* symbol);
   void enter(const LaunchCall& launch, const CUpti_CallbackData& call);
   void open_probe(CUcontext context);
-  void start_probe(CUcontext context);
+  bool refuses(const std::string& scope, const LaunchCall& launch);
+  void start_probe(const std::string& scope, CUcontext context);
   void leave(records::Probed probed);
   void enter_graph(const LaunchCall& launch, const CUpti_CallbackData& call);
   void leave_graph(const CUpti_CallbackData& call);
@@ -52,6 +55,8 @@ class ProbePass final : public Pass {
 
   std::vector<Target> targets_;
   std::filesystem::path cubins_;
+  bool checks_room_;
+  ReplayRoom room_;
   // Held from the entry of a probed launch to its exit, so that no other thread's kernel is
   // counted.
   std::recursive_mutex mutex_;

@@ -3,11 +3,9 @@
 #include <cupti_activity.h>
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
-#include <csignal>
 #include <future>
 #include <thread>
 #include <utility>
@@ -16,6 +14,7 @@
 #include "collect/inject/native_stack.hpp"
 #include "collect/inject/python_stack.hpp"
 #include "collect/inject/site_cache.hpp"
+#include "collect/inject/threads.hpp"
 #include "collect/launch_call.hpp"
 
 namespace gpuwhy::collect {
@@ -25,7 +24,7 @@ using std::chrono_literals::operator""ms;
 
 constexpr auto kSamplePeriod = 4ms;
 constexpr int kSamplesPerFlush = 25;
-constexpr auto kLongestExitWait = 2000ms;
+constexpr std::size_t kMaxNameBytes = 4096;
 // A call this long can always afford its own walk of the stack.
 constexpr std::uint64_t kSlowCallNanoseconds = 5000000;
 constexpr std::uint64_t kLeastLoggedOverhead = 3000;
@@ -44,11 +43,6 @@ constexpr CUpti_CallbackId kRuntimeLaunches[] = {
 
 thread_local bool driver_saw_launch = false;
 
-std::uint32_t thread_id() {
-  thread_local const auto id = static_cast<std::uint32_t>(gettid());
-  return id;
-}
-
 // Null once the thread's destructors have run, as they have in an exit handler.
 SiteCache* site_cache() {
   thread_local bool destroyed = false;
@@ -60,18 +54,20 @@ SiteCache* site_cache() {
   return destroyed ? nullptr : &owner.cache;
 }
 
-// The program's signals must go to the program's own threads.
-template <class Work>
-void start_quiet_thread(Work work) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::thread{std::move(work)}.detach();
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-}
+bool is_in_python(const records::Site& site) { return site.python || !site.callee.empty(); }
 
 }  // namespace
+
+records::Site call_site() {
+  records::Site site = python_site(python_thread()).value_or(records::Site{});
+  site.native = native_stack();
+  if (is_in_python(site)) {
+    // Under Python, the native frames only say which libraries the call came through.
+    for (records::Frame& frame : site.native) frame.position = 0;
+    site.native.erase(std::unique(site.native.begin(), site.native.end()), site.native.end());
+  }
+  return site;
+}
 
 TracePass::TracePass(const Journal& journal, const std::filesystem::path& events,
                      std::unique_ptr<CodeKeeper> keeper)
@@ -79,6 +75,7 @@ TracePass::TracePass(const Journal& journal, const std::filesystem::path& events
       log_{events, journal},
       keeper_{std::move(keeper)},
       python_thread_{python_thread()} {
+  Trace::record_context_switches();
   enable_calls();
   start_quiet_thread([this] { watch(); });
 }
@@ -97,15 +94,26 @@ void TracePass::enable_calls() {
   subscription_.enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
   subscription_.enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
   subscription_.enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
-  if (keeper_) subscription_.enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
+  if (!keeper_) return;
+  subscription_.enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
+  for (const CUpti_CallbackId id : CodeKeeper::graph_callbacks()) {
+    subscription_.enable_if_known(CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
 }
 
 void TracePass::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                         const CUpti_CallbackData& call) {
   if (!active()) return;
   if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) return on_runtime_launch(call);
-  if (call.callbackSite == CUPTI_API_EXIT) return on_driver_exit(id, call);
-  *call.correlationData = now();
+  if (call.callbackSite == CUPTI_API_ENTER) {
+    *call.correlationData = now();
+    return;
+  }
+  if (kinds_.at(id)) on_driver_exit(id, call);
+  if (keeper_ && std::ranges::count(CodeKeeper::graph_callbacks(), id) > 0 &&
+      *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS) {
+    keeper_->on_graph_call(id, call);
+  }
 }
 
 void TracePass::on_driver_exit(CUpti_CallbackId id, const CUpti_CallbackData& call) {
@@ -193,26 +201,16 @@ void TracePass::report_failure(records::Failure failure) {
 }
 
 std::uint32_t TracePass::walk_stack() {
-  const std::uintptr_t thread = python_thread();
-  records::Site site = python_site(thread).value_or(records::Site{});
-  site.native = native_stack();
-  if (site.python || !site.callee.empty()) {
-    python_thread_ = thread;
-    // Under Python, the native frames only say which libraries the call came through.
-    for (records::Frame& frame : site.native) frame.position = 0;
-    site.native.erase(std::unique(site.native.begin(), site.native.end()), site.native.end());
-  }
+  records::Site site = call_site();
+  if (is_in_python(site)) python_thread_ = python_thread();
   return log_.site_id(std::move(site));
 }
 
-void TracePass::log_span(EventKind kind, const char* name, std::uint64_t start, std::uint64_t end) {
+void TracePass::log(Event event, std::string_view name, const std::optional<records::Site>& site) {
   if (!active()) return;
-  log_.on_event({.start = start,
-                 .end = end,
-                 .lane = thread_id(),
-                 .name = log_.name_id(name),
-                 .site = walk_stack(),
-                 .kind = kind});
+  if (!name.empty()) event.name = log_.name_id(name.substr(0, kMaxNameBytes));
+  if (site) event.site = log_.site_id(*site);
+  log_.on_event(event);
 }
 
 void TracePass::note_other_profiler() noexcept {
@@ -231,7 +229,9 @@ void TracePass::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resou
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) return on_module(resource);
   if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
     const std::uint64_t start = driver_start_.exchange(0);
-    if (start != 0) log_span(EventKind::kContext, "cuInit", start, now());
+    const Event event{
+        .start = start, .end = now(), .lane = thread_id(), .kind = EventKind::kContext};
+    if (start != 0) log(event, "cuInit", call_site());
     return;
   }
   const std::lock_guard lock{contexts_mutex_};
@@ -276,7 +276,7 @@ void TracePass::flush() {
 
 // Work that the program left running has no times yet, and may yet fault. The wait is bounded, as
 // a program is free to exit with a kernel that never ends.
-void TracePass::wait_for_card() {
+void TracePass::wait_for_contexts(std::chrono::milliseconds patience) {
   std::promise<CUresult> promise;
   std::future<CUresult> result = promise.get_future();
   std::unique_lock lock{contexts_mutex_};
@@ -290,17 +290,17 @@ void TracePass::wait_for_card() {
     done.set_value(worst);
   });
   lock.unlock();
-  if (result.wait_for(kLongestExitWait) != std::future_status::ready) return;
+  if (result.wait_for(patience) != std::future_status::ready) return;
   if (const CUresult status = result.get(); is_fault(status)) {
     report_failure({.status = driver_status_name(status), .fault = true, .time = now()});
   }
 }
 
-void TracePass::finish() {
+void TracePass::finish(std::chrono::milliseconds wait_for_card) {
   if (!active()) return;
   const std::uint64_t time = now();
   const std::lock_guard lock{flush_mutex_};
-  wait_for_card();
+  wait_for_contexts(wait_for_card);
   stand_down();
   Trace::flush_all();
   flush();

@@ -15,6 +15,9 @@
 
 namespace gpuwhy::collect {
 
+/// Where the calling thread is in the program.
+records::Site call_site();
+
 /// The first run: logs the card's work and the host's calls, and changes the timing of neither.
 class TracePass final : public Pass {
  public:
@@ -25,12 +28,12 @@ class TracePass final : public Pass {
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                const CUpti_CallbackData& call) override;
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource) override;
-  void finish() override;
+  void finish(std::chrono::milliseconds wait_for_card) override;
   /// The driver is inside cuInit, whose own callback came too early for us.
   void note_driver_start() { driver_start_ = now(); }
   void note_other_profiler() noexcept;
-  /// Logs a span of the calling thread that no callback reports.
-  void log_span(EventKind kind, const char* name, std::uint64_t start, std::uint64_t end);
+  /// Logs something on the host that no callback reports.
+  void log(Event event, std::string_view name, const std::optional<records::Site>& site);
 
  private:
   void enable_calls();
@@ -39,7 +42,7 @@ class TracePass final : public Pass {
   void on_module(const CUpti_ResourceData& resource);
   void report_failure(records::Failure failure);
   std::uint32_t walk_stack();
-  void wait_for_card();
+  void wait_for_contexts(std::chrono::milliseconds patience);
   void watch();
   void flush();
 

@@ -10,7 +10,7 @@ from gpuwhy.cli.flags.common import exported, flag, reported, saved, trace
 @command(context_settings={"allow_interspersed_args": False})
 @argument("program", metavar="-- PROGRAM [ARGS]...", nargs=-1, required=True)
 @flag("--no-counters", "Run it exactly once; judge kernels by their code.")
-@flag("--rerun", "Run it again even if it was long, read input or failed.")
+@flag("--rerun", "Run it again unconfined, side effects and all, even if it was long or failed.")
 @flag("--stop-early", "Kill each later run once it has been probed.")
 @option("--timeout", type=float, metavar="SECONDS", help="Stop it then, and explain what it did.")
 @option("--kernel", metavar="REGEX", help="Look inside these kernels only.")

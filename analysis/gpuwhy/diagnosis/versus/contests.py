@@ -3,7 +3,7 @@
 from typing import Literal
 
 from gpuwhy.diagnosis.result import Contest
-from gpuwhy.model.program import ProgramTimes
+from gpuwhy.model.program import NOT_THE_PROGRAMS, ProgramTimes
 from gpuwhy.profile.program import CATEGORIES, Category, Ledger, Program, Rival
 from gpuwhy.rules.base import LEAST_GAIN
 
@@ -14,7 +14,9 @@ def beats(seconds: float, other: float) -> bool:
 
 
 def _contest(scope: Literal["process", "first", "warm"], lines: Ledger, cpu: float) -> Contest:
-    ledger: Ledger = {c: lines[c] for c in CATEGORIES if c != "profiler" and lines.get(c, 0) > 1e-9}
+    ledger: Ledger = {
+        c: lines[c] for c in CATEGORIES if c not in NOT_THE_PROGRAMS and lines.get(c, 0) > 1e-9
+    }
     left = gpu = max(sum(ledger.values()), 1e-9)
     blamed: list[Category] = []
     for category in sorted(ledger, key=lambda category: -ledger[category]):

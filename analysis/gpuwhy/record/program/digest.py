@@ -1,7 +1,7 @@
 """Reduces the trace of a run to a profile."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -14,10 +14,11 @@ from gpuwhy.profile.format import Ceilings, Missing, Profile
 from gpuwhy.profile.program import Calls, Program
 from gpuwhy.record import journal, kernels
 from gpuwhy.record.common import empty_profile
-from gpuwhy.record.program import ledger, rivals
+from gpuwhy.record.program import ledger, rivals, shared_card
 from gpuwhy.record.program.calls import CallTable
 from gpuwhy.record.program.compilation import add_sampled_compilation
-from gpuwhy.record.program.events import IN_GRAPH, MANAGED, Ints, Kind, Trace
+from gpuwhy.record.program.device_launches import add_device_launches
+from gpuwhy.record.program.events import FROM_DEVICE, IN_GRAPH, MANAGED, Ints, Kind, Trace
 from gpuwhy.record.program.failures import failures
 from gpuwhy.record.program.launches import (
     Sample,
@@ -76,7 +77,8 @@ def _without_tracing(calls: Calls, share: float) -> Calls:
 def _unrecorded(trace: Trace, program: Program, complete: bool) -> list[Missing]:
     # Launches into a graph that is being captured leave no record either.
     captured = np.any(trace[Kind.COMPILE].flags & IN_GRAPH)
-    unrecorded = len(trace[Kind.KERNEL]) + program.lost_records < len(trace[Kind.LAUNCH])
+    recorded = np.count_nonzero(trace[Kind.KERNEL].flags & FROM_DEVICE == 0)
+    unrecorded = recorded + program.lost_records < len(trace[Kind.LAUNCH])
     if complete and unrecorded and not captured and not program.failures:
         reason = "another profiler in the process took the records of some kernels"
         return [Missing("trace", reason, "Run it without torch.profiler or a similar tool.")]
@@ -85,6 +87,24 @@ def _unrecorded(trace: Trace, program: Program, complete: bool) -> list[Missing]
             Missing("trace", f"CUPTI lost {program.lost_records:,} records, so totals read low")
         ]
     return []
+
+
+def _untraced_children(traced: list[Traced]) -> list[Missing]:
+    parents = [entry.kernel for entry in traced if entry.launches_work]
+    if not parents:
+        return []
+    name = short_name(max(parents, key=lambda kernel: kernel.launches).name)
+    reason = (
+        f"CUPTI does not trace those that {name} launches. The time for which they held up their"
+        " stream is counted as the GPU's, but they were not looked into"
+    )
+    return [
+        Missing(
+            "kernels launched from the device",
+            reason,
+            "To have one explained, launch it from the host.",
+        )
+    ]
 
 
 def _drop_unrecorded_end(trace: Trace) -> list[Missing]:
@@ -109,7 +129,9 @@ def digest(
     only_range: str | None,
     ceilings: Ceilings | None,
     cpu_range: str | None = None,
+    launchers: Collection[str] = (),
 ) -> Digest:
+    """`launchers` are the symbols of the kernels that can launch work from the device."""
     _reuse_freed_memory()
     sources = Sources()
     trace = Trace(journals, sources)
@@ -128,8 +150,11 @@ def digest(
     failed = failures(trace, journals)
     if not complete and not failed:
         missing = missing + _drop_unrecorded_end(trace)
+    unseen_seconds = add_device_launches(trace, launchers, outcome.end)
+    shared_card.add_other_processes(trace)
+    own_times = shared_card.with_own_kernel_times(trace)
     with ThreadPoolExecutor() as pool:  # NumPy lets go of the GIL.
-        finding_kernels = pool.submit(traced_kernels, trace, window)
+        finding_kernels = pool.submit(traced_kernels, own_times, window)
         calls = CallTable(trace, window, outcome.start)
         parts = ledger.partition(trace, calls, window)
         drawing = pool.submit(timeline, trace, parts, ranges, outcome.start, outcome.end)
@@ -144,6 +169,7 @@ def digest(
         processes=len(journals),
         managed_memory=bool(np.any(trace[Kind.ALLOCATE].flags & MANAGED)),
         lost_records=sum(lost.records for lost in journal.of_kind(records, journal.Lost)),
+        unseen_seconds=unseen_seconds,
         sites=trace.sites.values,
         calls=[_without_tracing(group, share) for group in groups],
         ranges=[
@@ -155,6 +181,9 @@ def digest(
         rival=None if window is whole else rival,
     )
     traced = finding_kernels.result()
+    for entry in traced:
+        entry.launches_work = entry.launch.symbol in launchers
+    missing += _untraced_children(traced)
     devices = journal.of_kind(records, journal.Device)
     profile = empty_profile()
     profile.complete = complete
@@ -165,5 +194,5 @@ def digest(
         journal.missing_in(records) + missing + _unrecorded(trace, program, profile.complete)
     )
     return Digest(
-        profile, program, sources, traced, launches_by_symbol(trace), samples(trace, journals)
+        profile, program, sources, traced, launches_by_symbol(trace), samples(own_times, journals)
     )

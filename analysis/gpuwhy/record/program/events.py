@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import enum
 from collections.abc import Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +30,8 @@ EVENT = np.dtype(
 )
 _PIECE = 1 << 14
 PAGEABLE, MANAGED, IN_GRAPH = 1, 2, 4
+#: Never set by the collector: the event stands for a kernel's children.
+FROM_DEVICE = 8
 
 
 class Kind(enum.IntEnum):
@@ -48,6 +51,10 @@ class Kind(enum.IntEnum):
     RANGE_END = 13
     HOST_SAMPLE = 14
     TEARDOWN = 15
+    SWITCHED_IN = 16
+    SWITCHED_OUT = 17
+    #: Worked out from those two.
+    OTHER_PROCESS = 18
 
 
 @dataclass
@@ -71,6 +78,12 @@ class Events:
 
     def __getitem__(self, which: Ints | Mask | slice) -> Events:
         return Events(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    @staticmethod
+    def spanning(kind: Kind, start: Ints, end: Ints) -> Events:
+        events = Events(*np.zeros((len(fields(Events)), len(start)), np.int64))
+        events.start, events.end, events.kind[:] = start, end, kind
+        return events
 
     @staticmethod
     def joined(parts: Sequence[Events]) -> Events:
@@ -169,6 +182,11 @@ class Trace:
 
     def __setitem__(self, kind: Kind, events: Events) -> None:
         self._by_kind[kind] = events
+
+    def replacing(self, kind: Kind, events: Events) -> Trace:
+        other = copy.copy(self)
+        other._by_kind = self._by_kind | {kind: events}
+        return other
 
     def of(self, *kinds: Kind) -> Events:
         return Events.joined([self[kind] for kind in kinds])

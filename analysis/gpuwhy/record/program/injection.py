@@ -5,9 +5,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import psutil
+
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.record import native, profilers
 from gpuwhy.record.common import COLLECTOR
+from gpuwhy.record.program import ranks
 
 #: Where a trace saves cubins. Those of the probes go by another checksum, so they lie apart.
 KEPT = "kept"
@@ -23,14 +26,6 @@ def refuse_other_profilers(command: Sequence[str]) -> None:
         )
 
 
-def own_rank() -> int | None:
-    """Our rank, where a launcher such as mpirun started gpuwhy itself."""
-    for name in ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"):
-        if os.environ.get(name, "").isdecimal():
-            return int(os.environ[name])
-    return None
-
-
 def _preloadable(library: Path, folder: Path) -> Path:
     """LD_PRELOAD cannot quote, so a path with a space in it is reached through a link."""
     if not re.search(r"[\s:]", str(library)):
@@ -41,7 +36,17 @@ def _preloadable(library: Path, folder: Path) -> Path:
     return link / library.name
 
 
-def environment(pass_name: str, folder: Path, keep_code: bool = False) -> dict[str, str]:
+def plain_environment() -> dict[str, str]:
+    """Ours, without the LC_CTYPE that Python gives itself in the C locale."""
+    variables = {name: value for name, value in os.environ.items() if name != "LC_CTYPE"}
+    if (original := psutil.Process().environ().get("LC_CTYPE")) is not None:
+        variables["LC_CTYPE"] = original
+    return variables
+
+
+def environment(
+    pass_name: str, folder: Path, keep_code: bool = False, replay_on_host: bool = False
+) -> dict[str, str]:
     library = str(_preloadable(native.part(COLLECTOR), folder))
     if keep_code:
         (folder / KEPT).mkdir(exist_ok=True)
@@ -50,10 +55,12 @@ def environment(pass_name: str, folder: Path, keep_code: bool = False) -> dict[s
         return ":".join(filter(None, [os.environ.get(name), value]))
 
     return {
-        **os.environ,
+        **plain_environment(),
         "GPUWHY_PASS": pass_name,
         "GPUWHY_FOLDER": str(folder),
         "GPUWHY_KEEP_CODE": str(int(keep_code)),
+        "GPUWHY_REPLAY_ON_HOST": str(int(replay_on_host)),
+        "GPUWHY_LAUNCHER_VARIABLES": " ".join(ranks.VARIABLES),
         "CUDA_INJECTION64_PATH": library,
         "NVTX_INJECTION64_PATH": library,
         "LD_PRELOAD": appended("LD_PRELOAD", library),

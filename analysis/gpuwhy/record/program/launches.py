@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuwhy.profile.format import Kernel
 from gpuwhy.record import journal, kernels
-from gpuwhy.record.program.events import IN_GRAPH, Ints, Kind, Trace
+from gpuwhy.record.program.events import FROM_DEVICE, IN_GRAPH, Ints, Kind, Trace
 from gpuwhy.record.program.spans import Spans
 
 MOST_KERNELS = 2000
@@ -25,6 +25,9 @@ class Traced:
     occurrence: int | None
     #: Launches inside graphs and outside them are counted apart.
     in_graph: bool = False
+    #: It stands for all that another kernel launched.
+    from_device: bool = False
+    launches_work: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ def _describe(trace: Trace, members: Ints, calls: Ints, number: int) -> Traced:
         library=kernels.header_library(name) or trace.sites.values[site].library,
     )
     in_graph = bool(every.flags[members[chosen]] & IN_GRAPH)
+    if every.flags[members[chosen]] & FROM_DEVICE:
+        return Traced(kernel, launch, None, from_device=True)
     if not len(direct) and not in_graph:
         return Traced(kernel, launch, None)
     own = every.correlation[members[chosen]]
@@ -131,10 +136,11 @@ def samples(trace: Trace, journals: Sequence[journal.Journal]) -> list[Sample]:
 
 
 def launches_by_symbol(trace: Trace) -> dict[str, int]:
-    """Outside graphs. A later run that counts otherwise took another path."""
+    """From the host, outside graphs. A later run that counts otherwise took another path."""
     runs = trace[Kind.KERNEL]
     totals: dict[str, int] = {}
-    for shape, launches in enumerate(np.bincount(runs.name[runs.flags & IN_GRAPH == 0])):
+    direct = runs.flags & (IN_GRAPH | FROM_DEVICE) == 0
+    for shape, launches in enumerate(np.bincount(runs.name[direct])):
         if launches:
             symbol = trace.shapes.values[shape].symbol
             totals[symbol] = totals.get(symbol, 0) + int(launches)

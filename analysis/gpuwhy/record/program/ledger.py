@@ -24,6 +24,7 @@ def _covering(*parts: Events) -> Spans:
 def _claims(trace: Trace, calls: CallTable, window: Spans) -> dict[Category, Spans]:
     """The time that each category would have, were it alone."""
     claims: dict[Category, Spans] = {
+        "other_processes": _covering(trace[Kind.OTHER_PROCESS]),
         "kernels": _covering(trace[Kind.KERNEL]),
         "profiler": _covering(trace[Kind.PROFILER]),
         "compile": _covering(trace[Kind.COMPILE]),
@@ -71,6 +72,8 @@ def ledger(parts: dict[Category, Spans], during: Spans, overhead_share: float) -
     ours = overhead_share * seconds["launch"]
     seconds["launch"] -= ours
     seconds["profiler"] += ours
+    if not seconds["other_processes"]:
+        del seconds["other_processes"]
     return seconds
 
 

@@ -1,24 +1,31 @@
-"""Runs the user's program, and leaves nothing behind when it is cut short."""
+"""Runs the user's program as it would run alone, and stops it only at a timeout or on demand."""
 
 import contextlib
 import ctypes
 import math
 import os
-import select
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import psutil
 
 from gpuwhy.errors import GpuwhyError
+from gpuwhy.record.program import signals
 
+TIMED_OUT = 124
+BY_SIGNAL = 128
+POLL_SECONDS = 0.05
 _PR_SET_CHILD_SUBREAPER = 36
-_POLL_SECONDS = 0.05
-_GRACE_SECONDS = 2.0
-_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+#: From SIGTERM to SIGKILL after a timeout, in which a program may save its state.
+_GRACE_SECONDS = 10.0
+#: From a second Ctrl-C to SIGKILL.
+_FORCED_GRACE_SECONDS = 1.0
+#: Two copies of a signal this close are one: `timeout` signals its child and then its group.
+_SAME_SIGNAL_SECONDS = 0.02
+_HINT_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -29,10 +36,27 @@ class Outcome:
     #: "exit", "signal", "timeout", "interrupt" or "stopped", with the status or signal number.
     ending: str
     status: int = 0
+    #: As subprocess gives it. After an interrupt, the program may still have chosen it.
+    returncode: int = 0
+    was_signalled: bool = False
+
+    @staticmethod
+    def of(start: int, end: int, returncode: int) -> "Outcome":
+        ending = "exit" if returncode >= 0 else "signal"
+        return Outcome(start, end, ending, abs(returncode), returncode)
 
     @property
     def seconds(self) -> float:
         return 1e-9 * (self.end - self.start)
+
+    @property
+    def exit_status(self) -> int:
+        """For gpuwhy to end with: as a shell gives the program's, but for a timeout or Ctrl-C."""
+        if self.ending == "timeout":
+            return TIMED_OUT
+        if (self.ending, self.status) == ("interrupt", signal.SIGINT):
+            return BY_SIGNAL + signal.SIGINT
+        return self.returncode if self.returncode >= 0 else BY_SIGNAL - self.returncode
 
 
 @dataclass(frozen=True)
@@ -44,25 +68,10 @@ class Streams:
     stderr: int | None = None
 
 
-@contextlib.contextmanager
-def _caught_interrupts() -> Iterator[list[int]]:
-    caught: list[int] = []
-    # One that is ignored, as under nohup, must stay so for the program too.
-    numbers = [number for number in _INTERRUPTS if signal.getsignal(number) != signal.SIG_IGN]
-    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in numbers}
-    try:
-        yield caught
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
 def _start(
     command: Sequence[str], environment: dict[str, str], streams: Streams
 ) -> subprocess.Popen[bytes]:
-    # Orphans then become our children, where they can be found. The program stays in our process
-    # group, so that it keeps the terminal.
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # The program stays in our process group, so that it keeps the terminal.
     try:
         return subprocess.Popen(
             command, env=environment, close_fds=False,
@@ -76,25 +85,56 @@ def _start(
         raise GpuwhyError(f"cannot run {command[0]}: {error.strerror}") from None
 
 
-def _wait(process: subprocess.Popen[bytes], seconds: float) -> bool:
-    """Whether it ended. A pidfd gives the moment exactly, where `wait` would poll."""
-    try:
-        handle = os.pidfd_open(process.pid)
-    except (OSError, AttributeError):
-        time.sleep(min(seconds, 0.002))
-    else:
-        select.select([handle], [], [], seconds)
-        os.close(handle)
-    return process.poll() is not None
+def _adopt_orphans(adopt: bool) -> None:
+    """They then become our children, where they can be found and stopped."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, int(adopt), 0, 0, 0)
 
 
-def _end_descendants(spared: set[psutil.Process], first_signal: int) -> None:
+def _has_ended(program: subprocess.Popen[bytes]) -> bool:
+    """Also reaps the orphans that have ended, as the program may be waiting for one to vanish."""
+    with contextlib.suppress(ChildProcessError):
+        while ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            if ended.si_pid == program.pid:
+                break
+            os.waitpid(ended.si_pid, 0)
+    return program.poll() is not None
+
+
+def _end_descendants(spared: set[psutil.Process], first_signal: int, grace: float) -> None:
+    """A first signal of 0 only waits."""
     for number in (first_signal, signal.SIGKILL, signal.SIGKILL):
         left = [child for child in psutil.Process().children(recursive=True) if child not in spared]
         for child in left:
             with contextlib.suppress(psutil.Error):
                 child.send_signal(number)
-        psutil.wait_procs(left, timeout=_GRACE_SECONDS)
+        psutil.wait_procs(left, timeout=grace)
+
+
+class _Watch:
+    """Waits for the program, and passes signals on to it."""
+
+    def __init__(self, inbox: signals.Inbox, relay: signals.Relay, say: Callable[[str], None]):
+        self._inbox, self._relay, self._say = inbox, relay, say
+        self.received: list[int] = []
+        self._hint_at = math.inf
+
+    def wait(self, program: subprocess.Popen[bytes], deadline: float) -> bool:
+        """False if the deadline or a second Ctrl-C came first."""
+        while not _has_ended(program):
+            if time.monotonic() > deadline or self.received.count(signal.SIGINT) > 1:
+                return False
+            if time.monotonic() > self._hint_at:
+                self._say("waiting for the program to end; another Ctrl-C kills it")
+                self._hint_at = math.inf
+            if new := self._inbox.wait(POLL_SECONDS):
+                time.sleep(_SAME_SIGNAL_SECONDS)
+                for number in dict.fromkeys(new + self._inbox.wait(0)):
+                    self.received.append(number)
+                    self._relay.deliver(number, program.pid)
+                    if number == signal.SIGINT:
+                        self._hint_at = time.monotonic() + _HINT_SECONDS
+        self.received += self._inbox.wait(0)
+        return True
 
 
 def run(
@@ -102,36 +142,31 @@ def run(
     environment: dict[str, str],
     streams: Streams,
     timeout: float | None = None,
-    should_stop: Callable[[], bool] = lambda: False,
+    say: Callable[[str], None] = lambda message: None,
     keep_children: bool = False,
 ) -> Outcome:
-    """With `keep_children`, what a program that succeeds leaves running is left alone."""
-    spared = set(psutil.Process().children(recursive=True))
-    with _caught_interrupts() as interrupts:
+    """With `keep_children`, what a program leaves running when it ends by itself is left alone."""
+    with contextlib.ExitStack() as stack:
+        relay = stack.enter_context(contextlib.closing(signals.Relay(command)))
+        watch = _Watch(stack.enter_context(signals.caught()), relay, say)
+        spared = set(psutil.Process().children(recursive=True))
+        _adopt_orphans(timeout is not None)
+        stack.callback(_adopt_orphans, False)
         start = time.monotonic_ns()
-        deadline = start + 1e9 * (timeout or math.inf)
-        process = _start(command, environment, streams)
-        ending = None
-        while ending is None and not _wait(process, _POLL_SECONDS):
-            if interrupts:
-                ending = "interrupt"
-            elif time.monotonic_ns() > deadline:
-                ending = "timeout"
-            elif should_stop():
-                ending = "stopped"
+        program = _start(command, environment, streams)
+        ended = watch.wait(program, 1e-9 * start + (timeout or math.inf))
         end = time.monotonic_ns()
-        if interrupts:
-            # From a terminal the program has had the signal too, and may be cleaning up.
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(0.3)
-            outcome = Outcome(start, end, "interrupt", interrupts[0])
-        elif ending is not None:
-            outcome = Outcome(start, end, ending)
-        else:
-            outcome = Outcome(
-                start, end, "exit" if process.returncode >= 0 else "signal", abs(process.returncode)
-            )
-        if not (keep_children and (outcome.ending, outcome.status) == ("exit", 0)):
-            _end_descendants(spared, interrupts[0] if interrupts else signal.SIGTERM)
-        process.poll()
-    return outcome
+        is_forced = watch.received.count(signal.SIGINT) > 1
+        if not ended and is_forced:
+            _adopt_orphans(True)
+            _end_descendants(spared, 0, _FORCED_GRACE_SECONDS)
+        elif not (ended and keep_children):
+            _end_descendants(spared, signal.SIGTERM, _GRACE_SECONDS)
+        program.poll()
+    if not ended and not is_forced:
+        return Outcome(start, end, "timeout")
+    outcome = Outcome.of(start, end, program.returncode or 0)
+    interrupts = [number for number in signals.INTERRUPTS if number in watch.received]
+    if interrupts:
+        outcome = replace(outcome, ending="interrupt", status=int(interrupts[0]))
+    return replace(outcome, was_signalled=bool(watch.received))

@@ -1,46 +1,56 @@
-"""The later runs of a program, each of which applies one probe to the chosen launches."""
+"""The later runs of a program, and what they add to its profile."""
 
-import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
+from gpuwhy.names import short_name
 from gpuwhy.profile.format import Missing, Profile
 from gpuwhy.record import journal, kernels
 from gpuwhy.record.common import PROBE_PASSES, Progress
 from gpuwhy.record.disassemble import Cubins
-from gpuwhy.record.program import injection, process, targets
+from gpuwhy.record.program import injection, probe_runs, targets
 from gpuwhy.record.program.digest import Digest
 from gpuwhy.record.program.failures import pin_down_fault
 from gpuwhy.record.program.launches import Traced
-from gpuwhy.record.program.stdin import StdinWatch
+from gpuwhy.record.program.probe_runs import FirstRun, ProbeWatch
+from gpuwhy.record.program.process import Outcome
+from gpuwhy.record.program.supervisor import Supervisor
 
 # Patched code can run a hundred times slower, but a run that hangs must still end.
 _SLOWDOWN_ALLOWED = 20
-_LEAST_TIMEOUT = 120.0
-
-
-class Journals:
-    """The journals of one pass, as its processes make them."""
-
-    def __init__(self, folder: Path, pass_name: str) -> None:
-        self._folder, self._pattern = folder, f"{pass_name}-*.jsonl"
-        self._known: dict[Path, journal.Journal] = {}
-
-    def read(self) -> list[journal.Journal]:
-        for path in sorted(self._folder.glob(self._pattern)):
-            if path not in self._known:
-                self._known[path] = journal.Journal(path)
-            self._known[path].read_more()
-        return list(self._known.values())
-
-    def records(self) -> list[journal.Record]:
-        return [record for log in self.read() for record in log.records]
+_MIN_TIMEOUT = 120.0
+_PROFILER_START_SECONDS = 8.0
+_MAX_NAMED = 3
+_HUNG = "its probe hung, as happens when a kernel waits for the host or for another kernel"
+_NO_ROOM_REMEDY = (
+    "Hold less than half of the card (in JAX, set XLA_PYTHON_CLIENT_PREALLOCATE=false), or add"
+    " --rerun to allow it."
+)
 
 
 def _records_of(target: Traced, records: list[journal.Record]) -> list[journal.Record]:
     return [r for r in records if getattr(r, "scope", None) == targets.scope(target)]
+
+
+def _refusal(target: Traced, records: list[journal.Record]) -> journal.Status | None:
+    statuses = journal.of_kind(_records_of(target, records), journal.Status)
+    return next((status for status in statuses if status.state != "begin"), None)
+
+
+def _say_what_was_refused(chosen: list[Traced], records: list[journal.Record]) -> list[Missing]:
+    names: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for target in chosen:
+        if refusal := _refusal(target, records):
+            names[refusal.detail, refusal.state].append(short_name(target.kernel.name))
+    return [
+        Missing(
+            f"counters for {', '.join(own[:_MAX_NAMED])}{' and others' * (len(own) > _MAX_NAMED)}",
+            reason,
+            _NO_ROOM_REMEDY if state == "no room" else "",
+        )
+        for (reason, state), own in names.items()
+    ]
 
 
 def _attach(
@@ -48,128 +58,96 @@ def _attach(
 ) -> None:
     probed = []
     for target in chosen:
-        own = _records_of(target, records)
-        probes = journal.of_kind(own, journal.Probed)
-        refusals = [status.detail for status in journal.of_kind(own, journal.Status)]
-        if refusals or not probes:
-            target.kernel.skipped = refusals[0] if refusals else "no later run could probe it"
+        probes = journal.of_kind(_records_of(target, records), journal.Probed)
+        if (refusal := _refusal(target, records)) or not probes:
+            target.kernel.skipped = refusal.detail if refusal else "no later run could probe it"
         probed.append((target.kernel, probes))
-    digest.profile.codes, missing = kernels.attach(probed, cubins, digest.sources)
-    digest.profile.missing += missing
+    digest.profile.missing += _say_what_was_refused(chosen, records)
+    digest.profile.missing += kernels.attach(probed, cubins, digest.sources, digest.profile.codes)
 
 
 @dataclass
 class Reruns:
-    command: Sequence[str]
-    folder: Path
-    stdin: StdinWatch
-    first: process.Outcome
+    supervisor: Supervisor
+    first: Outcome
     timeout: float | None
     stop_early: bool
     progress: Progress
     #: The kernels of a profile for which PC samples are worth a run.
     worth_sampling: Callable[[Profile], Collection[str]]
+    _records: list[journal.Record] = field(default_factory=list)
+    _missing: list[Missing] = field(default_factory=list)
+    _hangs: int = 0
+    _can_go_on: bool = True
 
     def probe(self, chosen: Sequence[tuple[Digest, list[Traced]]]) -> None:
         """Adds what the probes find to each digest's profile."""
-        expected = sum((Counter(digest.launches) for digest, _ in chosen), Counter[str]())
-        records: list[journal.Record] = []
-        missing: list[Missing] = []
-
-        def goes_on_after(name: str, wanted: list[Traced]) -> bool:
-            step = PROBE_PASSES.index(name)
-            self.progress.step(f"running it again for {name}", step, len(PROBE_PASSES))
-            outcome, found = self._run(name, wanted)
-            records.extend(found)
-            missing.extend(
-                journal.missing_in(found) or self._deviations(name, outcome, found, expected)
-            )
-            reached = any(hasattr(record, "scope") for record in found)
-            return reached and outcome.ending not in ("interrupt", "timeout")
-
-        everything = [target for _, own in chosen for target in own]
-        cubins = Cubins(self.folder / "cubins")
-        if goes_on := goes_on_after("counters", everything):
-            with cubins.reading_ahead(target.launch.symbol for target in everything):
-                goes_on = goes_on_after("instructions", everything)
+        launches = sum((Counter(digest.launches) for digest, _ in chosen), Counter[str]())
+        first, records = FirstRun(self.first, launches), self._records
+        cubins = Cubins(self.supervisor.folder / "cubins")
+        counted = self._pass("counters", [target for _, own in chosen for target in own], first)
+        with cubins.reading_ahead(target.launch.symbol for target in counted):
+            self._pass("instructions", counted, first)
         unsettled: list[tuple[Digest, Traced]] = []
         for digest, own in chosen:
             _attach(digest, own, records, cubins)
-            ids = self.worth_sampling(digest.profile) if goes_on else ()
-            unsettled += [(digest, target) for target in own if target.kernel.id in ids]
-        if unsettled:
-            goes_on_after("samples", [target for _, target in unsettled])
+            ids = self.worth_sampling(digest.profile) if counted and self._can_go_on else ()
+            unsettled += [(digest, t) for t in own if t.kernel.id in ids and not t.kernel.skipped]
+        self._pass("samples", [target for _, target in unsettled], first)
         for digest, target in unsettled:
             probes = journal.of_kind(_records_of(target, records), journal.Probed)
             kernels.absorb(target.kernel, probes, digest.profile.codes)
+        missing = [m for i, m in enumerate(self._missing) if m not in self._missing[:i]]
         for digest, _ in chosen:
-            digest.profile.missing += [m for i, m in enumerate(missing) if m not in missing[:i]]
+            digest.profile.missing += missing
 
-    def _run(self, name: str, wanted: list[Traced]) -> tuple[process.Outcome, list[journal.Record]]:
-        (self.folder / "targets").write_text(targets.as_text(wanted))
-        scopes = {targets.scope(target) for target in wanted}
-        journals = Journals(self.folder, name)
+    def _pass(self, name: str, wanted: list[Traced], first: FirstRun) -> list[Traced]:
+        """Returns the targets that it probed, as no later pass would reach the others."""
+        known, left = len(self._records), wanted
+        while left and self._can_go_on:
+            step = PROBE_PASSES.index(name)
+            self.progress.step(f"running it again for {name}", step, len(PROBE_PASSES))
+            left = self._run(name, left, first)
+        probed = {record.scope for record in journal.of_kind(self._records[known:], journal.Probed)}
+        return [target for target in wanted if targets.scope(target) in probed]
 
-        def all_probed() -> bool:
-            return self.stop_early and scopes <= {
-                getattr(r, "scope", None) for r in journals.records()
-            }
-
-        return (
-            self._run_quietly(injection.environment(name, self.folder), all_probed),
-            journals.records(),
+    def _run(self, name: str, wanted: list[Traced], first: FirstRun) -> list[Traced]:
+        """Returns the targets that are worth another try, as a probe before them hung."""
+        folder, confined = self.supervisor.folder, self.supervisor.confined
+        (folder / "targets").write_text(targets.as_text(wanted))
+        journals = journal.Journals(folder, name)
+        # A replay through the host's memory, which --rerun allows, may take minutes.
+        spare = self.first.seconds + (_PROFILER_START_SECONDS if confined else _MIN_TIMEOUT)
+        watch = ProbeWatch(journals, name, wanted, spare)
+        rerun = self.supervisor.run(
+            injection.environment(name, folder, replay_on_host=not confined),
+            self._time_limit,
+            lambda: watch.has_hung() or (self.stop_early and not watch.unreached),
         )
+        found, unreached = journals.records(), watch.unreached
+        journals.remove()
+        self._records += found
+        self._missing += journal.missing_in(found) or probe_runs.what_went_wrong(
+            name, rerun, first.difference(rerun.outcome, found), confined, not unreached
+        )
+        if watch.hung:
+            self._records.append(journal.Status(watch.hung, "unavailable", _HUNG))
+            self._hangs += 1
+        # A second hang means that one kernel holds up all the others.
+        self._can_go_on = rerun.outcome.ending not in ("interrupt", "timeout") and self._hangs < 2
+        return [t for t in wanted if watch.hung and targets.scope(t) in unreached - {watch.hung}]
+
+    @property
+    def _time_limit(self) -> float:
+        if self.first.ending == "timeout" and self.timeout:
+            return self.timeout + _MIN_TIMEOUT
+        return max(_SLOWDOWN_ALLOWED * self.first.seconds, _MIN_TIMEOUT)
 
     def find_fault(self, digests: Sequence[Digest]) -> None:
         self.progress.step("running it again to find the kernel that faulted", 0, 1)
-        folder = self.folder / "blocking"
+        folder = self.supervisor.folder / "blocking"
         folder.mkdir()
-        self._run_quietly(
-            {**injection.environment("trace", folder), "CUDA_LAUNCH_BLOCKING": "1"}, lambda: False
-        )
+        environment = {**injection.environment("trace", folder), "CUDA_LAUNCH_BLOCKING": "1"}
+        self.supervisor.run(environment, self._time_limit, lambda: False)
         for digest in digests:
-            pin_down_fault(digest.program, Journals(folder, "trace").read(), digest.sources)
-
-    def _run_quietly(
-        self, environment: dict[str, str], should_stop: Callable[[], bool]
-    ) -> process.Outcome:
-        quiet = subprocess.DEVNULL
-        streams = process.Streams(None if self.stdin.rewind() else quiet, quiet, quiet)
-        timeout = max(_SLOWDOWN_ALLOWED * self.first.seconds, _LEAST_TIMEOUT)
-        if self.first.ending == "timeout" and self.timeout:
-            timeout = self.timeout + _LEAST_TIMEOUT
-        return process.run(self.command, environment, streams, timeout, should_stop)
-
-    def _deviations(
-        self,
-        name: str,
-        outcome: process.Outcome,
-        found: list[journal.Record],
-        expected: Counter[str],
-    ) -> list[Missing]:
-        if outcome.ending in ("interrupt", "timeout"):
-            return [
-                Missing(
-                    name,
-                    "the run for them was ended by"
-                    f" {'an' if outcome.ending == 'interrupt' else 'a'} {outcome.ending}",
-                )
-            ]
-        if outcome.ending == "stopped" or self.first.ending != "exit":
-            return []
-        ends = journal.of_kind(found, journal.End)
-        counted = sum((Counter(end.launches) for end in ends), Counter[str]())
-        if (outcome.ending, outcome.status) != (self.first.ending, self.first.status):
-            difference = f"it ended with {outcome.ending} {outcome.status}"
-        elif ends and counted != expected:
-            changed = ((counted - expected) + (expected - counted)).total()
-            difference = f"it differed by {changed:,} launches"
-        else:
-            return []
-        return [
-            Missing(
-                "a faithful rerun",
-                f"a later run took another path than the first: {difference}",
-                "Counters may be of other data than the times. Fix the program's seeds and inputs.",
-            )
-        ]
+            pin_down_fault(digest.program, journal.Journals(folder, "trace").read(), digest.sources)

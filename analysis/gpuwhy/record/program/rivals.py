@@ -12,6 +12,7 @@ from gpuwhy.profile.format import Missing
 from gpuwhy.profile.program import CPU_TIME, Rival
 from gpuwhy.record.program import ledger, process
 from gpuwhy.record.program.events import Ints, Kind, Trace
+from gpuwhy.record.program.injection import plain_environment
 from gpuwhy.record.program.spans import Spans
 
 #: Without --timeout, a command gets this many times the GPU program's time, or the least.
@@ -42,7 +43,7 @@ def from_command(command: str, timeout: float | None, gpu_seconds: float) -> Riv
     limit = timeout or max(SLOWDOWN_ALLOWED * gpu_seconds, LEAST_TIMEOUT)
     with tempfile.TemporaryFile() as errors:
         streams = process.Streams(subprocess.DEVNULL, subprocess.DEVNULL, errors.fileno())
-        outcome = process.run(["/bin/sh", "-c", command], dict(os.environ), streams, limit)
+        outcome = process.run(["/bin/sh", "-c", command], plain_environment(), streams, limit)
         if (outcome.ending, outcome.status) == ("exit", 0):
             return Rival("command", outcome.seconds)
         errors.seek(max(errors.seek(0, os.SEEK_END) - _LAST_BYTES, 0))

@@ -11,10 +11,13 @@ from gpuwhy.profile.format import Missing, Profile
 from gpuwhy.profile.program import Failure
 from gpuwhy.record import ceilings, journal, machine, native
 from gpuwhy.record.common import COLLECTOR, PROBE_PASSES, Progress, require_work_room, work_folder
-from gpuwhy.record.program import injection, kept_code, process, targets
+from gpuwhy.record.disassemble import Cubins
+from gpuwhy.record.program import injection, kept_code, process, ranks, signals, targets
 from gpuwhy.record.program.digest import Digest, digest
-from gpuwhy.record.program.reruns import Journals, Reruns
+from gpuwhy.record.program.probe_runs import RERUN_REMEDY
+from gpuwhy.record.program.reruns import Reruns
 from gpuwhy.record.program.stdin import StdinWatch
+from gpuwhy.record.program.supervisor import Supervisor
 
 LONGEST_RERUN_SECONDS = 60
 _STDERR = 2
@@ -33,6 +36,13 @@ class RunOptions:
     cpu_range: str | None = None
     #: Send the program's output to stderr, as ours goes to stdout for a machine to read.
     keep_stdout_clean: bool = False
+
+
+@dataclass(frozen=True)
+class Recording:
+    #: One, or one for each rank.
+    profiles: list[Profile]
+    exit_status: int
 
 
 class NothingRecorded(GpuwhyError):
@@ -65,11 +75,12 @@ def _require_trace(journals: list[journal.Journal], outcome: process.Outcome, fo
 
 
 def _by_rank(journals: list[journal.Journal]) -> dict[int | None, list[journal.Journal]]:
-    ranks: dict[int | None, list[journal.Journal]] = defaultdict(list)
+    groups: dict[int | None, list[journal.Journal]] = defaultdict(list)
     for log in journals:
         if log.all(journal.Device):
-            ranks[log.all(journal.Process)[0].rank].append(log)
-    return dict(sorted(ranks.items(), key=lambda item: -1 if item[0] is None else item[0]))
+            rank = ranks.rank_in(log.all(journal.Process)[0].launcher)
+            groups[rank.number if rank else None].append(log)
+    return dict(sorted(groups.items(), key=lambda item: -1 if item[0] is None else item[0]))
 
 
 def _faults(digests: list[Digest]) -> list[Failure]:
@@ -104,7 +115,8 @@ def _why_not_again(
             first.seconds >= LONGEST_RERUN_SECONDS
         ),
         "the program read its standard input": read_input,
-        "it is one rank of several": injection.own_rank() is not None,
+        "it is one rank of several": ranks.has_other_ranks(),
+        "the program was sent a signal": first.was_signalled,
     }
     reason = next((reason for reason, holds in reasons.items() if holds), None)
     if reason is None or options.rerun:
@@ -112,24 +124,30 @@ def _why_not_again(
     return Missing(
         "counters",
         f"{reason}, so it was not run again",
-        "Add --rerun to count inside the kernels.",
+        RERUN_REMEDY,
     )
 
 
 def _digests(
-    journals: list[journal.Journal], first: process.Outcome, options: RunOptions, folder: Path
+    journals: list[journal.Journal],
+    first: process.Outcome,
+    options: RunOptions,
+    folder: Path,
+    launchers: set[str],
 ) -> list[Digest]:
-    ranks, digests = _by_rank(journals), []
-    for rank, own in ranks.items():
+    groups, digests = _by_rank(journals), []
+    for rank, own in groups.items():
         card_ceilings, missing = ceilings.obtain(own[0].all(journal.Device)[0], folder)
         ends = [end.time for log in own for end in log.all(journal.End)]
         # A launcher outlives its ranks, and would make them all seem equally slow.
         outcome = (
-            replace(first, end=max(ends)) if len(ranks) > 1 and len(ends) == len(own) else first
+            replace(first, end=max(ends)) if len(groups) > 1 and len(ends) == len(own) else first
         )
         name = program_name(options.command)
         digests.append(
-            digest(own, outcome, name, options.only_range, card_ceilings, options.cpu_range)
+            digest(
+                own, outcome, name, options.only_range, card_ceilings, options.cpu_range, launchers
+            )
         )
         digests[-1].profile.missing += missing
         digests[-1].program.rank = rank
@@ -141,7 +159,7 @@ def _look_closer(digests: list[Digest], reruns: Reruns, pattern: re.Pattern[str]
         if any(fault.kernel is None for fault in faults):
             reruns.find_fault(digests)
         digests[0].profile.missing.append(
-            Missing("counters", "a kernel faulted", "Mend that first.")
+            Missing("counters", "a kernel faulted", "Fix that first.")
         )
         return
     chosen = [(one, targets.choose(one.traced, pattern)) for one in digests]
@@ -153,49 +171,51 @@ def _look_closer(digests: list[Digest], reruns: Reruns, pattern: re.Pattern[str]
         )
 
 
-def _lack_counters(digests: list[Digest]) -> bool:
-    return any(lack.what == "counters" for one in digests for lack in one.profile.missing)
+def _remember_whether_counters_work(digests: list[Digest]) -> None:
+    if any(kernel.counters for one in digests for kernel in one.profile.kernels):
+        machine.remember_counting()
+    elif any(lack.what == "counters" for one in digests for lack in one.profile.missing):
+        machine.forget_counting()
 
 
 def _check_counters(
     options: RunOptions, folder: Path, progress: Progress
 ) -> machine.Machine | None:
     """None where the program is not to be run again in any case, or they worked last time."""
-    if not options.counters or not (options.rerun or injection.own_rank() is None):
+    if not options.counters or (ranks.has_other_ranks() and not options.rerun):
         return None
     checked = None if machine.has_counted() else machine.check(native.part(COLLECTOR), folder)
     if checked and checked.refusal():
+        progress.say("the driver gives no counters here, so kernels will be judged by their code")
+    elif options.rerun:
         progress.say(
-            "the driver gives no counters here, so kernels will be judged by their code. With side"
-            " effects, use --no-counters to be sure of one run."
-        )
-    else:
-        progress.say(
-            f"the program will run once to be traced, and up to {len(PROBE_PASSES)} more times,"
-            " silently, to count inside its kernels. With side effects, use --no-counters."
+            f"the program will run up to {len(PROBE_PASSES)} more times, silently and unconfined,"
+            " so whatever it does will be repeated"
         )
     return checked
 
 
 def record_program(
     options: RunOptions, progress: Progress, worth_sampling: Callable[[Profile], Collection[str]]
-) -> list[Profile]:
-    """One profile, or one for each rank. `worth_sampling` gives the ids of the kernels for which PC
-    samples are worth a run, once their counts are known."""
+) -> Recording:
+    """`worth_sampling` gives the ids of the kernels for which PC samples are worth a run, once
+    their counts are known."""
     injection.refuse_other_profilers(options.command)
     with work_folder() as folder:
         checked = _check_counters(options, folder, progress)
         stdin = StdinWatch()
         streams = process.Streams(stdout=_STDERR if options.keep_stdout_clean else None)
         environment = injection.environment("trace", folder, keep_code=True)
+        signals.outlive_notices()
         first = process.run(
-            options.command, environment, streams, options.timeout, keep_children=True
+            options.command, environment, streams, options.timeout, progress.say, keep_children=True
         )
-        read_input = stdin.consumed()
-        journals = Journals(folder, "trace").read()
+        read_input, status = stdin.consumed(), first.exit_status
+        journals = journal.Journals(folder, "trace").read()
         _require_trace(journals, first, folder)
         progress.step("reading the trace", 0, len(PROBE_PASSES))
-        digests = _digests(journals, first, options, folder)
+        kept = Cubins(folder / injection.KEPT)
+        digests = _digests(journals, first, options, folder, kept.launchers())
 
         cards = {device.uuid for log in journals for device in log.all(journal.Device)}
         refusal = checked.refusal(cards) if checked else None
@@ -203,21 +223,15 @@ def record_program(
             for one in digests:
                 one.profile.missing.append(obstacle)
         else:
-            reruns = Reruns(
-                options.command,
-                folder,
-                stdin,
-                first,
-                options.timeout,
-                options.stop_early,
-                progress,
-                worth_sampling,
-            )
-            _look_closer(digests, reruns, options.kernel)
-            if any(kernel.counters for one in digests for kernel in one.profile.kernels):
-                machine.remember_counting()
-            elif _lack_counters(digests):
-                machine.forget_counting()
-        if _lack_counters(digests) and not _faults(digests):
-            kept_code.attach(digests, folder / injection.KEPT, options.kernel)
-    return [one.profile for one in digests]
+            with signals.caught() as inbox:
+                supervisor = Supervisor(options.command, folder, stdin, inbox, not options.rerun)
+                reruns = Reruns(
+                    supervisor, first, options.timeout, options.stop_early, progress, worth_sampling
+                )
+                _look_closer(digests, reruns, options.kernel)
+                if supervisor.is_interrupted() and supervisor.interrupt:
+                    status = process.BY_SIGNAL + supervisor.interrupt
+            _remember_whether_counters_work(digests)
+        if not _faults(digests):
+            kept_code.attach(digests, kept, options.kernel)
+    return Recording([one.profile for one in digests], status)

@@ -13,14 +13,18 @@ LEAST_SHARE = 0.005
 
 
 def _obstacle(traced: Traced, to_probe: bool) -> str | None:
+    if traced.from_device:
+        return "CUPTI does not trace kernels that are launched from the device"
     if not traced.launch.blocks:
         return "it was launched in too many different shapes"
-    if not to_probe:
-        return None
     if traced.kernel.library in ("NCCL", "NVSHMEM") or re.match(
         r"(void )?(nccl|nvshmem)", traced.kernel.name
     ):
         return "it talks to other ranks, and cannot be replayed safely"
+    if not to_probe:
+        return None
+    if traced.launches_work:
+        return "it launches kernels from the device, whose counts would pass for its own"
     if traced.occurrence is None:
         return "the call that launched it was not traced"
     return None

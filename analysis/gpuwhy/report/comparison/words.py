@@ -59,7 +59,7 @@ def about(side: Recording) -> str:
 def _amount(change: Change) -> str:
     if change.speedup and change.verdict != "same":
         return f"{units.times(max(change.speedup, 1 / change.speedup))} {change.verdict}"
-    return _VERDICTS[change.verdict]
+    return "too noisy to tell" if noise.is_inconclusive(change) else _VERDICTS[change.verdict]
 
 
 def _range(change: Change) -> str:
@@ -157,6 +157,8 @@ def headline(comparison: Comparison) -> str:
     if not changes:
         return "Neither run has a kernel."
     if all(change.verdict == "same" for change in changes):
+        if any(noise.is_inconclusive(change) for change in changes):
+            return "Some times moved far, but vary too much to tell whether they changed."
         return "No time changed beyond the noise."
     if len(changes) == 1:
         return f"{name_of(changes[0])} is {_amount(changes[0])}."

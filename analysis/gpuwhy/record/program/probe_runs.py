@@ -1,0 +1,92 @@
+"""One later run of a program, which applies one probe to the chosen launches."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from gpuwhy.profile.format import Missing
+from gpuwhy.record import journal
+from gpuwhy.record.program import targets
+from gpuwhy.record.program.launches import Traced
+from gpuwhy.record.program.process import Outcome
+from gpuwhy.record.program.supervisor import Rerun
+
+RERUN_REMEDY = "Add --rerun to run it again unconfined, which repeats whatever it does."
+# A probe has hung if it takes longer than the first run, some seconds for starting the profiler,
+# and this many times its kernel. Patched code can run a hundred times slower.
+_MAX_SLOWDOWN = {"counters": 50, "instructions": 500, "samples": 50}
+
+
+class ProbeWatch:
+    """Follows the journals of a run, to see whether it is done or has hung."""
+
+    def __init__(
+        self, journals: journal.Journals, pass_name: str, wanted: list[Traced], spare: float
+    ) -> None:
+        self._journals = journals
+        self._limits = {
+            targets.scope(target): spare + _MAX_SLOWDOWN[pass_name] * target.kernel.typical_seconds
+            for target in wanted
+        }
+        self._begun: dict[str, float] = {}
+        #: The scope of the target whose probe hung.
+        self.hung: str | None = None
+
+    def has_hung(self) -> bool:
+        for log in self._journals.read():
+            last = log.records[-1] if log.records else None
+            if isinstance(last, journal.Status) and last.state == "begin":
+                begun = self._begun.setdefault(f"{log.path} {last.scope}", time.monotonic())
+                if time.monotonic() - begun > self._limits[last.scope]:
+                    self.hung = last.scope
+        return self.hung is not None
+
+    @property
+    def unreached(self) -> set[str]:
+        """The scopes of the targets that have been neither probed nor refused."""
+        records = self._journals.records()
+        settled = [status for status in journal.of_kind(records, journal.Status)
+                   if status.state != "begin"]  # fmt: skip
+        probed = journal.of_kind(records, journal.Probed)
+        return set(self._limits) - {s.scope for s in settled} - {p.scope for p in probed}
+
+
+@dataclass(frozen=True)
+class FirstRun:
+    outcome: Outcome
+    #: Symbol -> its launches outside graphs.
+    launches: Counter[str]
+
+    def difference(self, later: Outcome, records: list[journal.Record]) -> str | None:
+        if later.ending == "stopped" or self.outcome.ending != "exit":
+            return None
+        if (later.ending, later.status) != (self.outcome.ending, self.outcome.status):
+            how = "exited with status" if later.ending == "exit" else "died of signal"
+            return f"it {how} {later.status}"
+        ends = journal.of_kind(records, journal.End)
+        counted = sum((Counter(end.launches) for end in ends), Counter[str]())
+        if (ends or not records) and counted != self.launches:
+            changed = ((counted - self.launches) + (self.launches - counted)).total()
+            return f"it differed by {changed:,} launches"
+        return None
+
+
+def what_went_wrong(
+    pass_name: str, rerun: Rerun, difference: str | None, confined: bool, reached_all: bool
+) -> list[Missing]:
+    if why := rerun.why_impossible:
+        reason = f"this system cannot confine a program ({why}), so it was not run again"
+        return [Missing(pass_name, reason, RERUN_REMEDY)]
+    ending = rerun.outcome.ending
+    clues = f" ({rerun.clues})" if rerun.clues and ending != "interrupt" else ""
+    if ending in ("interrupt", "timeout"):
+        reason = f"the run for them was ended by {'an' if ending == 'interrupt' else 'a'} {ending}"
+        harm = "" if confined else "Files that the program writes may be cut short."
+        return [Missing(pass_name, reason + clues, harm)]
+    if difference is None:
+        return []
+    reason = f"a later run took another path than the first: {difference}{clues}"
+    if not reached_all:
+        return [Missing(pass_name, reason, RERUN_REMEDY if confined else "")]
+    remedy = "Counters may be of other data than the times. Fix the program's seeds and inputs."
+    return [Missing("a faithful rerun", reason, remedy)]

@@ -1,0 +1,175 @@
+"""The collector among other libraries, forks and workers. On the mock card."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import mock_card
+import pytest
+from support import cli, cli_json
+
+import gpuwhy
+from gpuwhy.record import native
+from gpuwhy.record.common import COLLECTOR
+
+# A stand-in for NVRTC, which tells by its status whether it made the program itself.
+NVRTC = """
+static int own;
+int nvrtcCreateProgram(void** program) { *program = &own; return 0; }
+int nvrtcCompileProgram(void* program, int count, char** options) { return program != &own; }
+"""
+CALLER = """
+int nvrtcCreateProgram(void**), nvrtcCompileProgram(void*, int, char**);
+int compile(void) {
+  void* program;
+  nvrtcCreateProgram(&program);
+  return nvrtcCompileProgram(program, 0, 0);
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(body, *flags, status=0):
+    command = ["run", "--no-counters", *flags, "--", *mock_card.script(body)]
+    return cli_json(*command, env=mock_card.environment(), status=status)
+
+
+def compilations():
+    calls = gpuwhy.load_profile("gpuwhy-run.json.gz").program.calls
+    return sum(group.count for group in calls if group.name == "nvrtcCompileProgram")
+
+
+def build_caller(name, soname, version, tail_call=False):
+    """A plug-in with an NVRTC of its own."""
+
+    def link(source, *flags):
+        command = ["cc", "-shared", "-fPIC", "-xc", "-", "-xnone", *flags]
+        subprocess.run(command, input=source, text=True, check=True)
+
+    Path("versions").write_text(f"{version or ''} {{ global: nvrtc*; }};")
+    link(NVRTC, "-o", soname, f"-Wl,-soname,{soname},--version-script=versions")
+    link(CALLER, "-O2" if tail_call else "-O0", "-o", name, soname, "-Wl,-rpath,$ORIGIN")
+    return f"./{name}"
+
+
+@pytest.mark.parametrize("scope", ["RTLD_LOCAL", "RTLD_GLOBAL"])
+@pytest.mark.parametrize(
+    ("soname", "version", "tail_call", "timed"),
+    [
+        ("libnvrtc.so.12", "libnvrtc.so.12", True, 4),
+        ("libnvrtc.alt.so.13", "libnvrtc.alt.so.13", True, 4),
+        ("libnvrtc-5f1c2a.so.13", "libnvrtc.so.13", False, 4),
+        ("libnvrtc.so.14", "libnvrtc.so.14", True, 2),
+        ("libnvrtc.so", None, True, 2),
+    ],
+)
+def test_each_compilation_reaches_the_nvrtc_that_it_would_alone(
+    soname, version, tail_call, timed, scope
+):
+    first = build_caller("first.so", soname, version, tail_call)
+    second = build_caller("second.so", "libnvrtc.so.13", "libnvrtc.so.13", tail_call)
+    # The second becomes global only after the first has been bound.
+    _, said = run(f"""
+        callers = [ctypes.CDLL({first!r}), ctypes.CDLL({second!r}, ctypes.{scope})]
+        statuses = [caller.compile() for caller in callers]
+        work()
+        print(statuses + [caller.compile() for caller in callers])
+    """)
+    assert "[0, 0, 0, 0]" in said
+    assert compilations() == timed
+
+
+@pytest.mark.parametrize("library", ["libnvrtc.so.13", "libnvrtc.alt.so.13"])
+def test_the_real_nvrtc_compiles_and_is_timed(library):
+    path = Path(shutil.which("nvcc") or "/").resolve().parents[0] / ".." / "lib64" / library
+    if not path.exists():
+        pytest.skip(f"needs the toolkit's {library}")
+    source = CALLER.replace("(void**)", "(void**, char*, char*, int, void*, void*)").replace(
+        "(&program)", '(&program, "__global__ void k() {}", "k.cu", 0, 0, 0)'
+    )
+    # Its cache would need a real driver.
+    source = source.replace("(program, 0, 0)", '(program, 1, (char*[]){"-no-cache"})')
+    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-xnone", path, f"-Wl,-rpath,{path.parent}"]
+    subprocess.run([*command, "-o", "caller.so"], input=source, text=True, check=True)
+    _, said = run("print('status', ctypes.CDLL('./caller.so').compile()); work()")
+    assert "status 0" in said
+    assert compilations() == 1
+
+
+def test_a_program_without_nvrtc_does_not_find_one():
+    _, said = run("work(); print('found', hasattr(ctypes.CDLL(None), 'nvrtcCompileProgram'))")
+    assert "found False" in said
+
+
+def test_the_collector_exports_only_what_it_must():
+    listed = subprocess.run(["nm", "-D", "--defined-only", native.part(COLLECTOR)], text=True,
+                            capture_output=True, check=True).stdout  # fmt: skip
+    rows = [line.split() for line in listed.splitlines()]
+    assert {name.partition("@")[0] for _, kind, name in rows if kind != "A"} == {
+        *("InitializeInjection", "InitializeInjectionNvtx2", "gpuwhyCheckMachine"),
+        *("nvrtcCompileProgram", "cuptiSubscribe", "sigaction", "signal", "_exit"),
+    }
+
+
+@pytest.mark.parametrize("before", ["cuda.mockRange(b'all')", "ctypes.CDLL('./a.so').compile()"])
+def test_a_child_that_is_forked_before_cuda_starts_is_traced(before):
+    build_caller("a.so", "libnvrtc.so.13", "libnvrtc.so.13")
+    result, said = run(f"""
+        {before}
+        print("threads", len(os.listdir("/proc/self/task")), flush=True)
+        if os.fork() == 0:
+            cuda.mockRange(b"child")
+            work()
+            cuda.mockRange(None)
+            sys.exit()
+        os.wait()
+    """)
+    assert (result["complete"], result["kernels"][0]["launches"]) == (True, 20)
+    assert [entry["name"] for entry in result["ranges"]] == ["child"]
+    assert "threads 1" in said
+
+
+def test_every_form_of_nvtx_range_is_traced_from_before_cuda_starts():
+    result, _ = run("cuda.mockRange(b'all'); cuda.mockOtherRanges(); work(); cuda.mockRange(None)")
+    seconds = {entry["name"]: sum(entry["ledger"].values()) for entry in result["ranges"]}
+    assert set(seconds) == {"all", "wide é", "registered", "outlasts its neighbour"}
+    assert seconds["all"] > seconds["outlasts its neighbour"] >= 0.05
+    assert seconds["outlasts its neighbour"] >= 0.05 + seconds["registered"] - seconds["wide é"]
+
+
+@pytest.mark.parametrize("ending", ["os._exit(0)", "os.kill(os.getpid(), 15); time.sleep(9)"])
+def test_a_worker_that_ends_without_exit_handlers_loses_nothing(ending):
+    result, said = run(f"""
+        if os.fork() == 0:
+            work(50)
+            {ending}
+        print("status", os.wait()[1])
+    """)
+    assert (result["complete"], result["kernels"][0]["launches"]) == (True, 50)
+    assert f"status {15 if 'kill' in ending else 0}\n" in said
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_pool_is_traced_whole_and_passes_the_gate_against_itself(method):
+    result, _ = run(f"""
+        import multiprocessing
+        with multiprocessing.get_context({method!r}).Pool(4) as pool:
+            pool.map(work, [50] * 4, chunksize=1)
+    """)
+    assert (result["complete"], result["kernels"][0]["launches"]) == (True, 200)
+    assert cli("compare", *["gpuwhy-run.json.gz"] * 2, "--fail-slower", "5%").returncode == 0
+
+
+def test_the_program_never_sees_our_handler_of_sigterm():
+    _, said = run("""
+        work()
+        libc, action = ctypes.CDLL(None), (ctypes.c_size_t * 32)()
+        libc.sigaction(15, None, action)
+        print("handlers", action[0], libc.signal(15, 1))
+        os.kill(os.getpid(), 15)
+    """)
+    assert "handlers 0 0" in said
