@@ -112,8 +112,9 @@ bool belongs_to_confined_process(const std::string& path) {
 bool is_incidental(const std::string& path) {
   constexpr std::string_view kMarks[] = {"/.", "/__pycache__", "/<", ".so.", "/torchinductor_"};
   return is_within(path, "/dev") || is_within(path, "/proc") || is_within(path, "/sys") ||
-         path.ends_with(".so") ||
-         std::ranges::any_of(kMarks, [&](auto mark) { return path.find(mark) != path.npos; });
+         path.ends_with(".so") || std::ranges::any_of(kMarks, [&](auto mark) {
+           return path.find(mark) != std::string::npos;
+         });
 }
 
 }  // namespace

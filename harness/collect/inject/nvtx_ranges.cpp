@@ -38,12 +38,16 @@ std::string text_of(const nvtxEventAttributes_t* attributes) {
 }
 
 // The handle of a domain or of a registered string is the address of our one copy of its text.
-template <class Text>
-const char* handle_of(Text text) noexcept {
+const char* intern(std::string_view text) {
   static auto& mutex = *new std::mutex;
   static auto& texts = *new std::set<std::string, std::less<>>;
   const std::lock_guard lock{mutex};
-  return texts.emplace(text_of(text)).first->c_str();
+  return texts.emplace(text).first->c_str();
+}
+
+template <class Text>
+const char* handle_of(Text text) noexcept {
+  return intern(text_of(text));
 }
 
 template <class Text>
