@@ -36,8 +36,7 @@ class InstructionProbe final : public Probe {
       configs.push_back({properties.metric.metricId, CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU});
       names_[properties.metric.metricId] = name;
     }
-    // A device can be configured once in a process: after an unset, CUPTI is "out of memory". The
-    // first configuration also serves the contexts that follow a cudaDeviceReset.
+    // A device can be configured once in a process: after an unset, CUPTI is "out of memory".
     static auto& configured = *new std::set<std::uint32_t>;
     if (!configured.insert(chip.device).second) return;
     GPUWHY_PARAMS(CUpti_SassMetricsSetConfig_Params, config);

@@ -69,7 +69,7 @@ def test_a_kernel_in_a_graph_that_changes_is_judged_by_its_code(hazards, mode):
 def test_the_time_of_kernels_launched_from_the_device_is_the_gpus(programs, mode):
     result, said = cli_json("run", "--", programs / "device_launch", mode)
     by_events = float(re.search(r"seconds=(\S+)", said)[1])
-    assert 0.6 * by_events < result["ledger"]["kernels"] < 1.05 * by_events
+    assert 0.8 * by_events < result["ledger"]["kernels"] < 1.1 * by_events
     assert "launched from the device" in kernel("children of").skipped
     assert not {"launch-overhead", "excess-sync", "too-small"} & set(rules_of(result["findings"]))
 

@@ -53,8 +53,8 @@ int main(int argc, char** argv) {
     outer = graph_of(stream, [&] { graph_parent<<<1, 1, 0, stream>>>(inner); });
   }
 
-  check(cudaEventRecord(start, stream));
-  for (int step = 0; step < kSteps; ++step) {
+  for (int step = 0; step <= kSteps; ++step) {
+    if (step == 1) check(cudaEventRecord(start, stream));  // The first is a warm-up.
     if (outer) {
       check(cudaGraphLaunch(outer, stream));
     } else {

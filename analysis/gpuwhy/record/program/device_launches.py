@@ -42,6 +42,16 @@ def _end_of_wait(trace: Trace, parents: Events) -> Ints:
     return found
 
 
+def _file_set_up_as_loading(trace: Trace, parents: Events) -> None:
+    """A process's first such launch takes milliseconds, to set up the device's runtime."""
+    launches = trace[Kind.LAUNCH]
+    _, first = np.unique(parents.correlation >> 32, return_index=True)
+    calls = launches.matching(parents.correlation[first])
+    set_up = launches[calls[calls >= 0]]
+    loading = Events.spanning(Kind.COMPILE, set_up.start, set_up.end)
+    trace[Kind.COMPILE] = Events.joined([trace[Kind.COMPILE], loading])
+
+
 def add_device_launches(trace: Trace, launchers: Collection[str], end: int) -> float:
     """`launchers` are the symbols of the kernels that can launch work. Returns the seconds after
     such kernels in which the host was not waiting, so that nothing shows whether the card was."""
@@ -49,6 +59,7 @@ def add_device_launches(trace: Trace, launchers: Collection[str], end: int) -> f
     if not shapes:
         return 0
     parents = trace[Kind.KERNEL][np.isin(trace[Kind.KERNEL].name, shapes)]
+    _file_set_up_as_loading(trace, parents)
     next_start, next_queued = _next_in_stream(trace, parents)
     was_held_up = next_start - np.maximum(next_queued, parents.end) > _MAX_LATENCY
     until = np.where(was_held_up, next_start, _end_of_wait(trace, parents))

@@ -21,6 +21,7 @@ from gpuwhy.record.program.supervisor import Supervisor
 _SLOWDOWN_ALLOWED = 20
 _MIN_TIMEOUT = 120.0
 _PROFILER_START_SECONDS = 8.0
+_MAX_RUNS_A_PASS = 3
 _MAX_NAMED = 3
 _HUNG = "its probe hung, as happens when a kernel waits for the host or for another kernel"
 _NO_ROOM_REMEDY = (
@@ -36,6 +37,14 @@ def _records_of(target: Traced, records: list[journal.Record]) -> list[journal.R
 def _refusal(target: Traced, records: list[journal.Record]) -> journal.Status | None:
     statuses = journal.of_kind(_records_of(target, records), journal.Status)
     return next((status for status in statuses if status.state != "begin"), None)
+
+
+def _lost_to_a_reset(records: list[journal.Record]) -> set[str]:
+    """CUPTI counts instructions only in the first context that it was asked to, so the kernels
+    after a cudaDeviceReset need a run in which they come first."""
+    probed = journal.of_kind(records, journal.Probed)
+    counted = {record.scope for record in probed if record.counts}
+    return {record.scope for record in probed} - counted if counted else set()
 
 
 def _say_what_was_refused(chosen: list[Traced], records: list[journal.Record]) -> list[Missing]:
@@ -104,7 +113,9 @@ class Reruns:
     def _pass(self, name: str, wanted: list[Traced], first: FirstRun) -> list[Traced]:
         """Returns the targets that it probed, as no later pass would reach the others."""
         known, left = len(self._records), wanted
-        while left and self._can_go_on:
+        for _ in range(_MAX_RUNS_A_PASS):
+            if not (left and self._can_go_on):
+                break
             step = PROBE_PASSES.index(name)
             self.progress.step(f"running it again for {name}", step, len(PROBE_PASSES))
             left = self._run(name, left, first)
@@ -112,7 +123,7 @@ class Reruns:
         return [target for target in wanted if targets.scope(target) in probed]
 
     def _run(self, name: str, wanted: list[Traced], first: FirstRun) -> list[Traced]:
-        """Returns the targets that are worth another try, as a probe before them hung."""
+        """Returns the targets that are worth another run, as an earlier probe stood in their way."""
         folder, confined = self.supervisor.folder, self.supervisor.confined
         (folder / "targets").write_text(targets.as_text(wanted))
         journals = journal.Journals(folder, name)
@@ -127,15 +138,20 @@ class Reruns:
         found, unreached = journals.records(), watch.unreached
         journals.remove()
         self._records += found
-        self._missing += journal.missing_in(found) or probe_runs.what_went_wrong(
-            name, rerun, first.difference(rerun.outcome, found), confined, not unreached
-        )
+        if not (failures := journal.missing_in(found)):
+            difference = first.difference(rerun.outcome, found)
+            self._missing += probe_runs.what_went_wrong(
+                name, rerun, difference, confined, not unreached
+            )
+        elif unreached:  # Workers compete for the counters, and one of them is enough.
+            self._missing += failures
         if watch.hung:
             self._records.append(journal.Status(watch.hung, "unavailable", _HUNG))
             self._hangs += 1
         # A second hang means that one kernel holds up all the others.
         self._can_go_on = rerun.outcome.ending not in ("interrupt", "timeout") and self._hangs < 2
-        return [t for t in wanted if watch.hung and targets.scope(t) in unreached - {watch.hung}]
+        again = unreached - {watch.hung} if watch.hung else _lost_to_a_reset(found)
+        return [target for target in wanted if targets.scope(target) in again]
 
     @property
     def _time_limit(self) -> float:
