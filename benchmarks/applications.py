@@ -3,7 +3,7 @@
 Usage: applications.py [--no-counters] [FOLDER]
 
 A flawed program marks its guilty lines with `// gpuwhy: RULE`, and is recorded twice: as
-NAME.json.gz, and with its flaw mended as NAME.fixed.json.gz. Gains are of the time of all its
+NAME.json.gz, and with its flaw fixed as NAME.fixed.json.gz. Gains are of the time of all its
 kernels.
 """
 

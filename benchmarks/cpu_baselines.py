@@ -15,7 +15,7 @@ from gpuwhy.record.common import work_folder
 #: ceiling for reading.
 READING = ("argmin", "dot", "reduction")
 STREAMING = (*READING, "diagonal-solve", "pointwise")
-LEAST_SHARE = 0.8
+MIN_SHARE = 0.8
 
 
 def main(names: list[str]) -> int:
@@ -37,7 +37,7 @@ def main(names: list[str]) -> int:
         case = scope.partition("/")[0]
         memory = cpu.memory_read if case in READING else max(cpu.memory_read, cpu.memory_mixed)
         share = lap.least_bytes / lap.good / memory
-        slow = case in STREAMING and share < LEAST_SHARE
+        slow = case in STREAMING and share < MIN_SHARE
         missed |= slow
         print(
             f"{scope:32}{lap.size:14,}{units.seconds(lap.plain) if lap.plain else '':>11}"

@@ -16,8 +16,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests/python"))
 import ncu_exports as synthetic
 
 SIZE = 100e6
-MOST_SECONDS = 10
-MOST_BYTES = 1e9
+MAX_SECONDS = 10
+MAX_BYTES = 1e9
 # As long as a framework's names are.
 NAME = "void at::native::elementwise_kernel<4, Functor{}<float>, Array<char *, 3>>(int, T2, T3)"
 
@@ -43,7 +43,7 @@ def main(exports: list[str]) -> int:
             _, status, usage = os.wait4(process.pid, 0)
             seconds, peak = usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss
             print(f"{name}: {seconds:.1f} s, {peak / 1e6:.0f} MB; {said[1].split(' took')[0]}")
-            failed |= status != 0 or seconds >= MOST_SECONDS or peak >= MOST_BYTES
+            failed |= status != 0 or seconds >= MAX_SECONDS or peak >= MAX_BYTES
     return int(failed)
 
 

@@ -16,7 +16,7 @@ import gpuwhy
 from gpuwhy.record import machine, native
 from gpuwhy.record.common import COLLECTOR
 
-MOST_DELAY = 2
+MAX_DELAY = 2
 
 
 def measure(command: list[str], profile: Path, *flags: str) -> tuple[float, float]:
@@ -46,8 +46,8 @@ def main(command: list[str], folder: Path) -> int:
     )
     print(f"all overhead inside the run, saving cubins included: {inside:.2f} s")
     delay = outside - without + inside
-    missed = delay > MOST_DELAY or not kept
-    print(f"the verdict is later by at most {delay:.2f} s, of {MOST_DELAY}{'  MISSED' * missed}")
+    missed = delay > MAX_DELAY or not kept
+    print(f"the verdict is later by at most {delay:.2f} s, of {MAX_DELAY}{'  MISSED' * missed}")
     return int(missed)
 
 

@@ -26,7 +26,7 @@ def load_profile(path: str | PathLike[str]) -> Profile:
 
     Raises GpuwhyError if it cannot be used.
     """
-    from gpuwhy.importers import read
+    from gpuwhy.inputs import read
 
     return read(path)
 

@@ -12,7 +12,7 @@ class Resources:
     registers: int
     stack: int
     shared: int
-    most_threads: int
+    max_threads: int
     literals: list[int]
     parameters: dict[int, int]
     launches_work: bool
@@ -41,7 +41,7 @@ class Extent:
     first: int
     last: int
 
-class Rehearsal:
+class Emulation:
     counts: list[list[float]]
     doubts: list[int]
     extents: dict[int, Extent]
@@ -57,7 +57,7 @@ class Function:
     def exposed_waits(
         self, executed: Sequence[float], latency: Sequence[float], /
     ) -> list[float]: ...
-    def rehearse(self, launch: Launch, /) -> Rehearsal | None: ...
+    def emulate(self, launch: Launch, /) -> Emulation | None: ...
     def first_addresses(
         self, launch: Launch, shared_only: bool, /
     ) -> dict[int, dict[int, list[int]]] | None: ...

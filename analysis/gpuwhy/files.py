@@ -10,7 +10,7 @@ from pathlib import Path
 from gpuwhy.errors import GpuwhyError
 
 #: What an output's disk must take before a run: most profiles and reports are smaller.
-LEAST_ROOM = 2**20
+MIN_ROOM = 2**20
 
 
 def as_text(name: str) -> str:
@@ -58,7 +58,7 @@ def require_writable(name: str | PathLike[str]) -> None:
     """Fail now rather than after a long run."""
     with _writing(name) as path:
         if not is_stream(path):
-            require_room(path.resolve().parent, LEAST_ROOM)
+            require_room(path.resolve().parent, MIN_ROOM)
 
 
 def write_atomically(name: str | PathLike[str], content: bytes) -> None:

@@ -4,8 +4,8 @@ import re
 
 from gpuwhy.errors import GpuwhyError
 
-MOST_LENGTH = 72
-_MOST_ARGUMENTS = 24
+MAX_LENGTH = 72
+_MAX_ARGUMENTS = 24
 
 _NOISE = re.compile(
     r"\(anonymous namespace\)::|<unnamed>::|\[(?:abi:|v\d+,)[^\]]*\]|^void |"
@@ -59,13 +59,13 @@ def short_name(name: str) -> str:
         elif scopes and scopes[0] == "at":
             functors = [f for f in _FUNCTOR.findall(name) if not _GENERIC_FUNCTORS.fullmatch(f)]
             short += f"<{functors[0]}>" if functors else ""
-    return short if len(short) <= MOST_LENGTH else short[: MOST_LENGTH - 3] + "..."
+    return short if len(short) <= MAX_LENGTH else short[: MAX_LENGTH - 3] + "..."
 
 
 def instance_name(name: str) -> str:
     """The short name, with the template's arguments where they are brief."""
     short = short_name(name)
-    brief = re.search(rf"{re.escape(short)}(<[^<>]{{1,{_MOST_ARGUMENTS}}}>)(?:\(|$)", name)
+    brief = re.search(rf"{re.escape(short)}(<[^<>]{{1,{_MAX_ARGUMENTS}}}>)(?:\(|$)", name)
     return short + brief[1] if brief else short
 
 

@@ -17,7 +17,7 @@ namespace {
 
 constexpr int kPoison = 0xff;  // A NaN in every floating-point type.
 constexpr std::size_t kCacheLine = 64;
-constexpr double kMostWork = 1e24;  // That a profile can hold.
+constexpr double kMaxWork = 1e24;  // That a profile can hold.
 
 void ask_for_huge_pages(void* address, std::size_t bytes) {
   constexpr std::size_t kHugePage = 2 << 20;
@@ -48,7 +48,7 @@ Instance::Instance(const detail::ProblemType& type, std::size_t size, Place plac
   problem_ = type.create(setup);
   if (outputs_.empty()) throw Refused{type.info().name + " declares no output to check"};
   for (const double amount : {work().bytes, work().flops}) {
-    if (amount >= 0 && amount <= kMostWork) continue;
+    if (amount >= 0 && amount <= kMaxWork) continue;
     throw Refused{fmt::format("{}'s work() gives {} at size {}", type.info().name, amount, size)};
   }
   if (place_ == Place::kHostAndCard) card_seconds_ += seconds_of([&] { upload(inputs()); });

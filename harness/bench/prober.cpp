@@ -11,7 +11,7 @@
 namespace gpuwhy::bench {
 namespace {
 
-constexpr int kMostPasses = 100;
+constexpr int kMaxPasses = 100;
 
 }  // namespace
 
@@ -43,7 +43,7 @@ std::vector<records::Probed> Prober::measure(const std::string& pass,
     if (!shapes.insert(launches[i].launch).second || spared(i)) continue;
     probe_done_ = false;
     for (int round = 0; !probe_done_; ++round) {
-      if (round == kMostPasses)
+      if (round == kMaxPasses)
         throw collect::CollectError{"a variant's launches change from run to run", ""};
       flush.queue();
       watch(work, i);

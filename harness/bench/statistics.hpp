@@ -29,11 +29,11 @@ inline records::Times summarise(const std::vector<double>& samples) {
 
 /// Whether the median is known to within 0.5%, or a tick of the card's timer, with 95% confidence.
 inline bool is_stable(const records::Times& times) {
-  constexpr int kLeastSamples = 9;
+  constexpr int kMinSamples = 9;
   constexpr double kTick = 32e-9;
   constexpr double kErrorsOfMedian = 1.96 * 1.253;
   const double uncertainty = kErrorsOfMedian * times.spread / std::sqrt(times.samples);
-  return times.samples >= kLeastSamples && uncertainty <= std::max(0.005 * times.median, kTick);
+  return times.samples >= kMinSamples && uncertainty <= std::max(0.005 * times.median, kTick);
 }
 
 }  // namespace gpuwhy::bench

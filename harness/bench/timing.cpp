@@ -13,7 +13,7 @@ using std::chrono_literals::operator""ms;
 
 constexpr auto kColdCap = 400ms;
 constexpr auto kWarmCap = 50ms;
-constexpr std::size_t kLeastSamples = 3;
+constexpr std::size_t kMinSamples = 3;
 constexpr std::size_t kWarmSamples = 7;
 
 // Launches of one kernel with one shape are one entry, in order of first launch.
@@ -42,7 +42,7 @@ records::Timing time_until_stable(const std::function<void()>& work, Timer& time
   std::vector<double> cold;
   std::optional<std::uint64_t> reasons;
   for (const auto cap = Clock::now() + kColdCap;
-       !timing.stable && (cold.size() < kLeastSamples || Clock::now() < cap);) {
+       !timing.stable && (cold.size() < kMinSamples || Clock::now() < cap);) {
     cold.push_back(samples.emplace_back(timer.sample(work, &flush)).seconds);
     if (const auto mask = throttle.poll()) reasons = reasons.value_or(0) | *mask;
     timing.cold = summarise(cold);

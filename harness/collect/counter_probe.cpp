@@ -9,7 +9,7 @@
 namespace gpuwhy::collect {
 namespace {
 
-constexpr std::size_t kMostRanges = 4;
+constexpr std::size_t kMaxRanges = 4;
 
 // Also the first call to be refused where counters are for administrators.
 std::vector<std::uint8_t> counter_availability(CUcontext context) {
@@ -76,7 +76,7 @@ class CounterProbe final : public Probe {
     size.pRangeProfilerObject = profiler_;
     size.pMetricNames = plan_.metrics().data();
     size.numMetrics = plan_.metrics().size();
-    size.maxNumOfRanges = size.maxNumRangeTreeNodes = kMostRanges;
+    size.maxNumOfRanges = size.maxNumRangeTreeNodes = kMaxRanges;
     GPUWHY_CUPTI(cuptiRangeProfilerGetCounterDataSize, &size);
     data_.assign(size.counterDataSize, 0);
 
@@ -94,7 +94,7 @@ class CounterProbe final : public Probe {
     config.pCounterDataImage = data_.data();
     config.range = CUPTI_AutoRange;
     config.replayMode = replay_ == Replay::kByCupti ? CUPTI_KernelReplay : CUPTI_UserReplay;
-    config.maxRangesPerPass = kMostRanges;
+    config.maxRangesPerPass = kMaxRanges;
     config.numNestingLevels = config.minNestingLevel = config.targetNestingLevel = 1;
     GPUWHY_CUPTI(cuptiRangeProfilerSetConfig, &config);
   }

@@ -9,7 +9,7 @@
 namespace gpuwhy::collect {
 namespace {
 
-constexpr int kLeastDriver = 13000;  // CUDA 13.0, which is driver 580.
+constexpr int kMinDriver = 13000;  // CUDA 13.0, which is driver 580.
 
 constexpr std::pair<const char*, CUdevice_attribute> kProperties[] = {
     {"major", CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
@@ -55,7 +55,7 @@ void require_driver() {
     throw CollectError{"no NVIDIA driver was found (libcuda.so.1)",
                        "Measuring needs an NVIDIA GPU and driver 580 or later."};
   }
-  if (version < kLeastDriver) {
+  if (version < kMinDriver) {
     throw CollectError{
         fmt::format("the driver supports CUDA {}.{} only", version / 1000, version % 1000 / 10),
         "Measuring needs driver 580 or later."};

@@ -16,8 +16,8 @@ namespace {
 
 // Anything smaller is more likely a size than an address.
 constexpr std::uint64_t kMinAddress = 1ULL << 32;
-constexpr std::size_t kMostParameters = 256;
-constexpr int kMostAlignmentBits = 8;
+constexpr std::size_t kMaxParameters = 256;
+constexpr int kMaxAlignmentBits = 8;
 // A larger parameter often has unused members, which hold stale addresses from the stack.
 constexpr std::size_t kMaxFullyUsedBytes = 64;
 
@@ -165,12 +165,12 @@ bool is_captured(const LaunchCall& call) {
 
 void append_parameters(std::span<const std::byte> bytes, unsigned offset,
                        bool (*is_pointer)(std::uint64_t), std::vector<records::Parameter>& out) {
-  while (!bytes.empty() && out.size() < kMostParameters) {
+  while (!bytes.empty() && out.size() < kMaxParameters) {
     std::uint64_t wide = 0;
     std::memcpy(&wide, bytes.data(), std::min(bytes.size(), sizeof wide));
     std::size_t taken = sizeof wide;
     if (offset % 8 == 0 && bytes.size() >= sizeof wide && is_pointer(wide)) {
-      const unsigned alignment = 1U << std::min(std::countr_zero(wide), kMostAlignmentBits);
+      const unsigned alignment = 1U << std::min(std::countr_zero(wide), kMaxAlignmentBits);
       out.push_back({.offset = offset, .alignment = alignment});
     } else {
       out.push_back({.offset = offset, .value = static_cast<std::int32_t>(wide)});

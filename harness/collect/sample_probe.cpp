@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::uint32_t kPeriodLog2Cycles = 11;
 constexpr std::size_t kBufferedInstructions = 5000;
-constexpr int kMostDrains = 1000;
+constexpr int kMaxDrains = 1000;
 constexpr std::string_view kReasonPrefix = "smsp__pcsamp_warps_issue_stalled_";
 
 // The sampler's parameter blocks name their size differently from the rest of CUPTI's.
@@ -62,7 +62,7 @@ class SampleProbe final : public Probe {
     GPUWHY_SAMPLER_PARAMS(CUpti_PCSamplingStopParams, stop);
     GPUWHY_CUPTI(cuptiPCSamplingStop, &stop);
     functions_.clear();
-    for (int round = 0; round < kMostDrains; ++round) {
+    for (int round = 0; round < kMaxDrains; ++round) {
       drained_.data.totalNumPcs = drained_.data.remainingNumPcs = 0;
       GPUWHY_SAMPLER_PARAMS(CUpti_PCSamplingGetDataParams, get);
       get.pcSamplingData = &drained_.data;

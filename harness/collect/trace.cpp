@@ -26,8 +26,8 @@ std::array<CUpti_ActivityKind, 5> kinds(KernelRecords kernels) {
 
 // CUPTI hands a buffer back only when all the work in it has finished, and a busy program always
 // has some running. So buffers are sized to fill in about 0.1 s: a crash then loses little.
-constexpr std::size_t kLeastBuffer = 2 << 10;
-constexpr std::size_t kMostBuffer = 1 << 20;
+constexpr std::size_t kMinBuffer = 2 << 10;
+constexpr std::size_t kMaxBuffer = 1 << 20;
 constexpr double kBufferNanoseconds = 1e8;
 
 std::mutex sink_mutex;
@@ -35,13 +35,13 @@ TraceSink* current_sink = nullptr;
 
 void CUPTIAPI provide_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) {
   static std::atomic<std::uint64_t> last_time{0};
-  static std::atomic<std::size_t> last_size{kLeastBuffer};
+  static std::atomic<std::size_t> last_size{kMinBuffer};
   const std::uint64_t time = now();
   const double scale =
       kBufferNanoseconds / static_cast<double>(time - last_time.exchange(time) + 1);
   const auto wanted =
       static_cast<std::size_t>(static_cast<double>(last_size) * std::min(scale, 1.25));
-  last_size = *size = std::clamp(wanted / 8 * 8, kLeastBuffer, kMostBuffer);
+  last_size = *size = std::clamp(wanted / 8 * 8, kMinBuffer, kMaxBuffer);
   *buffer = static_cast<std::uint8_t*>(std::malloc(*size));
   *most_records = 0;
 }

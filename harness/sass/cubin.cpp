@@ -31,10 +31,10 @@ std::string_view name_at(std::string_view strings, std::uint64_t offset) {
 }
 
 // The attributes in the .nv.info sections, and the mark of a kernel's symbol.
-constexpr std::uint8_t kMostThreads = 0x05, kRequiredThreads = 0x10, kStack = 0x12,
+constexpr std::uint8_t kMaxThreads = 0x05, kRequiredThreads = 0x10, kStack = 0x12,
                        kParameter = 0x17, kRegisterCount = 0x2f;
 constexpr std::uint8_t kHasPayload = 4, kIsKernel = 0x10;
-constexpr std::size_t kMostLiterals = 256;
+constexpr std::size_t kMaxLiterals = 256;
 
 template <class Visit>
 void for_attributes(std::string_view section, Visit visit) {
@@ -47,9 +47,9 @@ void for_attributes(std::string_view section, Visit visit) {
 
 void read_own_attributes(std::string_view section, Resources& kernel) {
   for_attributes(section, [&](std::uint8_t attribute, std::string_view payload) {
-    if (attribute == kMostThreads || attribute == kRequiredThreads) {
+    if (attribute == kMaxThreads || attribute == kRequiredThreads) {
       const auto [x, y, z] = read<std::array<std::uint32_t, 3>>(payload, 0);
-      kernel.most_threads = x * y * z;
+      kernel.max_threads = x * y * z;
     } else if (attribute == kParameter) {
       kernel.parameters[read<std::uint16_t>(payload, 6)] = read<std::uint32_t>(payload, 8) >> 18;
     }
@@ -139,7 +139,7 @@ Cubin read_cubin(std::string_view image) {
     read_own_attributes(content(named[".nv.info." + symbol]), kernel);
     kernel.shared = named[".nv.shared." + symbol].sh_size;
     const std::string_view literals = content(named[".nv.constant2." + symbol]);
-    for (std::size_t k = 0; k < std::min(literals.size() / 4, kMostLiterals); ++k) {
+    for (std::size_t k = 0; k < std::min(literals.size() / 4, kMaxLiterals); ++k) {
       kernel.literals.push_back(read<std::uint32_t>(literals, 4 * k));
     }
   }

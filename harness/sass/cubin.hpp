@@ -15,7 +15,7 @@ struct Resources {
   /// From sm_90 on, this includes the part that the driver reserves.
   std::uint64_t shared = 0;
   /// The limit on its blocks' threads, or 0.
-  unsigned most_threads = 0;
+  unsigned max_threads = 0;
   /// The first of the constants that the compiler set aside for it, as it does before sm_90.
   std::vector<std::uint32_t> literals;
   /// Offset -> size.

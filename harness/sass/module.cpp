@@ -12,7 +12,7 @@
 
 #include "sass/cubin.hpp"
 #include "sass/dependence.hpp"
-#include "sass/rehearsal/rehearsal.hpp"
+#include "sass/emulation/emulation.hpp"
 #include "sass/schedule.hpp"
 
 namespace gpuwhy::sass {
@@ -64,7 +64,7 @@ void bind(nb::module_& module) {
       .def_ro("shared", &Resources::shared)
       .def_ro("literals", &Resources::literals)
       .def_ro("launches_work", &Resources::launches_work)
-      .def_ro("most_threads", &Resources::most_threads)
+      .def_ro("max_threads", &Resources::max_threads)
       .def_ro("parameters", &Resources::parameters);
   nb::class_<Cubin>(module, "Cubin")
       .def_ro("architecture", &Cubin::architecture)
@@ -78,11 +78,11 @@ void bind(nb::module_& module) {
   nb::class_<Launch>(module, "Launch")
       .def(nb::init<int, Dim, Dim, Words, Words, std::vector<std::uint32_t>>());
   module.attr("COUNT_NAMES") = kCountNames;
-  nb::class_<Rehearsal>(module, "Rehearsal")
-      .def_ro("counts", &Rehearsal::counts)
-      .def_ro("doubts", &Rehearsal::doubts)
-      .def_ro("extents", &Rehearsal::extents)
-      .def_ro("longest_block", &Rehearsal::longest_block);
+  nb::class_<Emulation>(module, "Emulation")
+      .def_ro("counts", &Emulation::counts)
+      .def_ro("doubts", &Emulation::doubts)
+      .def_ro("extents", &Emulation::extents)
+      .def_ro("longest_block", &Emulation::longest_block);
   nb::class_<Extent>(module, "Extent")
       .def_ro("first", &Extent::first)
       .def_ro("last", &Extent::last);
@@ -103,7 +103,7 @@ void bind(nb::module_& module) {
       .def("exposed_waits",
            [](const Function& f, const std::vector<double>& executed,
               const std::vector<double>& latency) { return exposed_waits(f, executed, latency); })
-      .def("rehearse", rehearse, nb::call_guard<nb::gil_scoped_release>())
+      .def("emulate", emulate, nb::call_guard<nb::gil_scoped_release>())
       .def("first_addresses", first_addresses);
 }
 

@@ -170,7 +170,7 @@ TEST(LaunchSampler, LooksAtEachShapeEverMoreRarely) {
 
 TEST(LaunchSampler, IsBoundedAndStillSeesALateKernel) {
   LaunchSampler sampler;
-  std::vector<int> kernels(2 * LaunchSampler::kMostKernels);
+  std::vector<int> kernels(2 * LaunchSampler::kMaxKernels);
   const auto samples = [&](std::span<int> some, unsigned shapes) {
     std::size_t count = 0;
     for (int& kernel : some) {
@@ -180,10 +180,10 @@ TEST(LaunchSampler, IsBoundedAndStillSeesALateKernel) {
     return count;
   };
   const std::span all{kernels};
-  EXPECT_EQ(samples(all.first(1), 1000), LaunchSampler::kMostShapesOfAKernel);
-  EXPECT_LT(samples(all.subspan(1, 99), 100), LaunchSampler::kMostSamples + 100);
+  EXPECT_EQ(samples(all.first(1), 1000), LaunchSampler::kMaxShapesOfAKernel);
+  EXPECT_LT(samples(all.subspan(1, 99), 100), LaunchSampler::kMaxSamples + 100);
   EXPECT_EQ(samples(all.subspan(100, 1), 10), 1U);
-  EXPECT_LT(samples(all.subspan(101), 1), LaunchSampler::kMostKernels);
+  EXPECT_LT(samples(all.subspan(101), 1), LaunchSampler::kMaxKernels);
 }
 
 // Each CPython's co_linetable for one function, which has a loop and gaps of 300 and 200 lines.

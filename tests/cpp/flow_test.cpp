@@ -4,7 +4,7 @@
 #include <random>
 
 #include "sass/dependence.hpp"
-#include "sass/rehearsal/rehearsal.hpp"
+#include "sass/emulation/emulation.hpp"
 #include "sass/schedule.hpp"
 
 namespace gpuwhy::sass {
@@ -128,7 +128,7 @@ TEST(Function, SurvivesAnyText) {
     const Function f{texts};
     ASSERT_EQ(dependences(f).size(), 8U);
     ASSERT_EQ(exposed_waits(f, Cycles(8, 1), Cycles(8, 5)).size(), 8U);
-    if (const auto played = rehearse(f, {90, {1, 1, 1}, {2, 1, 1}})) {
+    if (const auto played = emulate(f, {90, {1, 1, 1}, {2, 1, 1}})) {
       ASSERT_EQ(played->counts.size(), 8U);
     }
   }

@@ -83,22 +83,22 @@ TEST_F(EventLogTest, ExplainsEachIdOnce) {
 }
 
 TEST_F(EventLogTest, LumpsNewShapesTogetherPastItsBound) {
-  constexpr unsigned kMost = EventLog::kMostIds;
-  for (unsigned grid = 1; grid <= kMost + 5; ++grid) log_.on_kernel({}, {"k", {grid, 1, 1}});
+  constexpr unsigned kMaxIds = EventLog::kMaxIds;
+  for (unsigned grid = 1; grid <= kMaxIds + 5; ++grid) log_.on_kernel({}, {"k", {grid, 1, 1}});
   log_.on_kernel({.start = 9}, {"k", {7, 1, 1}});
   const auto all = events();
-  ASSERT_EQ(all.size(), kMost + 6);
-  EXPECT_EQ(all[kMost].name, kMost + 1);
-  EXPECT_EQ(all[kMost + 4].name, kMost + 1);
+  ASSERT_EQ(all.size(), kMaxIds + 6);
+  EXPECT_EQ(all[kMaxIds].name, kMaxIds + 1);
+  EXPECT_EQ(all[kMaxIds + 4].name, kMaxIds + 1);
   EXPECT_EQ(all.back().name, 7U);
   EXPECT_EQ(all.back().start, 9U);
   const auto shapes = lines();
-  EXPECT_EQ(shapes.size(), kMost + 1);
+  EXPECT_EQ(shapes.size(), kMaxIds + 1);
   EXPECT_EQ(shapes.back()["launch"]["grid"].dump(), "[0,0,0]");
 }
 
 TEST_F(EventLogTest, GivesNoIdToNamesPastItsBound) {
-  for (std::size_t i = 0; i < EventLog::kMostIds; ++i) log_.name_id(std::to_string(i));
+  for (std::size_t i = 0; i < EventLog::kMaxIds; ++i) log_.name_id(std::to_string(i));
   EXPECT_EQ(log_.name_id("new"), 0U);
   EXPECT_EQ(log_.name_id("0"), 1U);
 }

@@ -12,7 +12,7 @@ from support import EXPORTS, H100, PROFILES, assert_refused, cli, explained, nee
 from synthetic_runs import compared, export, kernel, only_variants, program
 
 import gpuwhy
-from gpuwhy import importers
+from gpuwhy import inputs
 from gpuwhy.comparison.compare import compare
 from gpuwhy.diagnosis.score import without_counters
 from gpuwhy.errors import GpuwhyError
@@ -189,7 +189,7 @@ def test_variants_of_an_export_are_timed_by_their_kernels():
 @needs_exports
 def test_real_repeats_under_nsight_compute_are_within_the_noise():
     names = "basic-details.csv", "full-raw.csv", "metrics-with-program-output.csv"
-    runs = [importers.read(EXPORTS / "h100" / name) for name in names]
+    runs = [inputs.read(EXPORTS / "h100" / name) for name in names]
     for old, new in itertools.permutations(runs, 2):
         result = compared(old, new)
         assert sum(change.verdict == "same" for change in result.kernels) >= 16
@@ -199,15 +199,15 @@ def test_real_repeats_under_nsight_compute_are_within_the_noise():
 
 @needs_exports
 def test_an_export_is_explained_from_its_totals():
-    profile = importers.read(EXPORTS / "h100/full-raw.csv")
+    profile = inputs.read(EXPORTS / "h100/full-raw.csv")
 
     def between(*names):
         sides = ([k for k in profile.kernels if name in k.name] for name in names)
         return compared(*(replace(profile, kernels=kernels) for kernels in sides))
 
-    mended = between("tree_sum<1>", "tree_sum<2>")
-    assert mended.kernels[0].reason.startswith("shared-memory passes fell from 3.3x the ideal")
-    assert (mended.findings[0].rule, mended.findings[0].new) == ("bank-conflicts", "absent")
+    fixed = between("tree_sum<1>", "tree_sum<2>")
+    assert fixed.kernels[0].reason.startswith("shared-memory passes fell from 3.3x the ideal")
+    assert (fixed.findings[0].rule, fixed.findings[0].new) == ("bank-conflicts", "absent")
     too_short = between("product_staged<1, 1>", "product_staged<0, 1>")
     assert {found.new for found in too_short.findings} == {"unchecked"}
     assert between("distance<double, 1>", "distance<double, 0>").gate.status == "failed"

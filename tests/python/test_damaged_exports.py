@@ -13,7 +13,7 @@ from support import EXPORTS, cli, needs_exports
 from synthetic_runs import compared
 
 import gpuwhy
-from gpuwhy import importers
+from gpuwhy import inputs
 from gpuwhy.report import listing_words
 
 LAUNCHES = [Launch(f"{name}(float *, int)", 123_450) for name in ("first", "second", "third")]
@@ -26,7 +26,7 @@ def read(tmp_path):
     def read(content):
         path = tmp_path / "export"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return importers.read(path)
+        return inputs.read(path)
 
     return read
 

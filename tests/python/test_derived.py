@@ -48,14 +48,14 @@ def test_claimed_counts_match_the_measured_ones():
         runs = kernel.counts["executed"]
         for op in derived.code.ran:
             for name in MEASURED:
-                claim = derived.rehearsal.claim(op, name)
+                claim = derived.emulation.claim(op, name)
                 measured = kernel.counts[name][op.index] if name in kernel.counts else 0
                 # A guard that is hardly ever true is judged to a tenth of a lane.
                 scale = max(measured, runs[op.index] * (name == "lanes_on"))
                 if claim is not None and abs(claim - measured) > 0.1 * scale:
                     wrong.append((kernel.variant, op.text, name, claim, measured))
             claimed += (
-                (derived.rehearsal.claim(op, "executed") is not None) * runs[op.index] / sum(runs)
+                (derived.emulation.claim(op, "executed") is not None) * runs[op.index] / sum(runs)
             )
     assert wrong == []
     assert claimed >= 0.8 * sum(bool(k.counts) for k in explained(H100).profile.kernels)

@@ -6,7 +6,7 @@ from support import ROOT
 
 
 def test_generated_text_is_current():
-    """Run scripts/reports to mend this. Schemas are left out: their form varies with msgspec."""
+    """Run scripts/reports to fix this. Schemas are left out: their form varies with msgspec."""
     stale = [
         path.name
         for path, text in generated.texts().items()

@@ -61,7 +61,7 @@ def test_a_damaged_collector_and_nvdisasm_are_named(tmp_path, monkeypatch):
 )
 def test_a_check_that_dies_or_hangs_is_no_refusal(tmp_path, monkeypatch, caller, reason):
     monkeypatch.setattr(machine, "_CALLER", caller)
-    monkeypatch.setattr(machine, "LONGEST_SECONDS", 0.1 if "while" in caller else 60)
+    monkeypatch.setattr(machine, "MAX_SECONDS", 0.1 if "while" in caller else 60)
     found = machine.check(tmp_path, tmp_path)
     assert reason in found.failure.reason
     assert found.refusal() is None

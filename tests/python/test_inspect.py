@@ -13,7 +13,7 @@ from support import ROOT, assert_refused, cli, cli_json
 
 from gpuwhy import _sass
 from gpuwhy.diagnosis.inspection import inspect
-from gpuwhy.model.rehearsal import rehearse
+from gpuwhy.model.emulation import emulate
 from gpuwhy.record import native
 from gpuwhy.record.binary import read_binary
 
@@ -77,9 +77,9 @@ def test_a_launch_gives_the_same_traffic_on_each_architecture(compiled, architec
     launch = _sass.Launch(
         architecture, (64, 1, 1), (128, 1, 1), {8: stride, 12: n}, {0: 256}, kernel.code.literals
     )
-    played = rehearse(kernel.code, launch)
-    loads = [op for op in played.code.ran if op.is_global and op.access == "load"]
-    assert sum(played.claim(op, "sectors") for op in loads) == n * stride * 4 / 32
+    emulated = emulate(kernel.code, launch)
+    loads = [op for op in emulated.code.ran if op.is_global and op.access == "load"]
+    assert sum(emulated.claim(op, "sectors") for op in loads) == n * stride * 4 / 32
 
 
 def test_resources(compiled):

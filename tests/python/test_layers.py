@@ -3,7 +3,7 @@ import ast
 from support import ROOT
 
 LAYERS = [
-    "profile", "record", "importers", "model", "rules", "diagnosis", "comparison",
+    "profile", "record", "inputs", "model", "rules", "diagnosis", "comparison",
     "plots", "report", "cli",
 ]  # fmt: skip
 

@@ -12,7 +12,7 @@ from support import ROOT
 
 import gpuwhy
 from gpuwhy.diagnosis import budget
-from gpuwhy.importers import exports, reports, rows, tables
+from gpuwhy.inputs import exports, reports, rows, tables
 from gpuwhy.model import code as model_code
 from gpuwhy.profile import limits
 from gpuwhy.profile.cases import Case, Variant
@@ -49,14 +49,14 @@ def test_an_outsized_profile_is_refused(change, words):
 @pytest.mark.parametrize(
     ("module", "limit", "content", "words"),
     [
-        (limits, "MOST_PARTS", b'{"sites": [' + b"{}," * 20 + b"{}]}", "objects, lists"),
-        (exports, "MOST_LINES", b"x\r" * 21, "lines"),
-        (exports, "MOST_TABLES", HEADER * 21, "tables"),
-        (tables, "MOST_COLUMNS", b"Kernel Name" + b"," * 21, "columns"),
-        (rows, "MOST_CELLS", HEADER + b"1\n" * 5, "cells"),
+        (limits, "MAX_PARTS", b'{"sites": [' + b"{}," * 20 + b"{}]}", "objects, lists"),
+        (exports, "MAX_LINES", b"x\r" * 21, "lines"),
+        (exports, "MAX_TABLES", HEADER * 21, "tables"),
+        (tables, "MAX_COLUMNS", b"Kernel Name" + b"," * 21, "columns"),
+        (rows, "MAX_CELLS", HEADER + b"1\n" * 5, "cells"),
         (
             limits,
-            "MOST_KERNELS",
+            "MAX_KERNELS",
             HEADER + b"".join(b"%d,k%d,Duration,us,3\n" % (i, i) for i in range(21)),
             "kernels",
         ),
@@ -99,12 +99,12 @@ def test_tangled_code_is_left_out_and_the_rest_is_explained(instructions):
 @pytest.mark.parametrize(
     ("module", "limit", "most", "served"),
     [
-        (budget, "MOST_KERNELS", 1, ["costly"]),
-        (budget, "MOST_INSTRUCTIONS", len(KERNEL.counts["executed"]) + 1, ["costly"]),
-        (budget, "MOST_TANGLE_IN_ALL", 10, []),
-        (budget, "MOST_STEPS", 10, []),
-        (budget, "MOST_STEPS_IN_ALL", 10, []),
-        (model_code, "MOST_LINKS", 10, []),
+        (budget, "MAX_KERNELS", 1, ["costly"]),
+        (budget, "MAX_INSTRUCTIONS", len(KERNEL.counts["executed"]) + 1, ["costly"]),
+        (budget, "MAX_COST_IN_ALL", 10, []),
+        (budget, "MAX_STEPS", 10, []),
+        (budget, "MAX_STEPS_IN_ALL", 10, []),
+        (model_code, "MAX_LINKS", 10, []),
     ],
 )
 def test_the_costliest_code_is_served_first(module, limit, most, served, monkeypatch):

@@ -55,7 +55,7 @@ def test_bad_files_are_refused_by_name(tmp_path, content, words):
 
 
 def test_a_file_that_inflates_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(limits, "MOST_BYTES", len(TEXT) - 1)
+    monkeypatch.setattr(limits, "MAX_BYTES", len(TEXT) - 1)
     with pytest.raises(gpuwhy.GpuwhyError, match="the limit"):
         gpuwhy.load_profile(SAMPLE)
 

@@ -170,8 +170,8 @@ def test_a_damaged_file_is_read_or_refused_in_one_line(tmp_path):
     assert all(line.startswith(str(path)) and "\n" not in line for line in refused)
 
 
-def test_any_machine_code_is_parsed_and_rehearsed_or_given_up():
-    played = []
+def test_any_machine_code_is_parsed_and_emulated_or_given_up():
+    emulated = []
 
     def check(chance):
         profile = mutations.bench(chance)
@@ -188,12 +188,12 @@ def test_any_machine_code_is_parsed_and_rehearsed_or_given_up():
         shape = msgspec.structs.replace(kernel.launch, grid=grid, block=block)
         launch = launch_of(msgspec.structs.replace(kernel, launch=shape), code, profile.card)
         function.first_addresses(launch, False)
-        if rehearsal := function.rehearse(launch):
-            played.append(rehearsal)
-            for counts in rehearsal.counts:
+        if emulation := function.emulate(launch):
+            emulated.append(emulation)
+            for counts in emulation.counts:
                 assert all(0 <= count < math.inf for count in counts)
                 executed, lanes, lanes_on = counts[:3]
                 assert lanes_on <= ROUNDING * lanes <= ROUNDING**2 * 32 * executed
 
     for_seeds(50, check)
-    assert len(played) > 10
+    assert len(emulated) > 10

@@ -91,7 +91,7 @@ def test_the_predicted_time_is_near_that_of_the_recorded_fix(name):
         ("nvrtc_each_call", None),  # Compiling is part of its job.
     ],
 )
-def test_a_timer_is_doubted_only_where_it_would_be_wrong(name, expected):
+def test_a_timer_is_are_uncertain_only_where_it_would_be_wrong(name, expected):
     warnings = versus(example(name), "1s").timer_warnings
     assert expected in warnings[-1] if expected else warnings == []
 

@@ -18,9 +18,9 @@ LIMITS = {
 
 def _totals(kernel, analysis, profile):
     model, ran, card = analysis.model, analysis.code.ran, profile.card
-    needs = model.demands_of(model.load.changed(balance=1))
+    needs = model.demands_of(model.workload.changed(balance=1))
     totals = {name: 100 * needs[resource] / model.seconds for name, resource in PERCENTS.items()}
-    moved = model.load.dram_read_bytes + model.load.dram_write_bytes
+    moved = model.workload.dram_read_bytes + model.workload.dram_write_bytes
     peak = theoretical_peaks(card, profile.ceilings.clock)["dram_read"]
     totals["dram_percent"] = 100 * moved / model.seconds / peak
     memory = [totals[name] for name in ("dram_percent", "l1_percent", "l2_percent")]

@@ -11,7 +11,7 @@ from gpuwhy.cli.progress import ProgressBar
 from gpuwhy.diagnosis.bench import failed_checks
 from gpuwhy.diagnosis.diagnose import diagnose
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.profile.cases import MOST_LAPS
+from gpuwhy.profile.cases import MAX_LAPS
 from gpuwhy.record import catalogue, own_case
 from gpuwhy.record.bench import BenchOptions, record_bench
 from gpuwhy.record.common import work_folder
@@ -41,8 +41,8 @@ def _sizes_in(word: str) -> list[int]:
 def parse_sizes(texts: list[str]) -> list[int]:
     words = [word for text in texts for word in text.split() or [text]]
     sizes = sorted({size for word in words for size in _sizes_in(word.removesuffix(","))})
-    if len(sizes) > MOST_LAPS:
-        raise GpuwhyError(f"--race-sizes takes at most {MOST_LAPS} sizes")
+    if len(sizes) > MAX_LAPS:
+        raise GpuwhyError(f"--race-sizes takes at most {MAX_LAPS} sizes")
     return sizes
 
 

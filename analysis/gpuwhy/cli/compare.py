@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from gpuwhy import importers
+from gpuwhy import inputs
 from gpuwhy.cli.console import console, say
 from gpuwhy.cli.outputs import STDOUT, as_json, check_destinations, emit
 from gpuwhy.comparison.compare import compare
@@ -34,7 +34,7 @@ def compare_files(
     limit = None if fail_slower is None else parse_limit(fail_slower)
     destinations = [html, json, for_review]
     check_destinations(destinations, [old, new])
-    before, after = map(diagnose, [importers.read(path, decimal) for path in (old, new)])
+    before, after = map(diagnose, [inputs.read(path, decimal) for path in (old, new)])
     comparison = compare(before, after, (as_text(old.name), as_text(new.name)), limit)
     if STDOUT not in destinations:
         terminal.print_comparison(comparison, console())

@@ -14,7 +14,7 @@ from gpuwhy.errors import GpuwhyError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
-_MOST_LENGTH = 2000
+_MAX_LENGTH = 2000
 _COMMANDS = (
     run.run, bench.bench, bench.list_variants, report.report, compare.compare, inspect.inspect,
     ncu.ncu, explain.explain, score.score, doctor.doctor,
@@ -51,8 +51,8 @@ def app() -> None:
 
 def _refuse(message: str) -> NoReturn:
     line = "".join(c if c.isprintable() else " " for c in message).strip()
-    if len(line) > _MOST_LENGTH:
-        line = f"{line[: _MOST_LENGTH // 2]} ... {line[-_MOST_LENGTH // 2 :]}"
+    if len(line) > _MAX_LENGTH:
+        line = f"{line[: _MAX_LENGTH // 2]} ... {line[-_MAX_LENGTH // 2 :]}"
     with suppress(OSError):
         print(f"gpuwhy: {line}", file=sys.stderr, flush=True)
     # What could not be written would be tried again at exit, and change the status.

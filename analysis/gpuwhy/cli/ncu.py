@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuwhy import importers
+from gpuwhy import inputs
 from gpuwhy.cli import saving
 from gpuwhy.cli.console import say
 from gpuwhy.cli.outputs import Outputs
@@ -73,11 +73,11 @@ def print_command(job: Job, profile_path: str) -> None:
 
 def _read(ncu: str, report: Path, job: Job) -> Profile:
     try:
-        return importers.read(report, variants=job.variants)
+        return inputs.read(report, variants=job.variants)
     except GpuwhyError:  # The module may be absent, or older than this ncu.
         page = report.with_name("raw.csv")
         nsight.export(ncu, report, page)
-        profile = importers.read(page, variants=job.variants)
+        profile = inputs.read(page, variants=job.variants)
     reason = "NVIDIA's reader of reports is not installed, or is older than ncu"
     profile.missing = [m for m in profile.missing if m.what not in ("instructions", "roofline")]
     profile.missing.append(Missing("instructions", reason, "run `pip install -U ncu-report`"))

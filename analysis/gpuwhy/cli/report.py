@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gpuwhy.cli.outputs import Outputs, check_destinations
 from gpuwhy.diagnosis.diagnose import diagnose_ranks
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.importers import read
+from gpuwhy.inputs import read
 from gpuwhy.profile.format import Profile
 
 

@@ -10,7 +10,7 @@ from gpuwhy.comparison.naming import some
 from gpuwhy.comparison.result import Comparison, KernelChange, Recording
 from gpuwhy.comparison.side import Side
 from gpuwhy.comparison.variants import variant_change
-from gpuwhy.diagnosis.kernels import LEAST_SHARE
+from gpuwhy.diagnosis.kernels import MIN_SHARE
 from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.errors import GpuwhyError
 
@@ -68,7 +68,7 @@ def _may_be_emptied(kernel: KernelChange, comparison: Comparison, old: Side, new
     return (
         (kernel.speedup or 0) > max([_SUSPICIOUS_GAIN, *predicted])
         and (comparison.per_launch or kernel.old_launches == kernel.new_launches)
-        and old.kernels[kernel.old_id or ""].total_seconds >= LEAST_SHARE * old.kernel_seconds
+        and old.kernels[kernel.old_id or ""].total_seconds >= MIN_SHARE * old.kernel_seconds
         and not new.can_show("dead-code", kernel.new_id or "")
         and not any(variant.check for variant in new.profile.variants)
     )
@@ -94,7 +94,7 @@ def _warnings(comparison: Comparison, old: Side, new: Side) -> Iterator[str]:
     paired = [kernel for kernel in comparison.kernels if kernel.old_id and kernel.new_id]
     share = sum(kernel.share for kernel in paired if not kernel.guessed)
     known = comparison.variants or comparison.is_one_program
-    if not known and new.kernel_seconds and share < gate.LEAST_PAIRED:
+    if not known and new.kernel_seconds and share < gate.MIN_PAIRED:
         yield (
             f"the kernels that were paired by name hold {units.percent(share)} of the new time: are"
             " these runs of the same program?"

@@ -89,10 +89,10 @@ def _changes(
             change.speedup = was.speedup
             change.speedup_low, change.speedup_high = was.speedup_low, was.speedup_high
             time = next((time for time in times if old.kernel or _is_of(time, was)), None)
-            # Where it cannot be seen, the only sign of its mending is a whole run that got faster.
+            # Where it cannot be seen, the only sign of its fixing is a whole run that got faster.
             whole = old.side.is_whole_run and new.side.is_whole_run
-            mended = change.new != "unchecked" or (whole and time and time.verdict == "faster")
-            if time and was.speedup and rule not in after and mended:
+            fixed = change.new != "unchecked" or (whole and time and time.verdict == "faster")
+            if time and was.speedup and rule not in after and fixed:
                 change.measured_speedup = time.speedup
         yield change
 

@@ -7,7 +7,7 @@ from gpuwhy.comparison import pairs
 from gpuwhy.comparison.naming import some
 from gpuwhy.comparison.result import Comparison, KernelChange
 from gpuwhy.comparison.side import Side
-from gpuwhy.diagnosis.kernels import LEAST_SHARE
+from gpuwhy.diagnosis.kernels import MIN_SHARE
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def _fewer_launches(kernels: list[KernelChange], old: Side, new: Side) -> Iterat
         (alike if pairs.shape(was) == pairs.shape(now) else reshaped).append(kernel)
     for chosen, blocks in ((reshaped, True), (alike, False)):
         names, share = _weighed(chosen, old, old.kernel_seconds)
-        if share >= LEAST_SHARE:
+        if share >= MIN_SHARE:
             how = "fewer launches, and another shape," if blocks else "fewer launches"
             yield Gap(f"the new file has {how} of {_held(names, share)}", blocks)
 
@@ -54,8 +54,8 @@ def of_kernels(comparison: Comparison, old: Side, new: Side) -> Iterator[Gap]:
         names, share = _weighed(gone, old, old.kernel_seconds)
         if comparison.per_launch:
             said = f"the new file has no time for {_held(names, share)}"
-            yield Gap(f"{said}, and may not hold all the work", share >= LEAST_SHARE)
-        elif share >= LEAST_SHARE:
+            yield Gap(f"{said}, and may not hold all the work", share >= MIN_SHARE)
+        elif share >= MIN_SHARE:
             yield Gap(f"the new run never launches {_held(names, share)}: check its result", False)
     for kernel in comparison.kernels:
         if kernel.guessed and kernel.old_name != kernel.name:
@@ -85,5 +85,5 @@ def of_variants(comparison: Comparison, old: Side, new: Side) -> Iterator[Gap]:
         own = [kernel for kernel in unmeasured if kernel.variant == change.new_id]
         total = sum(kernel.total_seconds for kernel in old.kernels_of[change.old_id])
         names, share = _weighed(own, old, total)
-        if change.speedup and share >= LEAST_SHARE:
+        if change.speedup and share >= MIN_SHARE:
             yield Gap(f"{change.name}: the new file has no time for {_held(names, share)}", True)

@@ -8,11 +8,11 @@ from gpuwhy.comparison import gaps, noise, totals
 from gpuwhy.comparison.naming import TOTAL_NAMES, some
 from gpuwhy.comparison.result import Change, Comparison, Gate, KernelChange, PairedChange
 from gpuwhy.comparison.side import Side
-from gpuwhy.diagnosis.kernels import LEAST_SHARE
+from gpuwhy.diagnosis.kernels import MIN_SHARE
 
 #: The kernels that are surely paired must hold this share of the new time, or the two files may
 #: be of different things.
-LEAST_PAIRED = 0.5
+MIN_PAIRED = 0.5
 _MORE_OVERLAP = 1.05
 _NO_FALL = 1.25
 
@@ -89,7 +89,7 @@ class _Judge:
         if self._comparison.per_launch:
             return None
         fused = any(
-            kernel.verdict == "removed" and kernel.share >= LEAST_SHARE
+            kernel.verdict == "removed" and kernel.share >= MIN_SHARE
             for kernel in self._comparison.kernels
         )
         before, after = (totals.overlap(side.profile) for side in (self._old, self._new))
@@ -101,7 +101,7 @@ class _Judge:
 
     def _kernel_fails(self, kernel: KernelChange, trade: str | None) -> bool:
         self._result(kernel)
-        if kernel.share < LEAST_SHARE:
+        if kernel.share < MIN_SHARE:
             excuse = f"it holds only {kernel.share:.1%} of the kernels' time"
             return self._time(kernel, kernel.name, excuse)
         if kernel.guessed and self._comparison.per_launch and self._is_slower(kernel):
@@ -144,13 +144,13 @@ class _Judge:
         judged = sum(k.share for k in comparison.kernels if k.speedup and not k.guessed)
         said = f"the kernels that could be judged hold {units.percent(judged)} of the new time"
         covers_all = whole and whole.speedup and not comparison.per_launch
-        if judged < LEAST_PAIRED and not (covers_all and comparison.is_one_program):
+        if judged < MIN_PAIRED and not (covers_all and comparison.is_one_program):
             self.doubts.append(said)
             return
-        if judged < 1 - LEAST_SHARE and not covers_all:
+        if judged < 1 - MIN_SHARE and not covers_all:
             self.caveats.append(said)
         # Where one kernel is nearly all the time, the total would only say the same again.
-        if whole and all(k.share < 1 - LEAST_SHARE for k in failed):
+        if whole and all(k.share < 1 - MIN_SHARE for k in failed):
             self._time(whole, TOTAL_NAMES["kernels"], trade)
         if job := self._totals.get("job"):
             self._job(job)

@@ -21,7 +21,7 @@ _REPLAY_SECONDS = 0.25e-6
 # Time outside kernels may halve or double from one run to the next.
 _HOST_DRIFT = math.log(2) / (DEVIATIONS * math.sqrt(2))
 _HOST_DRIFT_SECONDS = 0.25e-3
-_LEAST_SECONDS = 1e-12
+_MIN_SECONDS = 1e-12
 _MAX_SAME = 1.5
 
 
@@ -42,7 +42,7 @@ class Time:
 
     @property
     def relative_error(self) -> float:
-        return min(math.hypot(self.drift, self.scatter) / max(self.seconds, _LEAST_SECONDS), 1)
+        return min(math.hypot(self.drift, self.scatter) / max(self.seconds, _MIN_SECONDS), 1)
 
 
 def total(times: Iterable[Time]) -> Time:
@@ -101,7 +101,7 @@ def judge(change: Change, old: Time, new: Time) -> None:
     """Fill in the times and the verdict. The range also covers the ratio of the usual times, so a
     change that a few stray launches made is not taken for real."""
     ratios = [
-        max(before, _LEAST_SECONDS) / max(after, _LEAST_SECONDS)
+        max(before, _MIN_SECONDS) / max(after, _MIN_SECONDS)
         for before, after in ((old.seconds, new.seconds), (old.usual, new.usual))
     ]
     margin = math.exp(DEVIATIONS * math.hypot(old.relative_error, new.relative_error))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from gpuwhy.diagnosis.kernels import LEAST_SHARE
+from gpuwhy.diagnosis.kernels import MIN_SHARE
 from gpuwhy.names import base_name, short_name
 from gpuwhy.profile.cases import Variant
 from gpuwhy.profile.format import Kernel
@@ -55,7 +55,7 @@ def shape(kernel: Kernel) -> Hashable:
 
 
 def _weighty(kernels: list[Kernel], among: list[Kernel]) -> list[Kernel]:
-    least = LEAST_SHARE * sum(kernel.total_seconds for kernel in among)
+    least = MIN_SHARE * sum(kernel.total_seconds for kernel in among)
     return [kernel for kernel in kernels if kernel.total_seconds >= least]
 
 

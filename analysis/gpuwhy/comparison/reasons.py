@@ -10,15 +10,15 @@ from gpuwhy.comparison.side import Measured
 from gpuwhy.diagnosis.result import KernelRow
 from gpuwhy.model.demands import RESOURCE_NAMES, Resource, combined
 from gpuwhy.model.kernel import NEAR_ROOF, KernelModel
-from gpuwhy.model.load import Load
 from gpuwhy.model.usage import dram_bytes
+from gpuwhy.model.workload import Workload
 
 # A cause is named if it alone would make this part of the change, on a scale of ratios.
-_LEAST_PART = 0.3
-_MOST_CAUSES = 2
-_LEAST_RATIO = 1.02
+_MIN_PART = 0.3
+_MAX_CAUSES = 2
+_MIN_RATIO = 1.02
 # With only totals to go by, a resource that was less busy than this is not blamed.
-_LEAST_BUSY = 0.5
+_MIN_BUSY = 0.5
 
 #: The factor by which it would slow the faster side, and its words.
 _Cause = tuple[float, str]
@@ -63,7 +63,7 @@ _WASTE_OF: dict[Resource, tuple[waste.Waste, ...]] = {
 
 
 def _differ(old: float, new: float) -> bool:
-    return max(old, new) > _LEAST_RATIO * min(old, new)
+    return max(old, new) > _MIN_RATIO * min(old, new)
 
 
 def _from_models(
@@ -72,26 +72,26 @@ def _from_models(
     """The faster side is given each of the slower side's amounts in turn, and then its card."""
     fast, slow = (now, was) if faster else (was, now)
 
-    def cost(model: KernelModel, load: Load) -> float:
+    def cost(model: KernelModel, load: Workload) -> float:
         return combined(model.demands_of(load)) / combined(fast.demands)
 
     for amount in _AMOUNTS + ((_WAITS,) if fast.waits and slow.waits else ()):
         if amount.counter and any(amount.counter not in s.counted.counters for s in (old, new)):
             continue
-        before, after = (sum(getattr(m.load, f) for f in amount.fields) for m in (was, now))
+        before, after = (sum(getattr(m.workload, f) for f in amount.fields) for m in (was, now))
         if _differ(before, after):
             deeper = amount.deeper and amount.deeper(old.counted, new.counted, faster)
-            load = fast.load.changed(**{f: getattr(slow.load, f) for f in amount.fields})
+            load = fast.workload.changed(**{f: getattr(slow.workload, f) for f in amount.fields})
             yield cost(fast, load), deeper or waste.moved(amount.label, before, after)
-    elsewhere = slow.demands_of(fast.load)
+    elsewhere = slow.demands_of(fast.workload)
     resource = max(elsewhere, key=lambda r: elsewhere[r] * (elsewhere[r] - fast.demands[r]))
     if old.side.has_card_of(new.side) is not False:
         if clocks := old.side.clocks_if_unlike(new.side):
-            yield cost(slow, fast.load), waste.moved("the clock", *clocks)
-    elif elsewhere[resource] > _LEAST_RATIO * fast.demands[resource] > 0:
+            yield cost(slow, fast.workload), waste.moved("the clock", *clocks)
+    elif elsewhere[resource] > _MIN_RATIO * fast.demands[resource] > 0:
         ratio = units.times(elsewhere[resource] / fast.demands[resource])
         how = f"{ratio} {'better' if faster else 'worse'} in {RESOURCE_NAMES[resource]}"
-        yield cost(slow, fast.load), f"the new card is {how}"
+        yield cost(slow, fast.workload), f"the new card is {how}"
 
 
 def _from_demands(old: Measured, new: Measured, faster: bool) -> Iterator[_Cause]:
@@ -100,7 +100,7 @@ def _from_demands(old: Measured, new: Measured, faster: bool) -> Iterator[_Cause
     for resource, need in slow.needs.items():
         if resource == "launch" or resource not in fast.needs:
             continue
-        if need < _LEAST_BUSY * slow.kernel.typical_seconds:
+        if need < _MIN_BUSY * slow.kernel.typical_seconds:
             continue
         label = "waiting" if resource == "latency" else f"the demand on {RESOURCE_NAMES[resource]}"
         text = waste.moved(label, old.needs[resource], new.needs[resource])
@@ -130,7 +130,7 @@ def explain(old: Measured, new: Measured) -> str | None:
     if not (old.needs and new.needs):
         return None
     ratio = old.kernel.typical_seconds / new.kernel.typical_seconds
-    least = math.exp(_LEAST_PART * abs(math.log(ratio)))
+    least = math.exp(_MIN_PART * abs(math.log(ratio)))
 
     def weighty(causes: Iterable[_Cause]) -> list[str]:
         return list(dict.fromkeys(text for by, text in sorted(causes, reverse=True) if by > least))
@@ -138,6 +138,6 @@ def explain(old: Measured, new: Measured) -> str | None:
     was, now = old.model, new.model
     named = weighty(_from_models(old, new, was, now, ratio > 1)) if was and now else []
     named = named or weighty(_from_demands(old, new, ratio > 1))
-    said = " and ".join(named[:_MOST_CAUSES]) or "the counts single out no cause"
+    said = " and ".join(named[:_MAX_CAUSES]) or "the counts single out no cause"
     reason = "; ".join(filter(None, (said, _bound(old.row, new.row))))
     return reason + " (estimated from the machine code)" * (old.is_derived or new.is_derived)

@@ -41,11 +41,11 @@ class Measured:
 
 def _with_counts_of(derived: DerivedModel, kernel: Kernel) -> Kernel:
     counters = {
-        "pipe_fp64": derived.load.fp64,
-        "pipe_xu": derived.load.xu,
-        "lane_instructions_on": derived.rehearsal.total("lanes_on", derived.code.ran),
+        "pipe_fp64": derived.workload.fp64,
+        "pipe_xu": derived.workload.xu,
+        "lane_instructions_on": derived.emulation.total("lanes_on", derived.code.ran),
     }
-    return replace(kernel, counters=counters | derived.counters, counts=derived.rehearsal.columns)
+    return replace(kernel, counters=counters | derived.counters, counts=derived.emulation.columns)
 
 
 class Side:

@@ -23,9 +23,9 @@ _COUNTED: dict[CallKind, str] = {
     "compile": "compilations",
 }
 # A program that polls, or a framework's cache, makes a few calls more or fewer by chance.
-_LEAST_RATIO = 1.05
-_LEAST_CALLS = 5
-_LEAST_BYTES = 2**20
+_MIN_RATIO = 1.05
+_MIN_CALLS = 5
+_MIN_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ def call_changes(old: Profile, new: Profile) -> list[CallChange]:
     for label in dict.fromkeys([*_COUNTED.values(), "bytes copied", "pageable bytes"]):
         is_bytes = "bytes" in label
         fewer, more = sorted((before[label], after[label]))
-        least = _LEAST_BYTES if is_bytes else _LEAST_CALLS
-        if more >= max(_LEAST_RATIO * fewer, fewer + least):
+        least = _MIN_BYTES if is_bytes else _MIN_CALLS
+        if more >= max(_MIN_RATIO * fewer, fewer + least):
             start, end = (
                 units.scaled(count, "B") if is_bytes else units.count(count)
                 for count in (before[label], after[label])

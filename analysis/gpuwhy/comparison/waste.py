@@ -10,7 +10,7 @@ from gpuwhy.profile.format import Kernel
 Waste = Callable[[Kernel, Kernel, bool], str | None]
 
 _NEAR_IDEAL = 1.1
-_LEAST_WASTE = 1.2
+_MIN_WASTE = 1.2
 
 
 def moved(label: str, old: float, new: float) -> str:
@@ -30,7 +30,7 @@ def _against_ideal(label: str, name: str, old: Kernel, new: Kernel, fell: bool) 
         return actual / ideal if ideal else 0
 
     before, after = excess(old), excess(new)
-    if not before or not after or (before / after if fell else after / before) < _LEAST_WASTE:
+    if not before or not after or (before / after if fell else after / before) < _MIN_WASTE:
         return None
     start, end = (
         "the ideal" if ratio < _NEAR_IDEAL else f"{units.times(ratio)} the ideal"

@@ -13,7 +13,7 @@ from gpuwhy.profile.program import Failure
 from gpuwhy.rules import TIMING_RULES, launch_failed, wrong_result
 from gpuwhy.rules.base import Cause, Evidence
 
-_LEAST_AVAILABILITY = 0.75
+_MIN_AVAILABILITY = 0.75
 
 
 def main_kernel(rows: list[KernelRow]) -> KernelRow | None:
@@ -26,7 +26,7 @@ def variant_findings(
     """Its findings and its notes, with those of its kernels."""
     own = []
     if variant.failure and variant.failure.startswith(HOST_FAILURE):
-        fix = "mend the variant's host code, or the problem's constructor or reference"
+        fix = "fix the variant's host code, or the problem's constructor or reference"
         cause = Cause("it failed on the host, so it has no time", [Evidence(variant.failure)], fix)
         own.append(finding_from("launch-failed", cause, "trace"))
     elif variant.failure:
@@ -69,7 +69,7 @@ def add_measured_gains(profile: Profile, findings: list[Finding], notes: list[Fi
         ):
             continue
         finding.fixed_by = fix.id
-        # A fix that also mends a greater flaw says nothing of this one's worth.
+        # A fix that also fixes a greater flaw says nothing of this one's worth.
         own = found.get(variant.id, [])
         greater = (
             own[: own.index(finding.rule)] if finding in findings and finding.rule in own else own
@@ -122,7 +122,7 @@ def failed_checks(profile: Profile) -> list[str]:
 
 def warnings(profile: Profile) -> list[str]:
     said = []
-    if profile.cpu and (share := profile.cpu.availability) and share < _LEAST_AVAILABILITY:
+    if profile.cpu and (share := profile.cpu.availability) and share < _MIN_AVAILABILITY:
         said.append(
             f"the CPU's threads had their cores for only {units.percent(share)} of the time, so the"
             " race may favour the GPU. Is the host busy?"

@@ -10,18 +10,18 @@ from msgspec.structs import replace
 
 from gpuwhy import units
 from gpuwhy.diagnosis.kernels import KernelDiagnosis, diagnose_kernel
-from gpuwhy.model.code import TooTangled
+from gpuwhy.model.analysis_cost import analysis_cost
+from gpuwhy.model.code import AnalysisBudgetExceeded
 from gpuwhy.model.facts import Analysis, analyse
 from gpuwhy.model.implied import ceilings_of
-from gpuwhy.model.tangle import tangle
 from gpuwhy.profile.format import Code, Kernel, Missing, Profile
 
-#: Each may be rehearsed, which can cost much the same however short its code is.
-MOST_KERNELS = 500
-MOST_INSTRUCTIONS = 300_000
+#: Each may be emulated, which can cost much the same however short its code is.
+MAX_KERNELS = 500
+MAX_INSTRUCTIONS = 300_000
 #: For one kernel, and for all: the tangle, and the steps that the rules take along the data flow.
-MOST_TANGLE, MOST_TANGLE_IN_ALL = 40_000_000, 120_000_000
-MOST_STEPS, MOST_STEPS_IN_ALL = 2_000_000, 6_000_000
+MAX_COST, MAX_COST_IN_ALL = 40_000_000, 120_000_000
+MAX_STEPS, MAX_STEPS_IN_ALL = 2_000_000, 6_000_000
 
 _Diagnosed = tuple[Kernel, Analysis, KernelDiagnosis]
 
@@ -29,17 +29,17 @@ _Diagnosed = tuple[Kernel, Analysis, KernelDiagnosis]
 class _Budget:
     def __init__(self, profile: Profile, totals: Mapping[str | None, float]) -> None:
         self._profile, self._totals, self._ceilings = profile, totals, ceilings_of(profile)
-        self._kernels, self._instructions = MOST_KERNELS, MOST_INSTRUCTIONS
-        self._tangle, self._steps = MOST_TANGLE_IN_ALL, MOST_STEPS_IN_ALL
+        self._kernels, self._instructions = MAX_KERNELS, MAX_INSTRUCTIONS
+        self._cost, self._steps = MAX_COST_IN_ALL, MAX_STEPS_IN_ALL
 
     def _admits(self, code: Code) -> bool:
         if not self._kernels or self._steps <= 0 or len(code.instructions) > self._instructions:
             return False
         self._kernels -= 1
         self._instructions -= len(code.instructions)
-        if (steps := tangle(code)) > min(MOST_TANGLE, self._tangle):
+        if (steps := analysis_cost(code)) > min(MAX_COST, self._cost):
             return False
-        self._tangle -= steps
+        self._cost -= steps
         return True
 
     def _diagnosed(self, kernel: Kernel) -> _Diagnosed:
@@ -51,7 +51,7 @@ class _Budget:
         if analysis.code is None:
             return kernel, analysis, diagnose_kernel(kernel, analysis, profile, among)
         try:
-            with analysis.code.at_most(min(MOST_STEPS, self._steps)):
+            with analysis.code.at_most(min(MAX_STEPS, self._steps)):
                 return kernel, analysis, diagnose_kernel(kernel, analysis, profile, among)
         finally:
             self._steps -= analysis.code.steps
@@ -59,7 +59,7 @@ class _Budget:
     def diagnosed(self, kernel: Kernel) -> _Diagnosed:
         if kernel.code is not None:
             if self._admits(self._profile.codes[kernel.code]):
-                with suppress(TooTangled):
+                with suppress(AnalysisBudgetExceeded):
                     return self._diagnosed(kernel)
             kernel = replace(kernel, code=None, counts={}, samples={})
         return self._diagnosed(kernel)

@@ -9,9 +9,9 @@ from gpuwhy.diagnosis import program as program_rules
 from gpuwhy.diagnosis.budget import diagnose_kernels
 from gpuwhy.diagnosis.causes import COUNTED_RULES, STATIC_RULES, left_to_data
 from gpuwhy.diagnosis.findings import ranked
-from gpuwhy.diagnosis.kernels import LEAST_SHARE
+from gpuwhy.diagnosis.kernels import MIN_SHARE
 from gpuwhy.diagnosis.result import Diagnosis, NotChecked, RankRow, Result
-from gpuwhy.diagnosis.verdict import MOST_IN_DETAIL, is_far_from_roof
+from gpuwhy.diagnosis.verdict import MAX_IN_DETAIL, is_far_from_roof
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.model.facts import Analysis, KernelFacts
 from gpuwhy.model.program import ProgramTimes
@@ -25,7 +25,7 @@ def _not_checked(
     profile: Profile, analyses: dict[str, Analysis], totals: dict[str | None, float]
 ) -> list[NotChecked]:
     """The rules for which a kernel with a real share of the time lacks the data."""
-    hot = [k for k in profile.kernels if k.total_seconds >= LEAST_SHARE * totals[k.variant]]
+    hot = [k for k in profile.kernels if k.total_seconds >= MIN_SHARE * totals[k.variant]]
     if profile.is_listing:
         return listing.not_checked(profile, [analyses[kernel.id] for kernel in hot])
     skipped: list[NotChecked] = []
@@ -118,7 +118,7 @@ def unexplained(profile: Profile) -> set[str]:
         for k in profile.kernels
         if not k.library and k.code is not None and profile.codes[k.code].lines
     }
-    costliest = sorted(result.kernels, key=lambda row: -(row.total_seconds or 0))[:MOST_IN_DETAIL]
+    costliest = sorted(result.kernels, key=lambda row: -(row.total_seconds or 0))[:MAX_IN_DETAIL]
     far = {row.id for row in costliest if is_far_from_roof(row)}
     return (far & with_lines) - explained
 

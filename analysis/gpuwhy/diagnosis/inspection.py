@@ -11,9 +11,9 @@ from gpuwhy.diagnosis.findings import finding_from
 from gpuwhy.diagnosis.left_out import LeftOut, describe, left_out, some
 from gpuwhy.diagnosis.result import Finding, KernelRow, NotChecked, Result
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.model.code import KernelCode, TooTangled
+from gpuwhy.model.code import AnalysisBudgetExceeded, KernelCode
 from gpuwhy.model.occupancy import Limiter
-from gpuwhy.model.unlaunched import Unlaunched
+from gpuwhy.model.static_kernel import StaticKernel
 from gpuwhy.names import instance_name
 from gpuwhy.profile.binary import Binary, CompiledKernel
 
@@ -59,7 +59,7 @@ def _opcodes(code: KernelCode) -> list[dict[str, int]]:
     return [dict(counts.most_common()) for counts in mix]
 
 
-def _code_row(id: str, kernel: CompiledKernel, facts: Unlaunched) -> CodeRow:
+def _code_row(id: str, kernel: CompiledKernel, facts: StaticKernel) -> CodeRow:
     limit = facts.best_occupancy
     return CodeRow(
         id=id,
@@ -73,7 +73,7 @@ def _code_row(id: str, kernel: CompiledKernel, facts: Unlaunched) -> CodeRow:
     )
 
 
-def _findings(kernel: CompiledKernel, facts: Unlaunched, row: KernelRow) -> list[Finding]:
+def _findings(kernel: CompiledKernel, facts: StaticKernel, row: KernelRow) -> list[Finding]:
     found: dict[tuple[str, int | None], Finding] = {}
     absorbed: set[str] = set()
     for rule in BINARY_RULES:
@@ -96,7 +96,7 @@ def _findings(kernel: CompiledKernel, facts: Unlaunched, row: KernelRow) -> list
     return list(found.values())
 
 
-def _unknown_opcodes(facts: Unlaunched) -> str | None:
+def _unknown_opcodes(facts: StaticKernel) -> str | None:
     unknown = sorted({op.opcode for op in facts.code.ops if op.is_unknown})
     if not unknown:
         return None
@@ -131,8 +131,8 @@ def inspect(binary: Binary, step: Callable[[str, int, int], None] = lambda *_: N
     for number, kernel in enumerate(binary.kernels, 1):
         step("checking kernels", number, len(binary.kernels))
         try:
-            facts = Unlaunched(kernel)
-        except TooTangled:
+            facts = StaticKernel(kernel)
+        except AnalysisBudgetExceeded:
             not_followed.append(kernel.name)
             continue
         row = KernelRow(

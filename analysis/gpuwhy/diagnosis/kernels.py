@@ -13,12 +13,12 @@ from gpuwhy.model.kernel import Gain, KernelModel
 from gpuwhy.names import short_name
 from gpuwhy.profile.format import Kernel, Profile
 from gpuwhy.profile.types import Site
-from gpuwhy.rules.base import LEAST_GAIN, KernelCause
+from gpuwhy.rules.base import MIN_GAIN, KernelCause
 
 #: A fix must save this share of all the kernels' time to be a finding.
-LEAST_SHARE = 0.03
+MIN_SHARE = 0.03
 #: A vendor's kernel was tuned as it is, so a small predicted gain is more likely our error.
-LEAST_LIBRARY_GAIN = 1.5
+MIN_LIBRARY_GAIN = 1.5
 
 
 @dataclass
@@ -41,10 +41,10 @@ def _steps(model: KernelModel, causes: list[tuple[str, KernelCause]]) -> list[St
     steps: list[Step] = []
     load = None
     while left:
-        options = [(load or model.load).followed_by(model.load, after) for _, after in left]
+        options = [(load or model.workload).followed_by(model.workload, after) for _, after in left]
         gains = [model.gain(option, load).speedup for option in options]
         best = gains.index(max(gains))
-        if gains[best] < LEAST_GAIN:
+        if gains[best] < MIN_GAIN:
             break
         load = options[best]
         steps.append(Step(left.pop(best)[0], gains[best]))
@@ -138,9 +138,9 @@ def diagnose_kernel(
     def matters(cause: KernelCause, finding: Finding) -> bool:
         if finding.speedup is None:
             return cause.relief is None  # A flaw whose worth is unknown is a note.
-        large = (finding.seconds_saved or 0) >= LEAST_SHARE * all_seconds
+        large = (finding.seconds_saved or 0) >= MIN_SHARE * all_seconds
         return (
-            finding.speedup >= (LEAST_LIBRARY_GAIN if kernel.library else LEAST_GAIN)
+            finding.speedup >= (MIN_LIBRARY_GAIN if kernel.library else MIN_GAIN)
             and large
             and not cause.note_only
         )
@@ -157,7 +157,7 @@ def diagnose_kernel(
             result.findings.append(finding)
         elif (
             cause.note_only or (cause.always_a_flaw and not kernel.library)
-        ) and kernel.total_seconds >= LEAST_SHARE * all_seconds:
+        ) and kernel.total_seconds >= MIN_SHARE * all_seconds:
             result.notes.append(finding)
     if analysis.model and result.findings:
         result.row.steps = _steps(analysis.model, [(rule, cause) for rule, cause, _ in judged])

@@ -7,7 +7,7 @@ from msgspec import Struct
 from gpuwhy import units
 from gpuwhy.names import instance_name
 from gpuwhy.profile.binary import Reason
-from gpuwhy.profile.format import MOST_INSTRUCTIONS
+from gpuwhy.profile.format import MAX_INSTRUCTIONS
 
 _MAX_NAMED = 5
 
@@ -28,7 +28,7 @@ _CAUSES_AND_REMEDIES: dict[Reason, tuple[str, str]] = {
         "nvdisasm cannot read the code, which is too new or damaged",
         f"pick an older architecture with --arch, or {_EXCLUDE}",
     ),
-    "too-long": (f"there are over {MOST_INSTRUCTIONS:,} instructions in one kernel", _EXCLUDE),
+    "too-long": (f"there are over {MAX_INSTRUCTIONS:,} instructions in one kernel", _EXCLUDE),
     "not-followed": (
         "the code could not be followed to its end, so most rules do not apply",
         f"measure with `gpuwhy run`, and {_EXCLUDE}",

@@ -9,9 +9,9 @@ from gpuwhy.model.code import KernelCode, Op
 from gpuwhy.profile.format import Code, Kernel
 from gpuwhy.profile.types import Location, Site
 
-MOST_HOT_LINES = 3
-_LEAST_SAMPLES = 200
-_LEAST_SHARE = 0.05
+MAX_HOT_LINES = 3
+_MIN_SAMPLES = 200
+_MIN_SHARE = 0.05
 
 _KERNEL_HINTS = {
     "numba": "pass lineinfo=True to @cuda.jit to see the line",
@@ -57,7 +57,7 @@ def _sample_weights(kernel: Kernel, joined: KernelCode) -> dict[Op, float]:
 
 
 def is_sampled(kernel: Kernel) -> bool:
-    return sum(map(sum, kernel.samples.values())) >= _LEAST_SAMPLES
+    return sum(map(sum, kernel.samples.values())) >= _MIN_SAMPLES
 
 
 def hot_lines(kernel: Kernel, code: Code, joined: KernelCode) -> list[HotLine]:
@@ -66,9 +66,9 @@ def hot_lines(kernel: Kernel, code: Code, joined: KernelCode) -> list[HotLine]:
     else:
         weights = {op: op.executed for op in joined.ran}
     total = max(sum(weights.values()), 1)
-    ranked = _by_location(code, weights).most_common(MOST_HOT_LINES)
+    ranked = _by_location(code, weights).most_common(MAX_HOT_LINES)
     return [
         HotLine(at.file, at.line, weight / total)
         for at, weight in ranked
-        if weight >= _LEAST_SHARE * total
+        if weight >= _MIN_SHARE * total
     ]

@@ -13,11 +13,11 @@ from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import Site
 from gpuwhy.rules import launch_failed
-from gpuwhy.rules.base import LEAST_GAIN, Cause, ProgramCause
+from gpuwhy.rules.base import MIN_GAIN, Cause, ProgramCause
 
 #: Less than this is lost in the noise of a single run.
-LEAST_SECONDS = 1e-3
-_MOST_GAIN = 1e4
+MIN_SECONDS = 1e-3
+_MAX_GAIN = 1e4
 
 
 def _at_site(rule: str, cause: Cause, program: Program, index: int | None) -> Finding:
@@ -59,7 +59,7 @@ def _judged(rule: str, cause: ProgramCause, program: Program) -> Finding:
 
     def gain(share: float) -> float:
         # However lucky the fix, it is not expected to remove more than half of what is left.
-        return min(whole / max(whole - share * saved, (whole - saved) / 2, 1e-12), _MOST_GAIN)
+        return min(whole / max(whole - share * saved, (whole - saved) / 2, 1e-12), _MAX_GAIN)
 
     finding.seconds_saved = saved
     finding.speedup, finding.speedup_low, finding.speedup_high = gain(1), *map(gain, cause.spread)
@@ -100,8 +100,8 @@ def diagnose_program(
     judged = [
         (cause, finding)
         for cause, finding in judged
-        if (finding.speedup or 1) >= LEAST_GAIN
-        and ((finding.seconds_saved or 0) >= LEAST_SECONDS or finding.rule == "too-small")
+        if (finding.speedup or 1) >= MIN_GAIN
+        and ((finding.seconds_saved or 0) >= MIN_SECONDS or finding.rule == "too-small")
     ]
     recurring = kernel_findings + [
         f for c, f in judged if not (c.one_time or c.note_only or f.rule == "too-small")

@@ -10,7 +10,7 @@ from gpuwhy.model.race import LEVEL, Meeting, Race, Standing, Way
 from gpuwhy.profile.cases import Case, Variant
 from gpuwhy.profile.format import Profile
 from gpuwhy.rules import too_small, transfer_bound
-from gpuwhy.rules.base import LEAST_GAIN
+from gpuwhy.rules.base import MIN_GAIN
 from gpuwhy.units import count, seconds
 
 _FIXED_COSTS: dict[Way, str] = {
@@ -96,9 +96,9 @@ def _outcome(at: Standing) -> str:
             f" {transfer_bound.remedy(at, passes)}."
         )
     lead = at.cpu / trip.seconds
-    who = "the two are level" if lead < LEAST_GAIN else f"the GPU wins by {units.times(lead)}"
+    who = "the two are level" if lead < MIN_GAIN else f"the GPU wins by {units.times(lead)}"
     text = f"{kernel}, and {seconds(trip.seconds)} with its copies, against the CPU's {cpu}: {who}."
-    if lap.first_call and lap.first_call > at.cpu and lead >= LEAST_GAIN:
+    if lap.first_call and lap.first_call > at.cpu and lead >= MIN_GAIN:
         calls = math.floor((lap.first_call - trip.seconds) / (at.cpu - trip.seconds)) + 1
         text += (
             f" But a fresh process takes {seconds(lap.first_call)} to its first result, so one that"

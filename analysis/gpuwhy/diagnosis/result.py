@@ -40,7 +40,7 @@ class Finding(Struct, kw_only=True):
     speedup: float | None = None
     speedup_low: float | None = None
     speedup_high: float | None = None
-    #: Where the variant that mends it was run.
+    #: Where the variant that fixes it was run.
     measured_speedup: float | None = None
     fixed_by: str | None = None
     seconds_saved: float | None = None

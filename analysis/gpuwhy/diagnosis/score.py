@@ -11,11 +11,11 @@ from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.cases import Variant
 from gpuwhy.profile.format import Profile
 from gpuwhy.rules import PROGRAM_RULES, TIMING_RULES
-from gpuwhy.rules.base import LEAST_GAIN
+from gpuwhy.rules.base import MIN_GAIN
 
 
 class Pair(Struct):
-    """A flawed variant, and the variant that mends the flaw by which it is judged."""
+    """A flawed variant, and the variant that fixes the flaw by which it is judged."""
 
     variant: str
     declared: list[str]
@@ -66,7 +66,7 @@ def _pair(variant: Variant, diagnosis: Diagnosis, seconds: dict[str, float]) -> 
     findings = [finding for finding in _of_kernels(diagnosis) if finding.variant == variant.id]
     notes = [n for n in diagnosis.result.notes if n.variant == variant.id and n.rule in gains]
     worthless = all(
-        gain < LEAST_GAIN and rule not in TIMING_RULES for rule, (_, gain) in gains.items()
+        gain < MIN_GAIN and rule not in TIMING_RULES for rule, (_, gain) in gains.items()
     )
     first = next(iter(findings or (notes if worthless else [])), None)
     if first is None or first.rule not in gains:

@@ -9,7 +9,7 @@ from gpuwhy.model.usage import dram_bytes
 from gpuwhy.profile.format import Kernel
 
 #: The costliest kernels of a program, of which a verdict also gives the hottest lines.
-MOST_IN_DETAIL = 3
+MAX_IN_DETAIL = 3
 NOT_LOOKED_INTO = "not looked into"
 
 _ONLY_HELP = {

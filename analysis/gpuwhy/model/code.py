@@ -26,10 +26,10 @@ _COUNTS = (
     "wavefronts_ideal", "local_sectors",
 )  # fmt: skip
 #: From an instruction to one whose result it may read. Compiled code has a few for each.
-MOST_LINKS = 2_000_000
+MAX_LINKS = 2_000_000
 
 
-class TooTangled(GpuwhyError):
+class AnalysisBudgetExceeded(GpuwhyError):
     def __init__(self) -> None:
         super().__init__("a kernel's machine code is too tangled to analyse")
 
@@ -121,11 +121,11 @@ class KernelCode:
             Op(*row, text, *own)
             for row, text, own in zip(self._function.rows(), code.instructions, counts, strict=True)
         ]
-        if sum(len(op.inputs) for op in self.ops) > MOST_LINKS:
-            raise TooTangled
+        if sum(len(op.inputs) for op in self.ops) > MAX_LINKS:
+            raise AnalysisBudgetExceeded
         #: Those taken along the data flow so far.
         self.steps = 0
-        self._most_steps = math.inf
+        self._max_steps = math.inf
         #: The instructions that ran.
         self.ran = [op for op in self.ops if op.executed]
         self.executed = executions(self.ran)
@@ -133,17 +133,17 @@ class KernelCode:
 
     @contextmanager
     def at_most(self, steps: int) -> Iterator[None]:
-        """Inside this, following the data flow any further raises TooTangled."""
-        self._most_steps = self.steps + steps
+        """Inside this, following the data flow any further raises AnalysisBudgetExceeded."""
+        self._max_steps = self.steps + steps
         try:
             yield
         finally:
-            self._most_steps = math.inf
+            self._max_steps = math.inf
 
     def _follow(self, indices: list[int]) -> list[Op]:
         self.steps += 1 + len(indices)
-        if self.steps > self._most_steps:
-            raise TooTangled
+        if self.steps > self._max_steps:
+            raise AnalysisBudgetExceeded
         return [self.ops[i] for i in indices]
 
     def inputs(self, op: Op) -> list[Op]:

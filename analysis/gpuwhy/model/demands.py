@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from gpuwhy.model.load import SECTOR_BYTES, Load
+from gpuwhy.model.workload import SECTOR_BYTES, Workload
 from gpuwhy.profile.format import Card, Ceilings
 
 Resource = Literal[
@@ -62,7 +62,7 @@ _TAGS_A_CYCLE = 2
 _ADU_CYCLES = 2
 
 
-def _dram(load: Load, ceilings: Ceilings) -> float:
+def _dram(load: Workload, ceilings: Ceilings) -> float:
     # Among reads, a write costs more than alone, as the bus must turn round.
     read, write = load.dram_read_bytes, load.dram_write_bytes
     mixed_write_cost = max(
@@ -74,7 +74,7 @@ def _dram(load: Load, ceilings: Ceilings) -> float:
     )
 
 
-def _l2(load: Load, ceilings: Ceilings) -> float:
+def _l2(load: Workload, ceilings: Ceilings) -> float:
     sectors = load.l2_read_sectors / ceilings.l2_read + load.l2_write_sectors / ceilings.l2_write
     requests = (
         load.l2_read_requests / ceilings.l2_read_requests
@@ -83,7 +83,7 @@ def _l2(load: Load, ceilings: Ceilings) -> float:
     return max(SECTOR_BYTES * sectors, requests)
 
 
-def _latency(load: Load, dram: float, card: Card, ceilings: Ceilings) -> float:
+def _latency(load: Workload, dram: float, card: Card, ceilings: Ceilings) -> float:
     """Little's law: the warps' lifetimes, shared among the warps that are resident at once."""
     resident = max(min(load.warps, load.warps_per_sm * card.sms * load.balance), 1)
     memory = load.memory_cycles / resident / ceilings.clock
@@ -93,7 +93,7 @@ def _latency(load: Load, dram: float, card: Card, ceilings: Ceilings) -> float:
     return memory * (1 + _QUEUEING * busy) + rest
 
 
-def demands(load: Load, card: Card, ceilings: Ceilings) -> Demands:
+def demands(load: Workload, card: Card, ceilings: Ceilings) -> Demands:
     """Seconds, if that resource were the only limit."""
     cycles = card.sms * ceilings.clock * load.balance
     lanes = 32 / load.balance

@@ -1,4 +1,4 @@
-"""What the counters would have read, from a rehearsal.
+"""What the counters would have read, from an emulation.
 
 The caches are taken to be perfect: a block loads each sector from the L2 once, the grid loads it
 from DRAM once, and a load from an unknown address finds it in the L1. So the traffic is a floor.
@@ -7,10 +7,10 @@ from DRAM once, and a load from an unknown address finds it in the L1. So the tr
 import math
 
 from gpuwhy.model.code import Op
+from gpuwhy.model.emulation import Emulation, Uncertainty
 from gpuwhy.model.kernel import cache_passes
-from gpuwhy.model.load import SECTOR_BYTES
 from gpuwhy.model.occupancy import occupancy
-from gpuwhy.model.rehearsal import Doubt, Rehearsal
+from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.profile.format import Card, Ceilings, Kernel
 
 _SECTORS_A_LINE = 4
@@ -18,25 +18,27 @@ _SECTORS_A_LINE = 4
 _STAYS_IN_L2 = 0.6
 
 
-def _dram_bytes(played: Rehearsal, ops: list[Op]) -> float:
+def _dram_bytes(emulated: Emulation, ops: list[Op]) -> float:
     return sum(
-        min(span, SECTOR_BYTES * played.total("new_sectors", group))
-        for span, group in played.by_buffer(ops)
+        min(span, SECTOR_BYTES * emulated.total("new_sectors", group))
+        for span, group in emulated.by_buffer(ops)
     )
 
 
-def _memory(played: Rehearsal, kernel: Kernel, card: Card, ceilings: Ceilings) -> dict[str, float]:
-    ran, total = played.code.ran, played.total
+def _memory(
+    emulated: Emulation, kernel: Kernel, card: Card, ceilings: Ceilings
+) -> dict[str, float]:
+    ran, total = emulated.code.ran, emulated.total
     loads, stores, atomics = (
         [op for op in ran if op.access == access] for access in ("load", "store", "atomic")
     )
-    read, written = _dram_bytes(played, loads), _dram_bytes(played, stores + atomics)
+    read, written = _dram_bytes(emulated, loads), _dram_bytes(emulated, stores + atomics)
     # The bench empties the L2 before each launch, and a program does not.
     warm = kernel.variant is None and read + written <= _STAYS_IN_L2 * card.l2_bytes
     # Some of what is written is still in the L2 when the kernel ends.
     most = ceilings.dram_write * kernel.typical_seconds
     kept = 0 if warm and kernel.launches > 1 else min(most / max(read + written, 1), 1)
-    known = [op for op in loads if not played.in_doubt(op, Doubt.ADDRESS)]
+    known = [op for op in loads if not emulated.is_uncertain(op, Uncertainty.ADDRESS)]
     spilled = total("local_sectors", stores)
     # An access takes a pass even when its guard leaves no lane on.
     reaching = [op for op in ran if op.is_shared]
@@ -61,18 +63,18 @@ def _memory(played: Rehearsal, kernel: Kernel, card: Card, ceilings: Ceilings) -
 
 
 def _activity(
-    played: Rehearsal, kernel: Kernel, card: Card, ceilings: Ceilings
+    emulated: Emulation, kernel: Kernel, card: Card, ceilings: Ceilings
 ) -> dict[str, float]:
     launch, cycles = kernel.launch, kernel.typical_seconds * ceilings.clock
     each = launch.blocks / card.sms
-    balance = each / max(math.ceil(each), played.longest_block)
+    balance = each / max(math.ceil(each), emulated.longest_block)
     resident = min(occupancy(launch, card, kernel.blocks_per_sm).blocks_per_sm, math.ceil(each))
     return {
         "active_cycles_max": cycles,
         "active_cycles_mean": cycles * balance,
         "warp_cycles": cycles * balance * card.sms * resident * launch.warps_per_block,
-        "instructions": played.code.executed,
-        "instructions_busiest_scheduler": played.code.executed
+        "instructions": emulated.code.executed,
+        "instructions_busiest_scheduler": emulated.code.executed
         / (launch.blocks * launch.warps_per_block)
         * math.ceil(math.ceil(each) * launch.warps_per_block / 4),
     }
@@ -87,19 +89,21 @@ def atomic_counters(busy_share: float, slices: float) -> dict[str, float]:
     }
 
 
-def _atomics(played: Rehearsal, kernel: Kernel, ceilings: Ceilings) -> dict[str, float]:
+def _atomics(emulated: Emulation, kernel: Kernel, ceilings: Ceilings) -> dict[str, float]:
     queues = []
-    for span, ops in played.by_buffer(op for op in played.code.ran if op.access == "atomic"):
+    for span, ops in emulated.by_buffer(op for op in emulated.code.ran if op.access == "atomic"):
         lines = math.ceil(span / (SECTOR_BYTES * _SECTORS_A_LINE))
         on_one_word = sum(op.lanes_on * op.width for op in ops) / span
-        queues.append((max(on_one_word, played.total("sectors", ops) / lines), lines))
+        queues.append((max(on_one_word, emulated.total("sectors", ops) / lines), lines))
     updates, lines = max(queues, default=(0, 0))
     return atomic_counters(updates / ceilings.atomics_one_address / kernel.typical_seconds, lines)
 
 
-def counters(played: Rehearsal, kernel: Kernel, card: Card, ceilings: Ceilings) -> dict[str, float]:
+def counters(
+    emulated: Emulation, kernel: Kernel, card: Card, ceilings: Ceilings
+) -> dict[str, float]:
     return (
-        _memory(played, kernel, card, ceilings)
-        | _activity(played, kernel, card, ceilings)
-        | _atomics(played, kernel, ceilings)
+        _memory(emulated, kernel, card, ceilings)
+        | _activity(emulated, kernel, card, ceilings)
+        | _atomics(emulated, kernel, ceilings)
     )

@@ -71,7 +71,7 @@ def ceilings_of(profile: Profile) -> Ceilings | None:
 
 def fitted(ceilings: Ceilings, model: KernelModel, counters: dict[str, float]) -> Ceilings:
     """With the two rates that differ most among cards set by how busy the file says they were."""
-    needs = model.demands_of(model.load.changed(balance=1))
+    needs = model.demands_of(model.workload.changed(balance=1))
 
     def overstated(resource: Resource, counter: str) -> float:
         busy = counters.get(counter, 0) / 100 * model.seconds

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from gpuwhy.model import latency
 from gpuwhy.model.code import BLOCK, THREAD, KernelCode, Op
 from gpuwhy.model.demands import ROOFS, Demands, Resource, combined, demands
-from gpuwhy.model.load import SECTOR_BYTES, Load
 from gpuwhy.model.occupancy import occupancy
+from gpuwhy.model.workload import SECTOR_BYTES, Workload
 from gpuwhy.profile.format import Card, Ceilings, Kernel
 
 NEEDED_COUNTERS = (
@@ -49,10 +49,10 @@ class KernelModel:
         self.seconds = kernel.typical_seconds
         self.occupancy = occupancy(kernel.launch, card, kernel.blocks_per_sm)
         self.waits = latency.waits(self._code, kernel, ceilings) if self._code else None
-        self.load = self._measured_load()
-        self.demands = self.demands_of(self.load)
+        self.workload = self._measured_load()
+        self.demands = self.demands_of(self.workload)
 
-    def demands_of(self, load: Load) -> Demands:
+    def demands_of(self, load: Workload) -> Demands:
         return demands(load, self._card, self._ceilings)
 
     @property
@@ -73,7 +73,7 @@ class KernelModel:
     @property
     def roof(self) -> tuple[Resource, float]:
         """The throughput limit that the kernel comes nearest, and how near, on the whole card."""
-        whole = self.demands_of(self.load.changed(balance=1))
+        whole = self.demands_of(self.workload.changed(balance=1))
         nearest = max(ROOFS, key=whole.__getitem__)
         return nearest, min(whole[nearest] / self.seconds, 1)
 
@@ -88,10 +88,10 @@ class KernelModel:
         # When nothing is even half busy, the warps are waiting.
         return largest if self.demands[largest] >= 0.5 * self.seconds else "latency"
 
-    def gain(self, after: Load, before: Load | None = None) -> Gain:
+    def gain(self, after: Workload, before: Workload | None = None) -> Gain:
         """The model never matches the measured time exactly. The time that it leaves unexplained
         may stay after the fix, shrink with the rest, or go with the flaw: these give the range."""
-        old, new = self.demands_of(before or self.load), self.demands_of(after)
+        old, new = self.demands_of(before or self.workload), self.demands_of(after)
         modelled, fixed = combined(old), combined(new)
         now = self.seconds if before is None else modelled
         error = now / modelled
@@ -104,7 +104,7 @@ class KernelModel:
         fastest = max(min(fixed, likely) / slack, min(least, max(new["dram"], new["launch"])))
         return Gain(max(now / likely, 1), max(now / slowest, 1), max(now / fastest, 1))
 
-    def without(self, shares: Mapping[Op, float] | Iterable[Op]) -> Load:
+    def without(self, shares: Mapping[Op, float] | Iterable[Op]) -> Workload:
         """The load, less a share of each of these instructions, or else all of each."""
         if not isinstance(shares, Mapping):
             shares = dict.fromkeys(shares, 1.0)
@@ -135,11 +135,11 @@ class KernelModel:
         ran = self._code.ran if self._code else []
         kept = 1 - accesses / max(sum(map(cache_passes, ran)), 1)
         # The counter sees more passes than the instructions account for, and they go in step.
-        gone["shared_wavefronts"] *= self.load.shared_wavefronts / max(
+        gone["shared_wavefronts"] *= self.workload.shared_wavefronts / max(
             sum(map(_shared_passes, ran)), 1
         )
         in_l2 = self._l2_reads_kept(shares, ran)
-        return self.load.less(**gone).scaled(
+        return self.workload.less(**gone).scaled(
             cache_wavefronts=max(kept, 0),
             tags=max(kept, 0),
             l2_read_sectors=in_l2,
@@ -152,7 +152,9 @@ class KernelModel:
         gone = sum(op.sectors * shares.get(op, 0) for op in loads) / max(
             sum(op.sectors for op in loads), 1
         )
-        first_reads = self.load.dram_read_bytes / SECTOR_BYTES / max(self.load.l2_read_sectors, 1)
+        first_reads = (
+            self.workload.dram_read_bytes / SECTOR_BYTES / max(self.workload.l2_read_sectors, 1)
+        )
         return min(max(1 - gone, first_reads), 1)
 
     def _balance(self) -> float:
@@ -190,12 +192,12 @@ class KernelModel:
             return self._kernel.counters.get(f"pipe_{pipe}", 0)
         return sum(op.executed for op in self._code.ran if _pipe_of(op) == pipe)
 
-    def _measured_load(self) -> Load:
+    def _measured_load(self) -> Workload:
         counters, launch = self._kernel.counters, self._kernel.launch
         shared = min(counters["shared_wavefronts"], counters["l1_wavefronts"])
         own_stalls = sum(counters.get(f"stall_{reason}", 0) for reason in _OWN_STALLS)
         balance = self._balance()
-        return Load(
+        return Workload(
             dram_read_bytes=counters["dram_read_bytes"],
             dram_write_bytes=counters["dram_write_bytes"],
             l2_read_sectors=counters["l2_read_sectors"],

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gpuwhy.model.code import KernelCode, Op, executions
-from gpuwhy.model.load import SECTOR_BYTES
+from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.profile.format import Ceilings, Kernel
 
 # Cycles that no microbenchmark measures, and that vary little between architectures.

@@ -11,7 +11,7 @@ LOOP = 5
 ONE_TIME: tuple[Category, ...] = ("context", "compile", "host_once", "shutdown")
 NOT_THE_PROGRAMS: tuple[Category, ...] = ("profiler", "other_processes")
 #: Loading a compiled module takes less than this, each time.
-LEAST_COMPILE_SECONDS = 0.01
+MIN_COMPILE_SECONDS = 0.01
 # Host work up to this long between calls is the cost of making the call. A Python framework takes
 # longer, but is then found on the call's own line.
 _DISPATCH_SECONDS = 40e-6
@@ -117,7 +117,7 @@ class ProgramTimes:
         return [
             calls
             for calls in self.calls("compile")
-            if calls.median_seconds >= LEAST_COMPILE_SECONDS
+            if calls.median_seconds >= MIN_COMPILE_SECONDS
             and not calls.in_graph
             and not self.loads_built_code(calls)
         ]

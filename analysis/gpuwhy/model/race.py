@@ -14,7 +14,7 @@ Way = Literal["resident", "pinned", "pageable", "first_call"]
 
 # Times are carried on to larger sizes only from a lap that takes this many times the smallest
 # one's, and so shows more than fixed costs.
-_LEAST_GROWTH = 4
+_MIN_GROWTH = 4
 # They are carried to this many times its work, and at least to these bytes.
 _FURTHEST = 1000
 _BEYOND_CACHES = 256e6
@@ -153,7 +153,7 @@ class Race:
         work, as the problem declares them; is there a size at which that turns the race?"""
         (_, fixed), (last, gpu) = times[0], times[-1]
         once = (self.start_up or 0) if way == "first_call" else 0
-        if len(times) < 2 or gpu - once < _LEAST_GROWTH * (fixed - once):
+        if len(times) < 2 or gpu - once < _MIN_GROWTH * (fixed - once):
             return Meeting("unknown", last_loss=last)
         before = times[-2][0]
 

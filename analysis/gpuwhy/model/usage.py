@@ -35,7 +35,7 @@ _SAME_UNIT = 0.03
 #: Hardly any kernel gets more of a theoretical peak than this.
 ATTAINABLE = 0.93
 # The range of a gain, as powers of it.
-_LEAST, _MOST = 0.4, 1.3
+_MIN, _MAX = 0.4, 1.3
 
 
 def dram_bytes(counters: Mapping[str, float]) -> float | None:
@@ -134,4 +134,4 @@ class Usage:
         modelled = (_busy(after) + after.pop("latency") ** OVERLAP) / max(_busy(self.shares), 1)
         least = max(*after.values(), FLOOR_SECONDS / self.seconds)
         speedup = max(1 / max(modelled ** (1 / OVERLAP), least / ATTAINABLE), 1)
-        return Gain(speedup, speedup**_LEAST, max(min(speedup**_MOST, 1 / least), speedup))
+        return Gain(speedup, speedup**_MIN, max(min(speedup**_MAX, 1 / least), speedup))

@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from gpuwhy import units
 from gpuwhy.plots import figures
 
-MOST_POINTS = 14
+MAX_POINTS = 14
 _LABEL_SPACING = 0.062  # Of the axes' height.
 _LONGEST_LABEL = 24
 _MARKERS = {
@@ -31,7 +31,7 @@ class Point:
     rate: float
     #: "flawed", "healthy", "library" or "cpu".
     kind: str
-    #: The id of the point that mends it.
+    #: The id of the point that fixes it.
     fix: str | None = None
 
 

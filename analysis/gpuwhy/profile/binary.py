@@ -23,7 +23,7 @@ class CompiledKernel:
     shared: int
     stack: int
     #: Its launch bounds' limit on a block.
-    most_threads: int | None
+    max_threads: int | None
     #: Offset -> size.
     parameters: dict[int, int]
     #: The header library that it comes from.

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from gpuwhy.profile.types import Amount, Count, Positive, Record
 
-MOST_LAPS = 100
+MAX_LAPS = 100
 #: How a variant's `failure` begins when it is not one of CUDA's.
 HOST_FAILURE = "its host code"
 
@@ -96,7 +96,7 @@ class Variant(Record):
     failure: str | None = None
     unavailable: str | None = None
     #: Its race against the CPU, by rising size.
-    laps: Annotated[list[Lap], Meta(max_length=MOST_LAPS)] = []
+    laps: Annotated[list[Lap], Meta(max_length=MAX_LAPS)] = []
 
     @property
     def id(self) -> str:

@@ -9,7 +9,7 @@ from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import Amount, Count, Launch, Location, Positive, Record, Word
 
 FORMAT_VERSION = 1
-MOST_INSTRUCTIONS = 100_000
+MAX_INSTRUCTIONS = 100_000
 
 AtLeastOne = Annotated[int, Meta(ge=1, le=2**50)]
 Small = Annotated[int, Meta(ge=0, le=99)]
@@ -89,7 +89,7 @@ class Code(Record):
     """A kernel's machine code. Branch targets are byte offsets, at 16 bytes an instruction."""
 
     instructions: Annotated[
-        list[Annotated[str, Meta(max_length=400)]], Meta(max_length=MOST_INSTRUCTIONS)
+        list[Annotated[str, Meta(max_length=400)]], Meta(max_length=MAX_INSTRUCTIONS)
     ]
     #: For each instruction, an index into `locations`: the innermost line of the user's own code.
     lines: list[Count | None] = []

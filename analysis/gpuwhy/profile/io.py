@@ -25,17 +25,17 @@ class _Header(msgspec.Struct):
 def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(limits.MOST_BYTES + 1)
-        if content.startswith(b"\x1f\x8b") and len(content) <= limits.MOST_BYTES:
-            content = gzip.GzipFile(fileobj=BytesIO(content)).read(limits.MOST_BYTES + 1)
+            content = file.read(limits.MAX_BYTES + 1)
+        if content.startswith(b"\x1f\x8b") and len(content) <= limits.MAX_BYTES:
+            content = gzip.GzipFile(fileobj=BytesIO(content)).read(limits.MAX_BYTES + 1)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise GpuwhyError(f"{path} is cut off or damaged") from None
     except OSError as error:
         reason = "for standard input, write /dev/stdin" if str(path) == "-" else error.strerror
         raise GpuwhyError(f"cannot read {path}: {reason}") from None
-    if len(content) > limits.MOST_BYTES:
+    if len(content) > limits.MAX_BYTES:
         raise GpuwhyError(
-            f"{path} holds more than {limits.MOST_BYTES >> 20} MiB, the limit for a profile or"
+            f"{path} holds more than {limits.MAX_BYTES >> 20} MiB, the limit for a profile or"
             " export"
         )
     return content
@@ -55,7 +55,7 @@ def _require_known_format(content: bytes, path: Path) -> None:
         raise GpuwhyError(f"{path} is not a gpuwhy profile")
     if limits.has_too_many_parts(content):
         raise GpuwhyError(
-            f"{path} holds more than {limits.MOST_PARTS:,} objects, lists and strings, the limit"
+            f"{path} holds more than {limits.MAX_PARTS:,} objects, lists and strings, the limit"
             " for a profile"
         )
     header = msgspec.json.decode(content, type=_Header)

@@ -6,24 +6,24 @@ import msgspec
 
 from gpuwhy.profile.format import Profile
 
-MOST_BYTES = 256 * 2**20
+MAX_BYTES = 256 * 2**20
 #: JSON objects, lists and strings, each of which takes far more room in memory than in the file.
-MOST_PARTS = 5_000_000
-MOST_KERNELS = 20_000
+MAX_PARTS = 5_000_000
+MAX_KERNELS = 20_000
 #: And cases.
-MOST_VARIANTS = 1000
+MAX_VARIANTS = 1000
 #: Groups of calls, NVTX ranges, failures, and things that are missing.
-MOST_ENTRIES = 10_000
+MAX_ENTRIES = 10_000
 #: Of one name, message or source line; and of all but the machine code and the source.
-MOST_CHARACTERS = 100_000
-MOST_CHARACTERS_IN_ALL = 32_000_000
+MAX_CHARACTERS = 100_000
+MAX_CHARACTERS_IN_ALL = 32_000_000
 
 
 def has_too_many_parts(content: bytes) -> bool:
     """Known before any is decoded."""
     return (
-        len(content) > MOST_PARTS
-        and content.count(b"{") + content.count(b"[") + content.count(b'"') // 2 > MOST_PARTS
+        len(content) > MAX_PARTS
+        and content.count(b"{") + content.count(b"[") + content.count(b'"') // 2 > MAX_PARTS
     )
 
 
@@ -41,9 +41,9 @@ def _lengths(profile: Profile) -> Iterator[int]:
 
 
 def _sizes(profile: Profile) -> Iterator[tuple[str, int, int]]:
-    yield "kernels", len(profile.kernels), MOST_KERNELS
-    yield "variants", len(profile.variants), MOST_VARIANTS
-    yield "cases", len(profile.cases), MOST_VARIANTS
+    yield "kernels", len(profile.kernels), MAX_KERNELS
+    yield "variants", len(profile.variants), MAX_VARIANTS
+    yield "cases", len(profile.cases), MAX_VARIANTS
     entries: dict[str, Sized] = {"missing things": profile.missing}
     if program := profile.program:
         entries |= {
@@ -51,12 +51,12 @@ def _sizes(profile: Profile) -> Iterator[tuple[str, int, int]]:
             "ranges": program.ranges,
             "failures": program.failures,
         }
-    yield from ((what, len(own), MOST_ENTRIES) for what, own in entries.items())
+    yield from ((what, len(own), MAX_ENTRIES) for what, own in entries.items())
     lengths = list(_lengths(profile))
-    yield "characters of names and messages", sum(lengths), MOST_CHARACTERS_IN_ALL
+    yield "characters of names and messages", sum(lengths), MAX_CHARACTERS_IN_ALL
     lengths += [len(place.file) for code in profile.codes for place in code.locations]
     lengths += [max(map(len, [file, *lines.values()])) for file, lines in profile.sources.items()]
-    yield "characters in one text", max(lengths), MOST_CHARACTERS
+    yield "characters in one text", max(lengths), MAX_CHARACTERS
 
 
 def excess(profile: Profile) -> str | None:

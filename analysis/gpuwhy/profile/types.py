@@ -5,10 +5,10 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-LEAST_POSITIVE = 1e-12
+MIN_POSITIVE = 1e-12
 
 Amount = Annotated[float, Meta(ge=0, le=1e24)]
-Positive = Annotated[float, Meta(ge=LEAST_POSITIVE, le=1e24)]
+Positive = Annotated[float, Meta(ge=MIN_POSITIVE, le=1e24)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Word = Annotated[int, Meta(ge=0, le=2**32 - 1)]
 Dim = tuple[Word, Word, Word]

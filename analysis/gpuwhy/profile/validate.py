@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from gpuwhy.profile.format import Kernel, Profile
 from gpuwhy.profile.program import Program
-from gpuwhy.profile.types import LEAST_POSITIVE
+from gpuwhy.profile.types import MIN_POSITIVE
 
 
 def _outside(indices: Iterable[int | None], table: Sized) -> bool:
@@ -19,7 +19,7 @@ def _of_kernel(kernel: Kernel, profile: Profile, variants: set[str]) -> Iterator
     if _outside([kernel.site], profile.program.sites if profile.program else []):
         yield "names a site that is not there"
     times = kernel.first_seconds, kernel.median_seconds, kernel.total_seconds, kernel.shape_seconds
-    if any(0 < seconds < LEAST_POSITIVE for seconds in times):
+    if any(0 < seconds < MIN_POSITIVE for seconds in times):
         yield "has a time below a picosecond"
     if kernel.counters and not (kernel.launch.blocks and kernel.launch.threads_per_block):
         yield "has counters but no threads"

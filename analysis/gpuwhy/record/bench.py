@@ -15,7 +15,7 @@ from gpuwhy.record.passes import Passes
 from gpuwhy.record.sources import Sources, without_folders
 
 #: A kernel with less of its variant's time can have no finding, and is not probed.
-LEAST_SHARE = 0.02
+MIN_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class BenchOptions:
 
 def _is_minor(timed: journal.TimedKernel, timing: journal.Timing) -> bool:
     totals = [kernel.times.total for kernel in timing.kernels]
-    return timed.times.total < min(LEAST_SHARE * sum(totals), max(totals))
+    return timed.times.total < min(MIN_SHARE * sum(totals), max(totals))
 
 
 def _spared(records: list[journal.Record]) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.names import short_name
 from gpuwhy.profile.binary import Binary, CompiledKernel, Reason
-from gpuwhy.profile.format import MOST_INSTRUCTIONS
+from gpuwhy.profile.format import MAX_INSTRUCTIONS
 from gpuwhy.profile.types import Location
 from gpuwhy.record import kernels, native
 from gpuwhy.record.common import work_folder
@@ -80,13 +80,13 @@ def _locate(file: str, line: int) -> Location:
 def _compiled(symbol: str, cubin: Cubin, listing: Listing | None) -> CompiledKernel | Reason:
     if listing is None:
         return "not-disassembled"
-    if len(listing.instructions) > MOST_INSTRUCTIONS:
+    if len(listing.instructions) > MAX_INSTRUCTIONS:
         return "too-long"
     name, own = kernels.kernel_name(symbol), cubin.kernels[symbol]
     has_reserve = cubin.architecture >= 90 and own.shared >= _RESERVED_SHARED
     return CompiledKernel(
         name, cubin.architecture, kernels.code_of(listing, _locate), own.registers,
-        own.shared - has_reserve * _RESERVED_SHARED, own.stack, own.most_threads or None,
+        own.shared - has_reserve * _RESERVED_SHARED, own.stack, own.max_threads or None,
         own.parameters, kernels.header_library(name),
     )  # fmt: skip
 
@@ -116,7 +116,7 @@ def _identity(kernel: CompiledKernel) -> Hashable:
     """Each source file that uses a template has its own copy of it, and one of those will do."""
     code = kernel.code
     return (
-        kernel.name, kernel.architecture, kernel.shared, kernel.most_threads, code.debug,
+        kernel.name, kernel.architecture, kernel.shared, kernel.max_threads, code.debug,
         *code.instructions, *code.literals, *((at.file, at.line) for at in code.locations),
     )  # fmt: skip
 

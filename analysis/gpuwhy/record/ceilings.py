@@ -16,8 +16,8 @@ from gpuwhy.record.common import cache_folder
 from gpuwhy.record.sources import without_folders
 
 # Outside these shares of a peak, the card was busy or slowed, or the measurement is at fault.
-LEAST_SHARE = 0.65
-MOST_SHARE = 1.05
+MIN_SHARE = 0.65
+MAX_SHARE = 1.05
 
 
 def doubts(card: Card, ceilings: Ceilings) -> list[str]:
@@ -28,7 +28,7 @@ def doubts(card: Card, ceilings: Ceilings) -> list[str]:
     return [
         f"{name} is {units.percent(share)} of its theoretical peak"
         for name, share in shares.items()
-        if not LEAST_SHARE <= share <= MOST_SHARE
+        if not MIN_SHARE <= share <= MAX_SHARE
     ]
 
 

@@ -20,7 +20,7 @@ COLLECTOR = "libgpuwhy-inject.so"
 #: Each needs a process of its own, as they disturb each other.
 PROBE_PASSES = ("counters", "instructions", "samples")
 #: What the temporary folder must take before a run: the trace of some 70,000 launches.
-LEAST_WORK_ROOM = 8 * 2**20
+MIN_WORK_ROOM = 8 * 2**20
 _PREFIX, _LOCK = "gpuwhy-", "work-folder.lock"
 
 
@@ -39,7 +39,7 @@ def empty_profile() -> Profile:
 
 def require_work_room() -> None:
     try:
-        require_room(Path(tempfile.gettempdir()), LEAST_WORK_ROOM)
+        require_room(Path(tempfile.gettempdir()), MIN_WORK_ROOM)
     except OSError as error:
         raise GpuwhyError(
             f"cannot use the temporary folder: {error.strerror}. Set TMPDIR to another"

@@ -1,4 +1,4 @@
-"""What works on this machine, and how to mend the rest.
+"""What works on this machine, and how to fix the rest.
 
 It must work where the compiled parts do not, so it imports them only when it tries them.
 """
@@ -16,7 +16,7 @@ from gpuwhy.errors import GpuwhyError
 from gpuwhy.record import machine, profilers
 from gpuwhy.record.common import COLLECTOR, work_folder
 
-_LEAST_DRIVER, _LEAST_CUPTI, _LEAST_CAPABILITY = 13000, 130200, (7, 5)
+_MIN_DRIVER, _MIN_CUPTI, _MIN_CAPABILITY = 13000, 130200, (7, 5)
 _REINSTALL = "Run scripts/setup, or install gpuwhy again."
 _DRIVER_REMEDY = "Measuring needs an NVIDIA GPU and driver 580 or later."
 
@@ -65,7 +65,7 @@ def _driver() -> Check:
         remedy = "Take the toolkit's stubs folder out of LD_LIBRARY_PATH."
         return Check("driver", "failed", "libcuda.so.1 gives no version, as a stub would", remedy)
     detail = f"it supports CUDA {version.value // 1000}.{version.value % 1000 // 10}"
-    if version.value < _LEAST_DRIVER:
+    if version.value < _MIN_DRIVER:
         return Check("driver", "failed", detail + " only", _DRIVER_REMEDY)
     return Check("driver", "ok", detail)
 
@@ -89,7 +89,7 @@ def _card(found: machine.Machine | None, driver: Check) -> Check:
     capability = card.properties.get("major", 0), card.properties.get("minor", 0)
     detail = f"{card.name}, compute capability {capability[0]}.{capability[1]}"
     detail += f"; {others} more, not tried" * bool(others)
-    if capability < _LEAST_CAPABILITY:
+    if capability < _MIN_CAPABILITY:
         return Check("card", "failed", detail, "CUDA 13 needs compute capability 7.5 or higher.")
     return Check("card", "ok", detail)
 
@@ -102,7 +102,7 @@ def _cupti(found: machine.Machine | None) -> Check:
     version = int(found.working["cupti"])
     tried = "takes a subscriber" if "trace" in found.working else "loads; it was not called"
     detail = f"{version // 10000}.{version // 100 % 100} {tried}"
-    if version < _LEAST_CUPTI:
+    if version < _MIN_CUPTI:
         remedy = "Run scripts/setup with a network, so that it builds against CUPTI 13.2."
         return Check("cupti", "limited", f"{detail}, but cannot count instructions", remedy)
     return Check("cupti", "ok", detail)
@@ -122,7 +122,7 @@ def _nvdisasm(native: ModuleType | None) -> Check:
     if release is None:
         return Check("nvdisasm", "limited", f"{tool} does not run", remedy)
     detail = f"release {int(release[1])}.{int(release[2])}"
-    if int(release[1]) < _LEAST_DRIVER // 1000:
+    if int(release[1]) < _MIN_DRIVER // 1000:
         return Check("nvdisasm", "limited", f"{detail} may not read CUDA 13's code", remedy)
     return Check("nvdisasm", "ok", detail)
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpuwhy import _sass
-from gpuwhy.profile.format import MOST_INSTRUCTIONS, Code, Kernel, Missing
+from gpuwhy.profile.format import MAX_INSTRUCTIONS, Code, Kernel, Missing
 from gpuwhy.profile.types import Location
 from gpuwhy.record.disassemble import INSTRUCTION_BYTES, Cubins, Listing
 from gpuwhy.record.journal import PerInstruction, Probed
@@ -86,7 +86,7 @@ def attach(
         listings = pool.map(disassemble, users)
     indices: dict[tuple[Path, str] | None, int] = {}
     for key, listing in zip(users, listings, strict=True):
-        if listing and len(listing.instructions) <= MOST_INSTRUCTIONS:
+        if listing and len(listing.instructions) <= MAX_INSTRUCTIONS:
             indices[key] = len(codes)
             codes.append(code_of(listing, sources.locate))
     for kernel, probes in probed:

@@ -14,7 +14,7 @@ from gpuwhy.record.common import cache_folder
 
 #: In the order in which harness/collect/machine.hpp tries them.
 STAGES = ("cupti", "driver", "trace", "context", "counters")
-LONGEST_SECONDS = 30
+MAX_SECONDS = 30
 
 # In a process of its own, as a broken driver can crash or hang whoever calls it.
 _CALLER = """
@@ -52,10 +52,10 @@ def _call(library: Path, log: Path) -> str:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=LONGEST_SECONDS,
+            timeout=MAX_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return f"no answer came in {LONGEST_SECONDS} s"
+        return f"no answer came in {MAX_SECONDS} s"
     except OSError as error:
         return f"the check could not be run: {error.strerror}"
     if done.returncode < 0:

@@ -78,7 +78,7 @@ class _Race:
             variant.check.sizes.append(foul.size)
             variant.check.mismatch, variant.laps = foul.mismatch, []
         else:  # Nobody claimed that it works at such a size.
-            remedy = "Mend it, or lower the case's max_size."
+            remedy = "Fix it, or lower the case's max_size."
             what = f"the whole race of {variant.id}"
             self._missing.append(Missing(what, f"it is wrong: {foul.mismatch}", remedy))
 

@@ -8,8 +8,8 @@ from gpuwhy.files import as_text
 from gpuwhy.profile.types import Location
 
 CONTEXT_LINES = 3
-MOST_FILE_BYTES = 4 * 2**20
-MOST_LINE_LENGTH = 400
+MAX_FILE_BYTES = 4 * 2**20
+MAX_LINE_LENGTH = 400
 
 _NOT_THE_USERS = re.compile(
     r"^/usr/(local/)?(include|lib)|^/(usr/local|opt)/cuda[^/]*/|/bin/\.\./+include/"
@@ -81,7 +81,7 @@ class Sources:
             inside = self._inside_moved(path)
             file = self._moved[1] / inside if self._moved and inside else _on_disk(path)
             try:
-                readable = file.is_file() and file.stat().st_size <= MOST_FILE_BYTES
+                readable = file.is_file() and file.stat().st_size <= MAX_FILE_BYTES
                 text = file.read_text(encoding="utf-8-sig", errors="replace") if readable else ""
             except OSError:
                 text = ""
@@ -90,6 +90,6 @@ class Sources:
 
     def _keep(self, path: str, numbers: range) -> None:
         text = self._text(path)
-        kept = {n: text[n - 1][:MOST_LINE_LENGTH] for n in numbers if 1 <= n <= len(text)}
+        kept = {n: text[n - 1][:MAX_LINE_LENGTH] for n in numbers if 1 <= n <= len(text)}
         if kept:
             self.lines.setdefault(self.name(path), {}).update(kept)

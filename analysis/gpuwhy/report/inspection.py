@@ -16,7 +16,7 @@ from gpuwhy.report.terminal.printer import Printer
 HEADER = (
     "kernel", "arch", "registers", "shared bytes", "local bytes", "occupancy at best", "warnings",
 )  # fmt: skip
-MOST_ROWS = 30
+MAX_ROWS = 30
 
 
 def _as_diagnosis(result: Inspection) -> Diagnosis:
@@ -62,9 +62,9 @@ def print_verdict(name: str, result: Inspection, console: Console) -> None:
     printer.line(text(name, "bold"), text(f": {headline(result)}"))
     printer.findings()
     printer.line()
-    console.print(table([(row[0][:36], *row[1:]) for row in listed[:MOST_ROWS]], (2, 3, 4), HEADER))
-    if len(listed) > MOST_ROWS:
-        printer.line(text(f"and {len(listed) - MOST_ROWS:,} more: see --html or --json", "dim"))
+    console.print(table([(row[0][:36], *row[1:]) for row in listed[:MAX_ROWS]], (2, 3, 4), HEADER))
+    if len(listed) > MAX_ROWS:
+        printer.line(text(f"and {len(listed) - MAX_ROWS:,} more: see --html or --json", "dim"))
 
 
 def warning_lines(file: str, result: Inspection) -> list[str]:

@@ -1,7 +1,7 @@
 """The sentences about a plain list of kernels that the terminal and the HTML report share."""
 
 from gpuwhy import units
-from gpuwhy.diagnosis.kernels import LEAST_SHARE
+from gpuwhy.diagnosis.kernels import MIN_SHARE
 from gpuwhy.diagnosis.listing import was_checked
 from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow
 from gpuwhy.model.implied import ceilings_of
@@ -37,7 +37,7 @@ def _opening(profile: Profile) -> str:
 def _without_findings(diagnosis: Diagnosis) -> str:
     """No all-clear reaches further than what was measured."""
     profile = diagnosis.profile
-    least = LEAST_SHARE * max((kernel.total_seconds for kernel in profile.kernels), default=0)
+    least = MIN_SHARE * max((kernel.total_seconds for kernel in profile.kernels), default=0)
     costly = [k for k in profile.kernels if k.timed and k.total_seconds >= least]
     if not any(was_checked(diagnosis.analyses[kernel.id]) for kernel in costly):
         return "Too little was measured to look for flaws."

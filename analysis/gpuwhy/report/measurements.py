@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gpuwhy import units
 from gpuwhy.model import usage
 from gpuwhy.model.facts import Analysis
-from gpuwhy.model.load import SECTOR_BYTES
+from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.profile.format import Card, Ceilings, Kernel
 from gpuwhy.profile.peaks import theoretical_peaks
 from gpuwhy.profile.types import Launch
@@ -21,7 +21,7 @@ _SECTORS = {
         "local_store_sectors",
     ),
 }
-_MOST_LOOPS = 3
+_MAX_LOOPS = 3
 _STALLS = {
     "long_scoreboard": "global memory",
     "short_scoreboard": "shared memory or special functions",
@@ -36,7 +36,7 @@ _STALLS = {
 
 def _against_ideal(kernel: Kernel, analysis: Analysis, name: str) -> str | None:
     derived = analysis.derived
-    counts = derived.rehearsal.columns if derived and not derived.is_partial else kernel.counts
+    counts = derived.emulation.columns if derived and not derived.is_partial else kernel.counts
     actual, ideal = (
         sum(counts.get(column, [])) or kernel.counters.get(column, 0)
         for column in (name, f"{name}_ideal")
@@ -75,9 +75,9 @@ def counters_of(kernel: Kernel, analysis: Analysis) -> dict[str, float]:
 def _loops(analysis: Analysis) -> Iterator[str]:
     code, derived = analysis.code, analysis.derived
     heads = [code.ops[first] for first, _ in code.loops] if code else []
-    for head in sorted(heads, key=lambda op: -op.executed)[:_MOST_LOOPS]:
+    for head in sorted(heads, key=lambda op: -op.executed)[:_MAX_LOOPS]:
         if code and head.executed and (entries := code.entries(head.index)):
-            known = derived is None or derived.rehearsal.claim(head, "executed") is not None
+            known = derived is None or derived.emulation.claim(head, "executed") is not None
             yield units.count(head.executed / entries) if known else "unknown"
 
 

@@ -15,7 +15,7 @@ _ORDER: tuple[Category, ...] = (
     "host_once", "context", "compile", "allocation", "copy_to_device", "host_recurring", "launch",
     "kernels", "copy_on_device", "waiting", "copy_to_host", "shutdown",
 )  # fmt: skip
-_LEAST_STEP = 0.01
+_MIN_STEP = 0.01
 
 
 def _timeline(diagnosis: Diagnosis) -> Plot | None:
@@ -34,7 +34,7 @@ def _timeline(diagnosis: Diagnosis) -> Plot | None:
 
 
 def _waterfall(contest: Contest) -> Plot:
-    least = _LEAST_STEP * contest.gpu_seconds
+    least = _MIN_STEP * contest.gpu_seconds
     lines = [(c, contest.ledger[c]) for c in _ORDER if c in contest.ledger]
     steps = [(words.CATEGORY_NAMES[c], s) for c, s in lines if s >= least or c == "kernels"]
     if rest := sum(s for c, s in lines if s < least and c != "kernels"):

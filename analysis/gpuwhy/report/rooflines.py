@@ -6,12 +6,12 @@ from gpuwhy.diagnosis.bench import main_kernel
 from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.model import usage
 from gpuwhy.model.implied import ceilings_of
-from gpuwhy.plots.roofline import MOST_POINTS, Point, Roofline
+from gpuwhy.plots.roofline import MAX_POINTS, Point, Roofline
 from gpuwhy.profile.format import Ceilings, Kernel
 from gpuwhy.report import measurements
 
 # A precision gets its roof when it holds this share of some kernel's arithmetic.
-_LEAST_SHARE = 0.1
+_MIN_SHARE = 0.1
 
 
 def _dram_bytes(diagnosis: Diagnosis, kernel: Kernel) -> float:
@@ -31,20 +31,20 @@ def _chart(
     measured = diagnosis.profile.ceilings is not None
     slopes = {"DRAM": ceilings.dram_read} | ({"L2": ceilings.l2_read} if measured else {})
     if "FLOP" not in work:
-        return Roofline("B", work, points[:MOST_POINTS], slopes, {"L1": ceilings.shared_read})
+        return Roofline("B", work, points[:MAX_POINTS], slopes, {"L1": ceilings.shared_read})
     counts = [_flops(diagnosis, kernel) for kernel in kernels]
     used = {
         name
         for flops in counts
         for name, count in flops.items()
-        if count and count >= _LEAST_SHARE * sum(flops.values())
+        if count and count >= _MIN_SHARE * sum(flops.values())
     }
     flats = {"FP32": ceilings.fp32_flops}
     if "fp64" in used:
         flats["FP64"] = ceilings.fp64_flops
     if "tensor" in used and not math.isnan(ceilings.tensor_flops):
         flats["tensor (mma.sync)" if measured else "tensor"] = ceilings.tensor_flops
-    return Roofline("FLOP", work, points[:MOST_POINTS], slopes, flats)
+    return Roofline("FLOP", work, points[:MAX_POINTS], slopes, flats)
 
 
 def of_case(diagnosis: Diagnosis, case: str) -> Roofline | None:

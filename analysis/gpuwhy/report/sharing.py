@@ -8,8 +8,8 @@ from multiprocessing.connection import Connection
 Job = Callable[[], str]
 
 # A copy has to do this many to repay its start.
-_LEAST_JOBS = 4
-_MOST_PROCESSES = 8
+_MIN_JOBS = 4
+_MAX_PROCESSES = 8
 
 
 def _serve(jobs: Sequence[Job], reader: Connection, writer: Connection) -> None:
@@ -35,7 +35,7 @@ def _start(jobs: Sequence[Job]) -> Callable[[], list[str]]:
 
 def run(jobs: Sequence[Job], cores: int) -> list[str]:
     """The results, in the jobs' order."""
-    count = max(min(cores, len(jobs) // _LEAST_JOBS, _MOST_PROCESSES), 1)
+    count = max(min(cores, len(jobs) // _MIN_JOBS, _MAX_PROCESSES), 1)
     others = [_start(jobs[k::count]) for k in range(1, count)]
     done = [""] * len(jobs)
     done[::count] = [job() for job in jobs[::count]]

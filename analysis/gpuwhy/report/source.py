@@ -12,7 +12,7 @@ from gpuwhy.profile.format import Profile
 from gpuwhy.report.words import printable
 
 CONTEXT = 2
-MOST_DIFFED_LINES = 2000
+MAX_DIFFED_LINES = 2000
 
 _CUDA, _PYTHON = (get_lexer_by_name(name, stripnl=False) for name in ("cuda", "python"))
 _FORMATTER: "HtmlFormatter[str]" = HtmlFormatter(nowrap=True)
@@ -47,7 +47,7 @@ def _code_of(profile: Profile, variant_id: str | None) -> list[str]:
     """A variant's file, less its opening comment and its registration."""
     file = next((variant.file for variant in profile.variants if variant.id == variant_id), None)
     lines = [text for _, text in sorted(profile.sources.get(file or "", {}).items())][
-        :MOST_DIFFED_LINES
+        :MAX_DIFFED_LINES
     ]
     first = next((i for i, text in enumerate(lines) if not text.startswith("//")), 0)
     last = next((i for i, text in enumerate(lines) if "gpuwhy::Variant" in text), len(lines))

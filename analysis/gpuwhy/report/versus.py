@@ -6,7 +6,7 @@ from gpuwhy.diagnosis.versus.contests import beats
 from gpuwhy.report.words import CATEGORY_NAMES
 
 SCOPE_NAMES = {"process": "whole process", "first": "first time", "warm": "once warm"}
-_MOST_BLAMED, _LEAST_BLAMED = 3, 0.05
+_MAX_BLAMED, _MIN_BLAMED = 3, 0.05
 
 
 def shown(versus: Versus) -> list[Contest]:
@@ -34,8 +34,8 @@ def headline(versus: Versus) -> str:
 
 
 def blame(contest: Contest) -> str:
-    least = _LEAST_BLAMED * contest.gpu_seconds
-    large = [c for c in contest.blamed if contest.ledger[c] >= least][:_MOST_BLAMED]
+    least = _MIN_BLAMED * contest.gpu_seconds
+    large = [c for c in contest.blamed if contest.ledger[c] >= least][:_MAX_BLAMED]
     lines = "; ".join(f"{CATEGORY_NAMES[c]} ({units.seconds(contest.ledger[c])})" for c in large)
     return lines + "; and more" * (large != contest.blamed)
 

@@ -19,8 +19,8 @@ from gpuwhy.report.glossary import Glossary
 
 _TEMPLATES = Path(__file__).parent / "templates"
 #: The kernels that get a card. All get a row.
-MOST_KERNELS = 50
-MOST_BARS = 6
+MAX_KERNELS = 50
+MAX_BARS = 6
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,14 @@ def _kernel_view(diagnosis: Diagnosis, row: KernelRow) -> KernelView:
     if analysis.totals and kernel.timed:
         demands = {resource: s * whole for resource, s in analysis.totals.usage.shares.items()}
     used = [demand for demand in demands.items() if demand[1]]
-    for resource, seconds in sorted(used, key=lambda demand: -demand[1])[:MOST_BARS]:
+    for resource, seconds in sorted(used, key=lambda demand: -demand[1])[:MAX_BARS]:
         label = RESOURCE_NAMES[resource].removeprefix("the ")
         bars.append(Bar(label, seconds, min(seconds / whole, 1), resource == row.bound))
     return KernelView(row, kernel, bars, list(measurements.of_kernel(kernel, analysis)))
 
 
 def by_time(diagnosis: Diagnosis, rows: list[KernelRow]) -> list[KernelView]:
-    ordered = sorted(rows, key=lambda row: -(row.total_seconds or 0))[:MOST_KERNELS]
+    ordered = sorted(rows, key=lambda row: -(row.total_seconds or 0))[:MAX_KERNELS]
     return [_kernel_view(diagnosis, row) for row in ordered]
 
 

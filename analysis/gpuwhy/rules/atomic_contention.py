@@ -15,15 +15,15 @@ from collections.abc import Iterator
 from gpuwhy import units
 from gpuwhy.model.code import Op, executions
 from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.load import SECTOR_BYTES
+from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions, estimated
 
 #: Atomics that keep no more than this many of the L2's slices busy have few addresses.
-MOST_SLICES = 24
-LEAST_UPDATES_A_SECTOR = 4
-LEAST_SHARED_TURNS = 4
+MAX_SLICES = 24
+MIN_UPDATES_A_SECTOR = 4
+MIN_SHARED_TURNS = 4
 _COMBINED = 1 / 64
-LEAST_BUSY = 0.5
+MIN_BUSY = 0.5
 TOTALS = Needs("memory tables", ("l2_cycles", "l2_atomic_cycles", "l2_atomic_cycles_busiest_slice"))
 
 _FIX = (
@@ -55,16 +55,13 @@ def _in_global(kernel: KernelFacts) -> Iterator[KernelCause]:
     sectors = sum(op.sectors for op in atomics)
     slices = _slices(counters)
     # What was updated passed through DRAM, or else fits in the L2.
-    footprint = max(model.load.dram_write_bytes, kernel.card.l2_bytes)
-    if (
-        not 0 < slices <= MOST_SLICES
-        and SECTOR_BYTES * sectors < LEAST_UPDATES_A_SECTOR * footprint
-    ):
+    footprint = max(model.workload.dram_write_bytes, kernel.card.l2_bytes)
+    if not 0 < slices <= MAX_SLICES and SECTOR_BYTES * sectors < MIN_UPDATES_A_SECTOR * footprint:
         return
     # Combining them in shared memory has its own price, of a few passes each.
     after = model.without(atomics).scaled(atomic_seconds=_COMBINED)
     after = after.changed(
-        instructions=model.load.instructions,
+        instructions=model.workload.instructions,
         shared_wavefronts=after.shared_wavefronts + 3 * executions(atomics),
         balance=max(after.balance, 0.95) if model.waves >= 1 else after.balance,
     )
@@ -91,12 +88,12 @@ def _in_shared(kernel: KernelFacts) -> Iterator[KernelCause]:
     for op in retrying:
         first, last = code.loops[op.loop]
         entries = code.entries(first)
-        if op.executed >= LEAST_SHARED_TURNS * entries > 0:
+        if op.executed >= MIN_SHARED_TURNS * entries > 0:
             shares |= dict.fromkeys(code.ops[first : last + 1], 1 - 2 * entries / op.executed)
     queued = [
         op
         for op in atomics
-        if op not in shares and op.wavefronts >= 2 * LEAST_SHARED_TURNS * op.wavefronts_ideal > 0
+        if op not in shares and op.wavefronts >= 2 * MIN_SHARED_TURNS * op.wavefronts_ideal > 0
     ]
     guilty = [op for op in atomics if op in shares] + queued
     if not guilty:
@@ -127,7 +124,7 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
 
 def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     busy, slices = kernel.usage.shares.get("atomics", 0), _slices(kernel.counters)
-    if busy < LEAST_BUSY or slices > MOST_SLICES:
+    if busy < MIN_BUSY or slices > MAX_SLICES:
         return
     yield KernelCause(
         "atomics queue for a few addresses in global memory",

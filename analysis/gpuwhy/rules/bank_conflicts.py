@@ -19,12 +19,12 @@ from dataclasses import replace
 
 from gpuwhy import units
 from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.unlaunched import Unlaunched
+from gpuwhy.model.static_kernel import StaticKernel
 from gpuwhy.rules import strides
 from gpuwhy.rules.base import Evidence, KernelCause, Needs, estimated
 
 #: Of all the shared wavefronts, the share that must be wasted.
-LEAST_WASTE = 0.25
+MIN_WASTE = 0.25
 _CYCLES_A_WAVEFRONT = 2
 #: Lanes that pick their banks at random take about 3.5 passes.
 _BEYOND_CHANCE = 4
@@ -48,13 +48,13 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     conflicts = [op for op in strides.conflicting(code) if op not in symptoms]
     excess = strides.excess_wavefronts(conflicts)
     wasted = sum(excess.values())
-    if not conflicts or wasted < LEAST_WASTE * sum(op.wavefronts for op in code.ran):
+    if not conflicts or wasted < MIN_WASTE * sum(op.wavefronts for op in code.ran):
         return
     passes, ideal = (
         sum(op.wavefronts for op in conflicts),
         sum(op.wavefronts_ideal for op in conflicts),
     )
-    after = kernel.model.load.less(
+    after = kernel.model.workload.less(
         shared_wavefronts=wasted, path_cycles=_CYCLES_A_WAVEFRONT * wasted
     )
     yield replace(_cause(passes, ideal), after=after, blame=excess)
@@ -63,7 +63,7 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
 def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     counters = kernel.counters
     passes, ideal = counters["wavefronts"], counters["wavefronts_ideal"]
-    if not passes >= strides.LEAST_EXCESS * ideal > 0 or counters.get("shared_atomics"):
+    if not passes >= strides.MIN_EXCESS * ideal > 0 or counters.get("shared_atomics"):
         return
     no_atomics = "shared_atomics" in counters
     if kernel.is_regular("wavefronts") or (no_atomics and passes >= _BEYOND_CHANCE * ideal):
@@ -71,7 +71,7 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
         yield replace(_cause(passes, ideal), relief={"l1": kept, "memory": kept})
 
 
-def check_binary(kernel: Unlaunched) -> Iterator[KernelCause]:
+def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     code = kernel.large
     plain = {
         op: stride[0]
@@ -81,11 +81,7 @@ def check_binary(kernel: Unlaunched) -> Iterator[KernelCause]:
         and op.wavefronts >= _PLAIN_DEGREE * op.wavefronts_ideal
     }
     excess = strides.excess_wavefronts(list(plain))
-    if (
-        code
-        and plain
-        and sum(excess.values()) >= LEAST_WASTE * sum(op.wavefronts for op in code.ran)
-    ):
+    if code and plain and sum(excess.values()) >= MIN_WASTE * sum(op.wavefronts for op in code.ran):
         worst = max(excess, key=excess.__getitem__)
         cause = _cause(worst.wavefronts, worst.wavefronts_ideal)
         apart = estimated(f"neighbouring lanes are {units.size(plain[worst])} apart")

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from gpuwhy.model.code import Op
-from gpuwhy.model.load import Load
 from gpuwhy.model.usage import Relief
+from gpuwhy.model.workload import Workload
 
 #: A real flaw that would gain less is a note, and a smaller lead is a draw.
-LEAST_GAIN = 1.1
+MIN_GAIN = 1.1
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ class Cause:
     fixes: Mapping[str, str] = field(default_factory=dict)
     #: Rules whose findings here would be symptoms of this one.
     absorbs: tuple[str, ...] = ()
-    #: Worth knowing, but not a fault that the user can be sure to mend.
+    #: Worth knowing, but not a fault that the user can be sure to fix.
     note_only: bool = False
 
 
 @dataclass(frozen=True)
 class KernelCause(Cause):
     #: The load once it is fixed. None where the point is not speed.
-    after: Load | None = None
+    after: Workload | None = None
     #: The same, for a kernel that is known only by its totals.
     relief: Relief | None = None
     #: The guilty instructions, each with its weight.

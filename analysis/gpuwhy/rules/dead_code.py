@@ -20,12 +20,12 @@ from dataclasses import replace
 from gpuwhy import units
 from gpuwhy.model.code import CHANCE, KernelCode, Op
 from gpuwhy.model.facts import CodeFacts, TotalFacts
-from gpuwhy.model.unlaunched import Unlaunched
+from gpuwhy.model.static_kernel import StaticKernel
 from gpuwhy.rules import KERNEL_RULES
 from gpuwhy.rules.base import Evidence, KernelCause, Needs
 
 #: An empty kernel sets its stack pointer and exits. Even a bounds check takes more than this.
-MOST_INSTRUCTIONS = 3
+MAX_INSTRUCTIONS = 3
 TOTALS = Needs("instruction totals", ("instructions",))
 
 
@@ -59,10 +59,10 @@ def check(kernel: CodeFacts) -> Iterator[KernelCause]:
 
 def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     each = kernel.counters["instructions"] / kernel.warps
-    if 0 < each <= MOST_INSTRUCTIONS and kernel.launch.blocks > 1:
+    if 0 < each <= MAX_INSTRUCTIONS and kernel.launch.blocks > 1:
         yield _cause(f"a warp runs {units.counted(each, 'instruction')}, too few for a store", {})
 
 
-def check_binary(kernel: Unlaunched) -> Iterator[KernelCause]:
+def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     for cause in _emptied(kernel.code) if kernel.may_take_pointers else ():
         yield replace(cause, summary=cause.summary.partition(":")[0])

@@ -13,8 +13,8 @@ from dataclasses import replace
 from gpuwhy import units
 from gpuwhy.model.code import KernelCode
 from gpuwhy.model.facts import CodeFacts, KernelFacts
-from gpuwhy.model.load import SECTOR_BYTES, Load
-from gpuwhy.model.unlaunched import Unlaunched
+from gpuwhy.model.static_kernel import StaticKernel
+from gpuwhy.model.workload import SECTOR_BYTES, Workload
 from gpuwhy.rules import KERNEL_RULES
 from gpuwhy.rules.base import Evidence, KernelCause, by_executions
 
@@ -23,8 +23,8 @@ _LEFT = 0.08
 _OVERHEAD_ON_REAL_WORK = 1.5
 
 
-def _optimised(kernel: KernelFacts) -> Load:
-    load = kernel.model.load
+def _optimised(kernel: KernelFacts) -> Workload:
+    load = kernel.model.workload
     real = sum(op.executed for op in kernel.code.ran if op.flops or op.is_global or op.is_shared)
     left = min(max(_LEFT, _OVERHEAD_ON_REAL_WORK * real / max(load.instructions, 1)), 1)
     loads, stores = kernel.counters["global_load_sectors"], kernel.counters["global_store_sectors"]
@@ -56,12 +56,12 @@ def check(kernel: CodeFacts) -> Iterator[KernelCause]:
         return
     cause = _cause(kernel.code)
     if isinstance(kernel, KernelFacts):
-        each = kernel.model.load.instructions / kernel.warps
+        each = kernel.model.workload.instructions / kernel.warps
         evidence = [*cause.evidence, Evidence(f"a warp runs {units.count(each)} instructions")]
         cause = replace(cause, evidence=evidence, after=_optimised(kernel))
     yield cause
 
 
-def check_binary(kernel: Unlaunched) -> Iterator[KernelCause]:
+def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     if kernel.code.debug:
         yield _cause(kernel.code)

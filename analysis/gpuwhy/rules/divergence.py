@@ -22,16 +22,16 @@ from gpuwhy.rules.base import Evidence, KernelCause, Needs
 from gpuwhy.rules.lanes import idle_lanes
 
 #: Of all the instructions, the share that idle lanes must waste.
-LEAST_WASTE = 0.25
+MIN_WASTE = 0.25
 #: Of the lanes that have a thread, the share that is active. The tail of a tree idles fewer.
-MOST_ACTIVE = 0.7
+MAX_ACTIVE = 0.7
 TOTALS = Needs("instruction totals", ("instructions", "lane_instructions"))
 
 
 def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     code = kernel.code
     idle, _ = idle_lanes(code)
-    if idle.wasted < LEAST_WASTE * code.executed:
+    if idle.wasted < MIN_WASTE * code.executed:
         return
     lanes = sum(op.lanes for op in code.ran) / code.executed
     yield KernelCause(
@@ -49,7 +49,7 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
 def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     lanes = kernel.counters["lane_instructions"] / max(kernel.counters["instructions"], 1)
     active = lanes / (32 * kernel.fill)
-    if not 0 < active <= MOST_ACTIVE:
+    if not 0 < active <= MAX_ACTIVE:
         return
     yield KernelCause(
         f"lanes of a warp wait for each other, which wastes {units.percent(1 - active)} of the"

@@ -23,18 +23,18 @@ from collections.abc import Iterator
 from gpuwhy import units
 from gpuwhy.model.code import KernelCode, Op, executions
 from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.unlaunched import Unlaunched
+from gpuwhy.model.static_kernel import StaticKernel
 from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions, estimated
 
 #: Of all the instructions, the share that must be double arithmetic or conversions.
-LEAST_SHARE = 0.05
+MIN_SHARE = 0.05
 #: Or, where doubles are slow, the share of the other instructions' time that they must take.
-LEAST_TIME_SHARE = 0.5
+MIN_TIME_SHARE = 0.5
 # Division, roots and polynomials need about half as many steps for a float.
 _FLOAT_ROUTINE = 0.5
 _WITHOUT_CONVERSIONS = 0.3
 #: A full warp of floats fills 4 sectors, or 5 when misaligned; of doubles, 8.
-MOST_SECTORS_A_REQUEST = 5
+MAX_SECTORS_A_REQUEST = 5
 _FULL_WARP = 28
 TOTALS = Needs(
     "memory tables",
@@ -65,7 +65,7 @@ def _reads_table(code: KernelCode, load: Op) -> bool:
 def _least_share(conversions: list[Op], slowness: int | None) -> float:
     # The float sine of a large angle narrows a double of its own, but widens nothing.
     widens = any(op.opcode == "F2F" and op.modifiers[0] == "F64" for op in conversions)
-    return min(LEAST_SHARE, LEAST_TIME_SHARE / slowness) if widens and slowness else LEAST_SHARE
+    return min(MIN_SHARE, MIN_TIME_SHARE / slowness) if widens and slowness else MIN_SHARE
 
 
 def _widened(code: KernelCode, slowness: int | None) -> tuple[list[Op], list[Op]]:
@@ -146,7 +146,7 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
 def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     counters = kernel.counters
     doubles, lanes = counters["flops_fp64"], counters["lane_instructions"]
-    if doubles < LEAST_SHARE * lanes or not lanes >= _FULL_WARP * counters["instructions"] > 0:
+    if doubles < MIN_SHARE * lanes or not lanes >= _FULL_WARP * counters["instructions"] > 0:
         return
     loads, stores = (
         counters[f"global_{access}_sectors"] / max(counters[f"global_{access}_requests"], 1)
@@ -154,7 +154,7 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     )
     # Loads of doubles may be shared among lanes, and one lane may store a warp's result.
     each_stores = stores > 1.5 and counters["global_store_requests"] >= 0.9 * kernel.warps
-    if not each_stores or max(loads, stores) > MOST_SECTORS_A_REQUEST:
+    if not each_stores or max(loads, stores) > MAX_SECTORS_A_REQUEST:
         return
     yield KernelCause(
         "data that is not double is worked on in double",
@@ -168,7 +168,7 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     )
 
 
-def check_binary(kernel: Unlaunched) -> Iterator[KernelCause]:
+def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     # Without F2F nothing is narrowed, and tracing each widened integer instead is slow.
     if kernel.ordinary is None or not any(
         op.opcode == "F2F" and "F64" in op.modifiers for op in kernel.ordinary.ran

@@ -15,8 +15,8 @@ from gpuwhy.profile.program import Failure
 from gpuwhy.profile.types import Launch
 from gpuwhy.rules.base import Cause, Evidence
 
-MOST_THREADS_PER_BLOCK = 1024
-MOST_GRID_Y_Z = 65535
+MAX_THREADS_PER_BLOCK = 1024
+MAX_GRID_Y_Z = 65535
 SHARED_WITHOUT_OPT_IN = 48 * 1024
 
 _CHECK = "and check cudaGetLastError() after each launch"
@@ -25,12 +25,12 @@ _CHECK = "and check cudaGetLastError() after each launch"
 def _refusal(launch: Launch | None, card: Card | None) -> str:
     if launch is None:
         return "build the kernel for this card's architecture"
-    if launch.threads_per_block > MOST_THREADS_PER_BLOCK:
-        return f"use at most {MOST_THREADS_PER_BLOCK} threads a block"
+    if launch.threads_per_block > MAX_THREADS_PER_BLOCK:
+        return f"use at most {MAX_THREADS_PER_BLOCK} threads a block"
     if not launch.blocks or not launch.threads_per_block:
         return "round the grid up, so that it is never empty"
-    if max(launch.grid[1:]) > MOST_GRID_Y_Z:
-        return f"keep the grid's y and z at or under {MOST_GRID_Y_Z:,}"
+    if max(launch.grid[1:]) > MAX_GRID_Y_Z:
+        return f"keep the grid's y and z at or under {MAX_GRID_Y_Z:,}"
     if card and launch.dynamic_shared > card.shared_per_sm:
         return "ask for less shared memory"
     if launch.dynamic_shared > SHARED_WITHOUT_OPT_IN:

@@ -16,13 +16,13 @@ from gpuwhy import units
 from gpuwhy.model.program import ProgramFacts
 from gpuwhy.rules.base import Evidence, ProgramCause
 
-LEAST_LAUNCHES = 100
+MIN_LAUNCHES = 100
 
 
 def check(program: ProgramFacts) -> Iterator[ProgramCause]:
     launches = [calls for calls in program.loops("launch") if not calls.in_graph]
     count = sum(calls.count for calls in launches)
-    if count < LEAST_LAUNCHES:
+    if count < MIN_LAUNCHES:
         return
     idle = sum(c.exposed_seconds + c.lead_idle_seconds * program.is_dispatch(c) for c in launches)
     kernels = program.seconds("kernels")

@@ -20,9 +20,9 @@ from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions
 from gpuwhy.rules.lanes import idle_lanes
 
 #: The mean multiprocessor's busy time over the busiest's; and achieved over possible occupancy.
-MOST_BALANCE = 0.75
-MOST_SLOT_USE = 0.5
-LEAST_WASTE = 0.25
+MAX_BALANCE = 0.75
+MAX_SLOT_USE = 0.5
+MIN_WASTE = 0.25
 # Shorter warps leave their slots empty for want of new blocks, not for want of balance.
 _LONG_LIFE_CYCLES = 10_000
 _EVEN = 0.97
@@ -49,10 +49,10 @@ def _uneven(balance: float) -> Evidence:
 
 def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     code, model, counters = kernel.code, kernel.model, kernel.counters
-    evidence, after, blame = [], model.load, by_executions(code.ran)
+    evidence, after, blame = [], model.workload, by_executions(code.ran)
 
     _, ragged = idle_lanes(code)
-    if ragged.wasted >= LEAST_WASTE * code.executed:
+    if ragged.wasted >= MIN_WASTE * code.executed:
         share = units.percent(ragged.wasted / code.executed)
         evidence.append(
             Evidence(f"lanes that have finished their loop waste {share} of the instructions")
@@ -61,11 +61,11 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
 
     balance = _balance(counters)
     fills_card = kernel.launch.blocks >= kernel.card.sms and model.roof[1] < NEAR_ROOF
-    if fills_card and balance <= MOST_BALANCE:
+    if fills_card and balance <= MAX_BALANCE:
         evidence.append(_uneven(balance))
     slot_use = model.achieved_occupancy / (model.occupancy.theoretical * min(model.waves, 1))
     long_lived = counters["warp_cycles"] / kernel.warps >= _LONG_LIFE_CYCLES
-    if fills_card and long_lived and slot_use <= MOST_SLOT_USE and model.bound == "latency":
+    if fills_card and long_lived and slot_use <= MAX_SLOT_USE and model.bound == "latency":
         evidence.append(
             Evidence(
                 f"warps that finish early leave {units.percent(1 - slot_use)} of their slots empty"
@@ -88,7 +88,7 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     balance = _balance(kernel.counters)
     # With few blocks for each multiprocessor, one block more or less is imbalance enough.
     fills_card = kernel.launch.blocks >= _BLOCKS_TO_EVEN_OUT * kernel.counters["sms"]
-    if fills_card and 0 < balance <= MOST_BALANCE and kernel.usage.busiest < NEAR_ROOF:
+    if fills_card and 0 < balance <= MAX_BALANCE and kernel.usage.busiest < NEAR_ROOF:
         yield KernelCause(
             _SUMMARY,
             [_uneven(balance)],

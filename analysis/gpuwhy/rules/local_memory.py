@@ -19,20 +19,20 @@ from gpuwhy import units
 from gpuwhy.model import usage
 from gpuwhy.model.code import KernelCode, Op, executions
 from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.load import SECTOR_BYTES, Load
-from gpuwhy.model.unlaunched import Unlaunched
+from gpuwhy.model.static_kernel import StaticKernel
+from gpuwhy.model.workload import SECTOR_BYTES, Workload
 from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions, estimated
 
 #: Of all the loads and stores, the share that must be local.
-LEAST_SHARE = 0.1
-LEAST_SECTOR_SHARE = 0.5
+MIN_SHARE = 0.1
+MIN_SECTOR_SHARE = 0.5
 TOTALS = Needs(
     "memory tables",
     ("local_load_sectors", "local_store_sectors", "global_load_sectors", "global_store_sectors"),
 )
 
 
-def _in_registers(kernel: KernelFacts, local: list[Op]) -> Load:
+def _in_registers(kernel: KernelFacts, local: list[Op]) -> Workload:
     counters = kernel.counters
     loads, stores = counters["global_load_sectors"], counters["global_store_sectors"]
     reads = loads / max(loads + counters.get("local_load_sectors", 0), 1)
@@ -52,7 +52,7 @@ def _much_used(code: KernelCode) -> tuple[list[Op], float]:
     """The local accesses and their share of all, unless that is small."""
     local = [op for op in code.ran if op.space == "local" or op.local_sectors]
     share = executions(local) / max(executions(op for op in code.ran if op.pipe == "lsu"), 1)
-    return (local if share >= LEAST_SHARE else []), share
+    return (local if share >= MIN_SHARE else []), share
 
 
 def _cause(
@@ -106,7 +106,7 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     counters = kernel.counters
     local = counters["local_load_sectors"] + counters["local_store_sectors"]
     wanted = counters["global_load_sectors"] + counters["global_store_sectors"]
-    if not local or (share := local / (local + wanted)) < LEAST_SECTOR_SHARE:
+    if not local or (share := local / (local + wanted)) < MIN_SECTOR_SHARE:
         return
     # Shared memory passes through the L1 too, and stays.
     shared = counters.get("shared_wavefronts", 0) / max(counters.get("l1_wavefronts", 0), 1)
@@ -130,7 +130,7 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     )
 
 
-def check_binary(kernel: Unlaunched) -> Iterator[KernelCause]:
+def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     code = kernel.ordinary
     local, share = _much_used(code) if code else ([], 0)
     if code and any(op.access == "load" for op in local):

@@ -22,14 +22,14 @@ from gpuwhy.model.usage import ARITHMETIC, Shares
 from gpuwhy.profile.types import Launch
 from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions
 
-MOST_OCCUPANCY = 0.5
-LEAST_FILL = 0.8
+MAX_OCCUPANCY = 0.5
+MIN_FILL = 0.8
 GOOD_BLOCK = 256
 # Past this, capping the registers only trades the wait for spills.
-_MOST_FROM_REGISTERS = 2
+_MAX_FROM_REGISTERS = 2
 # Totals do not show how much a warp has in flight, so they must show more idleness.
-_MOST_FROM_TOTALS = 0.34
-_MOST_BUSY = 0.55
+_MAX_FROM_TOTALS = 0.34
+_MAX_BUSY = 0.55
 _TENSOR_CODE = 0.1
 _LIMITS: dict[Limiter, str] = {
     "threads": "blocks_by_threads",
@@ -44,7 +44,7 @@ TOTALS = Needs(
 
 
 def _small_blocks(fill: float, limiter: Limiter) -> bool:
-    return fill < LEAST_FILL or limiter == "blocks"
+    return fill < MIN_FILL or limiter == "blocks"
 
 
 def _cause(
@@ -59,7 +59,7 @@ def _cause(
         )
         fix = f"launch blocks of {GOOD_BLOCK} threads, or another multiple of 32"
     elif limiter == "registers":
-        growth = min(growth, _MOST_FROM_REGISTERS)
+        growth = min(growth, _MAX_FROM_REGISTERS)
         summary = f"{launch.registers} registers a thread leave too few warps to hide the waits"
         fix = (
             "keep fewer values alive, or cap the registers with __launch_bounds__ and check for"
@@ -77,7 +77,7 @@ def _cause(
             + ("" if achieved is None else f", and {units.percent(achieved)} were")
         )
     ]
-    if fill < LEAST_FILL:
+    if fill < MIN_FILL:
         evidence.append(Evidence(f"each warp has only {32 * fill:.0f} of its 32 lanes"))
     fixes = {"triton": "raise num_warps, or use smaller blocks or fewer stages"}
     symptoms = ("thin-threads", "small-grid")
@@ -91,15 +91,16 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     waiting = max(demands["latency"], demands["dispatch"]) >= 0.9 * max(
         demands[roof] for roof in ROOFS
     )
-    starved = limit.theoretical <= MOST_OCCUPANCY and waiting and model.waves > 0.75
-    if not starved and (fill >= LEAST_FILL or model.waves < 0.25):
+    starved = limit.theoretical <= MAX_OCCUPANCY and waiting and model.waves > 0.75
+    if not starved and (fill >= MIN_FILL or model.waves < 0.25):
         return
 
     cause, growth = _cause(launch, fill, limit.limiter, limit.theoretical, model.achieved_occupancy)
     # Full warps do the same work in fewer instructions. A grid that only just fills the card gets
     # its further warps by sharing the work more finely.
-    load = model.load.work_scaled(fill).changed(
-        l2_read_sectors=model.load.l2_read_sectors, l2_write_sectors=model.load.l2_write_sectors
+    load = model.workload.work_scaled(fill).changed(
+        l2_read_sectors=model.workload.l2_read_sectors,
+        l2_write_sectors=model.workload.l2_write_sectors,
     )
     after = load.scaled(warps_per_sm=growth, warps=fill * (growth if model.waves < growth else 1))
     if _small_blocks(fill, limit.limiter):
@@ -114,13 +115,13 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     theoretical = max(counters["occupancy_limit_percent"] / 100, 0.01)
     limiter = min(_LIMITS, key=lambda limit: counters[_LIMITS[limit]])
     starved = (
-        theoretical <= (MOST_OCCUPANCY if limiter == "blocks" else _MOST_FROM_TOTALS)
+        theoretical <= (MAX_OCCUPANCY if limiter == "blocks" else _MAX_FROM_TOTALS)
         and limiter != "threads"
-        and usage.busiest <= _MOST_BUSY
+        and usage.busiest <= _MAX_BUSY
         and usage.shares.get("tensor", 0) < _TENSOR_CODE
         and counters["waves"] > 0.75
     )
-    if not starved and (fill >= LEAST_FILL or counters["waves"] < 0.25):
+    if not starved and (fill >= MIN_FILL or counters["waves"] < 0.25):
         return
     cause, growth = _cause(kernel.launch, fill, limiter, theoretical, usage.achieved_occupancy)
     relief: Shares = dict.fromkeys((*ARITHMETIC, "l1"), fill)

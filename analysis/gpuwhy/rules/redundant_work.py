@@ -19,8 +19,8 @@ from gpuwhy.model.code import BLOCK_AXES, CHANCE, DATA, THREAD_AXES, Op, executi
 from gpuwhy.model.facts import KernelFacts
 from gpuwhy.rules.base import Evidence, KernelCause, by_executions, estimated
 
-LEAST_REPEATS = 8
-LEAST_SHARE = 0.3
+MIN_REPEATS = 8
+MIN_SHARE = 0.3
 _WARP = 32
 
 
@@ -63,7 +63,7 @@ def _unread_axes(kernel: KernelFacts) -> KernelCause | None:
         ],
         f"use {names} to give each its own share of the data, or launch with 1 along that axis",
         absorbs=("repeated-loads",),
-        after=kernel.model.load.work_scaled(1 / repeats),
+        after=kernel.model.workload.work_scaled(1 / repeats),
         blame=by_executions(op for op in code.ran if op.is_global),
         always_a_flaw=True,
     )
@@ -77,7 +77,7 @@ def _repeats(kernel: KernelFacts) -> dict[Op, int]:
     for op in code.ran:
         mask = code.measured_dependences[op.index]
         computes = op.flops or op.opcode == "MUFU" or mask & DATA
-        if op.is_arithmetic and computes and not mask & CHANCE and by_mask[mask] >= LEAST_REPEATS:
+        if op.is_arithmetic and computes and not mask & CHANCE and by_mask[mask] >= MIN_REPEATS:
             shared[op] = by_mask[mask]
             if mask != code.dependences[op.index]:  # Only measured, and so only known of a warp.
                 shared[op] = min(shared[op], _WARP)
@@ -90,7 +90,7 @@ def _repeats(kernel: KernelFacts) -> dict[Op, int]:
 def _shared_values(kernel: KernelFacts) -> KernelCause | None:
     code, shared = kernel.code, _repeats(kernel)
     arithmetic = executions(op for op in code.ran if op.flops) or code.executed
-    if not shared or executions(shared) < LEAST_SHARE * arithmetic:
+    if not shared or executions(shared) < MIN_SHARE * arithmetic:
         return None
     loads = [
         op
@@ -103,7 +103,7 @@ def _shared_values(kernel: KernelFacts) -> KernelCause | None:
         body = [op for op in code.ran if op.loop == loop]
         if all(op in wasted or not (op.flops or op.reads_memory or op.has_effect) for op in body):
             wasted.update(body)
-    if executions(wasted) < LEAST_SHARE * code.executed:
+    if executions(wasted) < MIN_SHARE * code.executed:
         return None
     repeats = shared[max(shared, key=lambda op: op.executed)]
     share = 1 - 1 / min(repeats, max(kernel.launch.threads_per_block, _WARP))

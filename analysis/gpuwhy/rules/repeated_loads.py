@@ -15,12 +15,12 @@ from gpuwhy import units
 from gpuwhy.model.code import Op, executions
 from gpuwhy.model.demands import ROOFS
 from gpuwhy.model.facts import KernelFacts
-from gpuwhy.model.load import SECTOR_BYTES
+from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.rules.base import Evidence, KernelCause, by_executions, estimated
 
-LEAST_REUSE = 4
+MIN_REUSE = 4
 #: The loads and their addresses must be this share of the instructions, or else be the bound.
-LEAST_SHARE = 0.3
+MIN_SHARE = 0.3
 _TILE = 8
 # A tiled kernel holds more registers and fewer warps, and does not keep its pipes full.
 _TILED_EFFICIENCY = 0.85
@@ -55,8 +55,8 @@ def _repeated(kernel: KernelFacts) -> dict[Op, float]:
     if staged:
         reuse |= dict.fromkeys(from_shared, sum(op.bytes for op in from_shared) / staged)
     # One load a thread of a common value is no repetition to speak of.
-    often = executions(reuse) >= LEAST_REUSE * kernel.warps
-    return {op: times for op, times in reuse.items() if often and times >= LEAST_REUSE}
+    often = executions(reuse) >= MIN_REUSE * kernel.warps
+    return {op: times for op, times in reuse.items() if often and times >= MIN_REUSE}
 
 
 def check(kernel: KernelFacts) -> Iterator[KernelCause]:
@@ -66,9 +66,9 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     shares = {op: 1 - 1 / min(times, _TILE) for op, times in repeated.items()}
     shares |= dict.fromkeys(code.serving_only(repeated), min(shares.values()))
     nearest = max(ROOFS, key=model.demands.__getitem__)
-    if nearest not in ("l1", "l2") and executions(shares) < LEAST_SHARE * code.executed:
+    if nearest not in ("l1", "l2") and executions(shares) < MIN_SHARE * code.executed:
         return
-    load = model.load
+    load = model.workload
     after = model.without(shares).scaled(balance=_TILED_EFFICIENCY)
 
     worst = max(repeated, key=lambda op: op.executed)

@@ -21,12 +21,12 @@ from dataclasses import dataclass
 from gpuwhy import units
 from gpuwhy.model.code import KernelCode, Op, executions
 from gpuwhy.model.facts import KernelFacts
-from gpuwhy.model.unlaunched import Unlaunched
+from gpuwhy.model.static_kernel import StaticKernel
 from gpuwhy.rules.base import Evidence, KernelCause, estimated
 
 #: Of all the instructions, the share that must be in these routines.
-LEAST_SHARE = 0.2
-_MOST_SHARE = 0.95
+MIN_SHARE = 0.2
+_MAX_SHARE = 0.95
 
 _DIVIDE_FIX = "multiply by a reciprocal that is worked out once, or use __fdividef"
 _INTEGER_FIX = (
@@ -164,8 +164,8 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
                 fma=calls * max(others - 2, 0),
                 path_cycles=blame[op] * cycles_each,
             )
-    spent = min(sum(blame.values()), _MOST_SHARE * code.executed)
-    if spent < LEAST_SHARE * code.executed:
+    spent = min(sum(blame.values()), _MAX_SHARE * code.executed)
+    if spent < MIN_SHARE * code.executed:
         return
     name, fix = max(by_kind, key=by_kind.__getitem__)
     model = kernel.model
@@ -200,7 +200,7 @@ def _divisor_varies(code: KernelCode, first: int, last: int) -> bool:
     return any(op.reads_memory or max(op.inputs, default=-1) >= op.index for op in behind)
 
 
-def check_binary(kernel: Unlaunched) -> Iterator[KernelCause]:
+def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     code = kernel.ordinary
     if code is None:
         return
@@ -215,9 +215,9 @@ def check_binary(kernel: Unlaunched) -> Iterator[KernelCause]:
             if op.loop == loop and routine.name not in spared
         }
         turn = executions(code.ops[first : last + 1]) + sum(blame.get(op, 0) for op in called)
-        if blame and sum(blame.values()) >= LEAST_SHARE * turn:
+        if blame and sum(blame.values()) >= MIN_SHARE * turn:
             worst = uses[max(blame, key=blame.__getitem__)]
-            share = units.percent(min(sum(blame.values()) / turn, _MOST_SHARE))
+            share = units.percent(min(sum(blame.values()) / turn, _MAX_SHARE))
             evidence = estimated(f"it is about {share} of the loop's instructions")
             yield KernelCause(
                 f"{worst.name} is done on every turn of a loop", [evidence], worst.fix, blame=blame

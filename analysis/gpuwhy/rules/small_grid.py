@@ -21,10 +21,10 @@ from gpuwhy.model.kernel import NEAR_ROOF
 from gpuwhy.profile.types import Launch
 from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions
 
-MOST_WAVES = 0.5
+MAX_WAVES = 0.5
 #: Sharing out leaves each warp at least this many instructions.
-LEAST_INSTRUCTIONS = 60
-_LEAST_SECONDS = 3e-6
+MIN_INSTRUCTIONS = 60
+_MIN_SECONDS = 3e-6
 TOTALS = Needs("occupancy figures", ("waves", "compute_percent", "memory_percent"))
 
 _LIBRARY_FIX = {"library": "give each call more work: batch the small problems into one"}
@@ -50,15 +50,15 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     room = kernel.card.sms * kernel.card.threads_per_sm / 32 / kernel.warps
     split = min(
         max(1 / model.waves, room if model.occupancy.limiter == "blocks" else 1),
-        each / LEAST_INSTRUCTIONS,
+        each / MIN_INSTRUCTIONS,
     )
-    too_few = model.waves <= MOST_WAVES or launch.blocks < 0.8 * sms
+    too_few = model.waves <= MAX_WAVES or launch.blocks < 0.8 * sms
     if not too_few or split < 1.25 or model.roof[1] >= NEAR_ROOF:
         return
     # With every multiprocessor at work, more warps help only a kernel that waits.
-    if model.load.balance > 0.8 and model.bound != "latency":
+    if model.workload.balance > 0.8 and model.bound != "latency":
         return
-    load = model.load
+    load = model.workload
     after = load.scaled(warps=split, blocks=split).changed(
         balance=min(load.balance * split, 1),
         warps_per_sm=max(load.warps_per_sm, load.warps * split / sms),
@@ -83,12 +83,12 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     sms = counters.get("sms")
     waves = counters["waves"] or 0.005  # An export rounds it to two decimals.
     idle = sms is not None and launch.blocks < 0.8 * sms and usage.busiest < NEAR_ROOF
-    if not idle and (waves > MOST_WAVES or usage.busiest >= 0.5):
+    if not idle and (waves > MAX_WAVES or usage.busiest >= 0.5):
         return
     # In one wave, each warp lives about as long as the kernel.
-    split = min(1 / waves, usage.seconds / _LEAST_SECONDS)
+    split = min(1 / waves, usage.seconds / _MIN_SECONDS)
     if "instructions" in counters:
-        split = min(split, counters["instructions"] / kernel.warps / LEAST_INSTRUCTIONS)
+        split = min(split, counters["instructions"] / kernel.warps / MIN_INSTRUCTIONS)
     if split < 1.25:
         return
     yield KernelCause(

@@ -3,7 +3,7 @@
 from gpuwhy.model.code import KernelCode, Op
 
 # Between a misaligned access (1.25) and a steady stride of two (2.0).
-LEAST_EXCESS = 1.5
+MIN_EXCESS = 1.5
 
 
 def scattered(code: KernelCode) -> list[Op]:
@@ -11,7 +11,7 @@ def scattered(code: KernelCode) -> list[Op]:
     return [
         op
         for op in code.ran
-        if op.access in ("load", "store") and op.sectors >= LEAST_EXCESS * op.sectors_ideal > 0
+        if op.access in ("load", "store") and op.sectors >= MIN_EXCESS * op.sectors_ideal > 0
     ]
 
 
@@ -21,7 +21,7 @@ def conflicting(code: KernelCode) -> list[Op]:
         op
         for op in code.ran
         if op.access in ("load", "store")
-        and op.wavefronts >= LEAST_EXCESS * op.wavefronts_ideal > 0
+        and op.wavefronts >= MIN_EXCESS * op.wavefronts_ideal > 0
         and not code.is_gather(op)
     ]
 

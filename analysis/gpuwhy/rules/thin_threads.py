@@ -17,19 +17,19 @@ from dataclasses import replace
 from gpuwhy import units
 from gpuwhy.model.code import Op, executions
 from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.load import Load
 from gpuwhy.model.usage import ARITHMETIC
+from gpuwhy.model.workload import Workload
 from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions
 
 #: Bytes that a thread has in flight while it waits.
-MOST_BYTES = 12
+MAX_BYTES = 12
 #: A thread that moves no more than this in its whole life is thin, whatever is in flight.
-MOST_LIFETIME_BYTES = 16
+MAX_LIFETIME_BYTES = 16
 _FATTER = 4
 _FATTER_BEFORE_A_TREE = 32
 #: A thread that runs more than this has work of its own, however little it moves. A tree
 #: may take twice as many.
-MOST_INSTRUCTIONS = 150
+MAX_INSTRUCTIONS = 150
 TOTALS = Needs(
     "memory tables",
     (
@@ -39,7 +39,7 @@ TOTALS = Needs(
 )  # fmt: skip
 
 
-def _fattened(kernel: KernelFacts, accesses: list[Op], reduces: bool) -> Load:
+def _fattened(kernel: KernelFacts, accesses: list[Op], reduces: bool) -> Workload:
     """Fewer threads, each with more elements and all their loads in flight together."""
     code, model = kernel.code, kernel.model
     fatter = min(_FATTER_BEFORE_A_TREE if reduces else _FATTER, max(model.waves, 1))
@@ -103,14 +103,14 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     loads = [op for op in accesses if op.access == "load"]
     loaded = sum(op.bytes for op in loads)
     moved = sum(op.bytes for op in accesses) / kernel.threads
-    # A chain of dependent loads, or a wait on the caches, is not mended by wider loads.
-    streamed = model.load.dram_read_bytes + 32 * model.load.l2_read_sectors >= 0.5 * loaded
+    # A chain of dependent loads, or a wait on the caches, is not fixed by wider loads.
+    streamed = model.workload.dram_read_bytes + 32 * model.workload.l2_read_sectors >= 0.5 * loaded
     in_flight = loaded / max(32 * model.waits.trips, 1)
-    if not (loads and streamed and in_flight <= MOST_BYTES) and moved > MOST_LIFETIME_BYTES:
+    if not (loads and streamed and in_flight <= MAX_BYTES) and moved > MAX_LIFETIME_BYTES:
         return
     exchanges = any(op.is_shared or op.opcode in ("SHFL", "REDUX") for op in code.ran)
     results = sum(op.lanes_on for op in accesses if op.access != "load")
-    reduces = exchanges and 16 * results <= kernel.threads and moved <= 4 * MOST_LIFETIME_BYTES
+    reduces = exchanges and 16 * results <= kernel.threads and moved <= 4 * MAX_LIFETIME_BYTES
 
     evidence = [_life(moved, code.executed / kernel.warps)]
     if loads:
@@ -134,13 +134,13 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     atomics = counters.get("global_atomic_sectors", 0) + counters.get("global_reduction_sectors", 0)
     reduces = stored <= 0.5 * warps and counters.get("wavefronts", 0) > 0
     if not (
-        0 < moved <= MOST_LIFETIME_BYTES
-        and each <= MOST_INSTRUCTIONS * (2 if reduces else 1)
+        0 < moved <= MAX_LIFETIME_BYTES
+        and each <= MAX_INSTRUCTIONS * (2 if reduces else 1)
         and counters["waves"] >= _FATTER
         and counters["occupancy_limit_percent"] > 50
         and atomics <= 2 * kernel.launch.blocks
         # More loads than that are a chain, or share their sectors.
-        and 0 < counters["global_load_requests"] <= MOST_LIFETIME_BYTES / 4 * warps
+        and 0 < counters["global_load_requests"] <= MAX_LIFETIME_BYTES / 4 * warps
     ):
         return
     fatter = min(_FATTER_BEFORE_A_TREE if reduces else _FATTER, counters["waves"])

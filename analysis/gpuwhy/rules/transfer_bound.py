@@ -21,7 +21,7 @@ from gpuwhy import units
 from gpuwhy.model.program import LOOP, ProgramFacts, needless_share, pinned_seconds
 from gpuwhy.model.race import Standing
 from gpuwhy.profile.program import Calls
-from gpuwhy.rules.base import LEAST_GAIN, Cause, Evidence, ProgramCause, estimated
+from gpuwhy.rules.base import MIN_GAIN, Cause, Evidence, ProgramCause, estimated
 
 # Unlike start-up, copies grow with the problem, so a far smaller flaw never catches up with them.
 _NEGLIGIBLE = 0.02
@@ -140,7 +140,7 @@ def check(program: ProgramFacts) -> Iterator[ProgramCause]:
 
 def remedy(at: Standing, passes: int) -> str:
     keep = f"keep the data on the card for {units.count(passes)} passes"
-    if at.lap.pinned and LEAST_GAIN * at.lap.pinned.seconds < at.cpu:
+    if at.lap.pinned and MIN_GAIN * at.lap.pinned.seconds < at.cpu:
         pinned = units.seconds(at.lap.pinned.seconds)
         return f"pin the host's memory, which makes it {pinned} in all, or {keep}"
     return f"{keep}, or stay on the CPU"

@@ -24,18 +24,18 @@ from gpuwhy import units
 from gpuwhy.model import usage
 from gpuwhy.model.code import Op
 from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.load import SECTOR_BYTES, Load
-from gpuwhy.model.unlaunched import Unlaunched
+from gpuwhy.model.static_kernel import StaticKernel
+from gpuwhy.model.workload import SECTOR_BYTES, Workload
 from gpuwhy.rules import strides
 from gpuwhy.rules.base import Evidence, KernelCause, Needs, estimated
 
 #: Of all the global sectors, the share that must be wasted.
-LEAST_WASTE = 0.25
+MIN_WASTE = 0.25
 _PLAIN_WASTE = 0.5
 _SECTORS_A_LINE = 4
 _GATHER_WORTH_A_NOTE = 1.5
 # A gather loads its indices well, so its waste is no whole multiple from this one up.
-_LEAST_WHOLE_STRIDE = 3
+_MIN_WHOLE_STRIDE = 3
 _REUSED = 0.75
 TOTALS = Needs("source counters", ("sectors", "sectors_ideal"))
 
@@ -49,13 +49,13 @@ _LIBRARY_FIX = (
 )
 
 
-def _coalesced(kernel: KernelFacts, wasteful: list[Op]) -> Load:
-    code, load, mended = kernel.code, kernel.model.load, set(wasteful)
+def _coalesced(kernel: KernelFacts, wasteful: list[Op]) -> Workload:
+    code, load, fixed = kernel.code, kernel.model.workload, set(wasteful)
     ops = [op for op in code.ran if op.sectors]
     local = sum(op.local_sectors for op in code.ran)
 
     def lines(op: Op) -> float:
-        return max(op.sectors_ideal / _SECTORS_A_LINE, op.executed) if op in mended else op.tags
+        return max(op.sectors_ideal / _SECTORS_A_LINE, op.executed) if op in fixed else op.tags
 
     def at_most(access: str, reaching: float) -> float:
         """The sectors left for a level that `reaching` sectors get to now. Gathers keep their
@@ -63,7 +63,7 @@ def _coalesced(kernel: KernelFacts, wasteful: list[Op]) -> Load:
         own = [op for op in ops if op.access in (access, "atomic")]
         rate = min(reaching / max(sum(op.sectors for op in own), 1), 1)
         return local + sum(
-            op.sectors_ideal if op in mended else op.sectors * (rate if code.is_gather(op) else 1)
+            op.sectors_ideal if op in fixed else op.sectors * (rate if code.is_gather(op) else 1)
             for op in own
         )
 
@@ -102,7 +102,7 @@ def _describe(ops: list[Op]) -> tuple[str, Evidence]:
 
 def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     code = kernel.code
-    least = LEAST_WASTE * sum(op.sectors for op in code.ran)
+    least = MIN_WASTE * sum(op.sectors for op in code.ran)
     scattered = strides.scattered(code)
     gathers = [op for op in scattered if code.is_gather(op)]
     strided = [op for op in scattered if op not in gathers]
@@ -157,7 +157,7 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
 
 
 def _is_stride(kernel: TotalFacts, ratio: float) -> bool:
-    if round(ratio) >= _LEAST_WHOLE_STRIDE and math.isclose(ratio, round(ratio), rel_tol=1e-3):
+    if round(ratio) >= _MIN_WHOLE_STRIDE and math.isclose(ratio, round(ratio), rel_tol=1e-3):
         return True
     moved = usage.dram_bytes(kernel.counters)
     reused = moved is not None and moved <= _REUSED * SECTOR_BYTES * kernel.counters["sectors"]
@@ -170,7 +170,7 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     scattered_atomics = counters.get("global_atomic_sectors", 0) + counters.get(
         "global_reduction_sectors", 0
     )
-    if not sectors - scattered_atomics >= strides.LEAST_EXCESS * ideal > 0:
+    if not sectors - scattered_atomics >= strides.MIN_EXCESS * ideal > 0:
         return
     relief: usage.Shares = dict.fromkeys((*usage.CACHES, "latency"), ideal / sectors)
     if moved := usage.dram_bytes(counters):
@@ -192,7 +192,7 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     )
 
 
-def check_binary(kernel: Unlaunched) -> Iterator[KernelCause]:
+def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     code = kernel.large
     plain = {
         op: stride

@@ -23,7 +23,7 @@ from gpuwhy.model.occupancy import occupancy
 from gpuwhy.rules import strides
 from gpuwhy.rules.base import Evidence, KernelCause, by_executions, estimated
 
-LEAST_WRITES_A_READ = 4
+MIN_WRITES_A_READ = 4
 _EXCHANGES = ("LDSM", "STSM", "ATOMS")
 
 
@@ -67,7 +67,7 @@ def _untouched(kernel: KernelFacts, unused: int) -> KernelCause:
         [Evidence(f"no instruction reaches them, and a multiprocessor {effect}")],
         "leave them out of the launch",
         absorbs=("low-occupancy", "thin-threads") if crowds else (),
-        after=model.load.changed(warps_per_sm=max(after, before) * launch.warps_per_block),
+        after=model.workload.changed(warps_per_sm=max(after, before) * launch.warps_per_block),
         blame=by_executions(op for op in kernel.code.ran if op.is_global),
         at_launch=True,
         always_a_flaw=True,
@@ -82,7 +82,7 @@ def _private(kernel: KernelFacts, ops: list[Op]) -> KernelCause:
     conflicts = sum(strides.excess_wavefronts(strides.conflicting(code)).values())
     after = after.changed(
         shared_wavefronts=min(
-            after.shared_wavefronts + conflicts, kernel.model.load.shared_wavefronts
+            after.shared_wavefronts + conflicts, kernel.model.workload.shared_wavefronts
         )
     )
     return KernelCause(
@@ -146,7 +146,7 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     addresses = _known_addresses(kernel, ops)
     if addresses and _is_private(addresses, ops):
         yield _private(kernel, ops)
-    elif written > LEAST_WRITES_A_READ * read:
+    elif written > MIN_WRITES_A_READ * read:
         yield _unread(kernel, stores, written, read)
     if addresses and launch.dynamic_shared:
         top = max(

@@ -10,7 +10,7 @@ namespace {
 constexpr unsigned kBlock = 256;
 constexpr unsigned kPerThread = 4;
 constexpr unsigned kSharedRounds = 4096;
-constexpr std::size_t kMostBytes = std::size_t{1} << 30;
+constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
 
 // The kernels below sweep `mask + 1` elements, wrapping round as often as the grid requires.
 __device__ unsigned element(unsigned k, unsigned stride, unsigned mask) {
@@ -117,7 +117,7 @@ void measure_l2(Timer& timer, const DeviceBuffer& buffer, Values& values) {
 void measure_memory(Timer& timer, Values& values) {
   std::size_t free = 0, total = 0;
   check(cudaMemGetInfo(&free, &total), "asking for the free memory");
-  const DeviceBuffer buffer{std::min(kMostBytes, std::bit_floor(free / 4))};
+  const DeviceBuffer buffer{std::min(kMaxBytes, std::bit_floor(free / 4))};
   if (buffer.bytes() < 4 * static_cast<std::size_t>(attribute(cudaDevAttrL2CacheSize))) {
     throw Refused{"the card has too little free memory to measure its bandwidth"};
   }

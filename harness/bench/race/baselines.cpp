@@ -12,7 +12,7 @@ namespace {
 /// Work that takes this long is not done sooner by fewer threads.
 constexpr double kWorthAllThreads = 0.03;
 /// The plain loop is left out where it would take longer: beside a good baseline, and alone.
-constexpr double kMostPlainSeconds = 0.5, kMostSoleSeconds = 5;
+constexpr double kMaxPlainSeconds = 0.5, kMaxSoleSeconds = 5;
 
 }  // namespace
 
@@ -49,7 +49,7 @@ std::optional<std::string> Baselines::run_good(Instance& problem, records::Lap& 
 }
 
 std::optional<std::string> Baselines::run_plain(Instance& problem, records::Lap& lap) {
-  if (plain_pace_ * effort(lap) > (lap.good ? kMostPlainSeconds : kMostSoleSeconds))
+  if (plain_pace_ * effort(lap) > (lap.good ? kMaxPlainSeconds : kMaxSoleSeconds))
     return std::nullopt;
   if (plain_ != nullptr) {
     if (auto mismatch = problem.check(plain_)) return mismatch;

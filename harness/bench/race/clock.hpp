@@ -10,7 +10,7 @@
 namespace gpuwhy::bench {
 
 /// No time is given as less.
-constexpr double kLeastSeconds = 1e-9;
+constexpr double kMinSeconds = 1e-9;
 
 class Stopwatch {
  public:
@@ -25,7 +25,7 @@ template <class Work>
 double seconds_of(Work work) {
   const Stopwatch watch;
   work();
-  return std::max(watch.seconds(), kLeastSeconds);
+  return std::max(watch.seconds(), kMinSeconds);
 }
 
 inline double total(double seconds) { return seconds; }
@@ -35,12 +35,12 @@ inline double total(const records::Trip& trip) { return trip.to_device + trip.ru
 template <class Measure>
 auto typical(Measure measure) {
   constexpr double kEnough = 0.01, kSlow = 0.15;
-  constexpr std::size_t kLeast = 5;
+  constexpr std::size_t kMinSamples = 5;
   std::vector<decltype(measure())> samples;
   const Stopwatch watch;
   do {
     samples.push_back(measure());
-  } while (watch.seconds() < (samples.size() < kLeast ? kSlow : kEnough));
+  } while (watch.seconds() < (samples.size() < kMinSamples ? kSlow : kEnough));
   const auto middle = samples.begin() + (samples.size() - 1) / 2;
   std::nth_element(samples.begin(), middle, samples.end(),
                    [](const auto& a, const auto& b) { return total(a) < total(b); });

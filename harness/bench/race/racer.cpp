@@ -85,7 +85,7 @@ std::optional<records::Lap> Racer::lap_at(const Entry& entry, std::size_t size,
   if (timer_) {
     const auto sample = [&] { return timer_->sample([&] { problem.launch(variant); }).seconds; };
     sample();  // This one loads the code and allocates the scratch memory.
-    lap.kernel = std::max(typical(sample), kLeastSeconds);
+    lap.kernel = std::max(typical(sample), kMinSeconds);
     return lap;
   }
   if (pass_ == "race") {

@@ -63,7 +63,7 @@ struct CopyArguments {
 };
 
 // Equal scalars prove nothing, and their copies are too quick to afford the look.
-constexpr std::size_t kLeastFingerprinted = 1024;
+constexpr std::size_t kMinFingerprinted = 1024;
 constexpr std::size_t kPieces = 128;
 constexpr std::size_t kPieceBytes = 64;
 
@@ -86,7 +86,7 @@ void read_arguments(CallKind::Arguments layout, const void* params, Event& event
   const std::byte* host = layout == Arguments::kCopyToDevice ? copy.from : copy.to;
   event.bytes = copy.bytes;
   // The driver also accepts a device address here, and the host cannot read that.
-  if (copy.bytes >= kLeastFingerprinted && is_readable(host)) {
+  if (copy.bytes >= kMinFingerprinted && is_readable(host)) {
     event.content = fingerprint({host, copy.bytes});
   }
 }

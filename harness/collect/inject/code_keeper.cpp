@@ -21,7 +21,7 @@ constexpr std::size_t kSmallCubin = 1 << 20;
 constexpr std::size_t kRoomForLarge = 384 << 20;
 constexpr std::size_t kRoomForAll = 512 << 20;
 constexpr std::size_t kLeftOnDisk = 256 << 20;
-constexpr std::size_t kMostModules = 1 << 14;
+constexpr std::size_t kMaxModules = 1 << 14;
 
 constexpr CUpti_CallbackId kGraphCalls[] = {
     CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
@@ -74,7 +74,7 @@ void CodeKeeper::on_load(const CUpti_CallbackData& call, std::uint64_t start) {
   const bool loaded_one = loaded.time >= start && loaded.time_before < start;
   const std::lock_guard lock{mutex_};
   checksums_.erase(module);  // Handles are used again.
-  if (loaded_one && loaded.checksum && checksums_.size() < kMostModules) {
+  if (loaded_one && loaded.checksum && checksums_.size() < kMaxModules) {
     checksums_[module] = *loaded.checksum;
   }
 }

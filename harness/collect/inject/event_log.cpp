@@ -15,7 +15,7 @@ void EventLog::on_kernel(Event event, const records::Launch& launch) {
     const std::lock_guard lock{ids_mutex_};
     auto found = shapes_.find(launch);
     if (found == shapes_.end()) {
-      const bool full = shapes_.size() >= kMostIds;
+      const bool full = shapes_.size() >= kMaxIds;
       bool added = false;
       std::tie(found, added) =
           shapes_.emplace(full ? records::Launch{launch.symbol} : launch, shapes_.size() + 1);
@@ -39,7 +39,7 @@ void EventLog::on_lost(std::size_t records) { journal_->write(records::Lost{reco
 std::uint32_t EventLog::name_id(std::string_view name) {
   const std::lock_guard lock{ids_mutex_};
   if (const auto found = names_.find(name); found != names_.end()) return found->second;
-  if (names_.size() >= kMostIds) return 0;
+  if (names_.size() >= kMaxIds) return 0;
   const std::uint32_t id = names_.emplace(name, names_.size() + 1).first->second;
   journal_->write(records::Name{id, std::string{name}});
   return id;
@@ -48,7 +48,7 @@ std::uint32_t EventLog::name_id(std::string_view name) {
 std::uint32_t EventLog::site_id(records::Site site) {
   const std::lock_guard lock{ids_mutex_};
   if (const auto found = sites_.find(site); found != sites_.end()) return found->second;
-  if (sites_.size() >= kMostIds) return 0;
+  if (sites_.size() >= kMaxIds) return 0;
   site.id = sites_.emplace(site, sites_.size() + 1).first->second;
   journal_->write(site);
   return site.id;

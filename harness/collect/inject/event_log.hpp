@@ -16,7 +16,7 @@ class EventLog final : public TraceSink {
  public:
   /// Past this many shapes, a kernel's new ones are lumped together under a grid of zero. Past this
   /// many names or sites, new ones get the id 0.
-  static constexpr std::size_t kMostIds = 20000;
+  static constexpr std::size_t kMaxIds = 20000;
 
   EventLog(const std::filesystem::path& path, const Journal& journal);
 

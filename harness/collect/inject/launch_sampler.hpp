@@ -12,17 +12,17 @@ namespace gpuwhy::collect {
 /// kernel and shape the 1st, 2nd, 8th, 64th and so on. Its memory is bounded. Not thread-safe.
 class LaunchSampler {
  public:
-  static constexpr std::size_t kMostKernels = 4096;
-  static constexpr std::size_t kMostShapesOfAKernel = 128;
+  static constexpr std::size_t kMaxKernels = 4096;
+  static constexpr std::size_t kMaxShapesOfAKernel = 128;
   /// Past this many, only the first launch of a new kernel is looked at.
-  static constexpr std::size_t kMostSamples = 4096;
+  static constexpr std::size_t kMaxSamples = 4096;
 
   bool is_due(const LaunchCall& launch) {
     const auto seen = launches_.find(key(launch));
     if (seen == launches_.end()) return admit(launch);
     const std::uint64_t nth = ++seen->second;
     const bool due = nth == 2 || (std::has_single_bit(nth) && std::countr_zero(nth) % 3 == 0);
-    return due && ++samples_ <= kMostSamples;
+    return due && ++samples_ <= kMaxSamples;
   }
 
  private:
@@ -37,9 +37,9 @@ class LaunchSampler {
   }
 
   bool admit(const LaunchCall& launch) {
-    if (shapes_.size() >= kMostKernels) return false;
+    if (shapes_.size() >= kMaxKernels) return false;
     std::size_t& shapes = shapes_[launch.function];
-    if (shapes >= kMostShapesOfAKernel || (shapes > 0 && samples_ >= kMostSamples)) return false;
+    if (shapes >= kMaxShapesOfAKernel || (shapes > 0 && samples_ >= kMaxSamples)) return false;
     ++shapes;
     ++samples_;
     launches_[key(launch)] = 1;

@@ -11,7 +11,7 @@
 namespace gpuwhy::collect {
 namespace {
 
-constexpr int kMostFrames = 40;
+constexpr int kMaxFrames = 40;
 
 struct Stack {
   std::span<void*> returns;
@@ -45,8 +45,8 @@ int claim_frames(dl_phdr_info* binary, std::size_t /*size*/, void* context) {
 }  // namespace
 
 std::vector<records::Frame> native_stack() {
-  std::array<void*, kMostFrames> returns{};
-  const auto depth = static_cast<std::size_t>(backtrace(returns.data(), kMostFrames));
+  std::array<void*, kMaxFrames> returns{};
+  const auto depth = static_cast<std::size_t>(backtrace(returns.data(), kMaxFrames));
   Stack stack{std::span{returns}.first(depth), std::vector<records::Frame>(depth)};
   dl_iterate_phdr(claim_frames, &stack);
   std::erase_if(stack.frames, [](const records::Frame& frame) {

@@ -14,9 +14,9 @@ namespace {
 
 using Address = std::uintptr_t;
 
-constexpr int kMostFrames = 256;
-constexpr std::size_t kMostPathLength = 4096;
-constexpr std::size_t kMostTableBytes = 1 << 20;
+constexpr int kMaxFrames = 256;
+constexpr std::size_t kMaxPathLength = 4096;
+constexpr std::size_t kMaxTableBytes = 1 << 20;
 constexpr int kNone = -1;
 
 // Byte offsets of fields, from each version's headers.
@@ -73,7 +73,7 @@ std::string read_string(Address string, const Layout& at) {
   const std::size_t width = (state >> 2) & 7;
   const bool compact = (state & 0x20) != 0;
   const bool ascii = (state & 0x40) != 0;
-  if (!compact || length > kMostPathLength || width == 0 || width > 4) return "";
+  if (!compact || length > kMaxPathLength || width == 0 || width > 4) return "";
   std::string units(length * width, '\0');
   const Address data = string + (ascii ? at.ascii_data : at.compact_data);
   if (!read_bytes(data, units.data(), units.size())) return "";
@@ -94,7 +94,7 @@ int line_of(Address frame, Address code, const Layout& at) {
           : static_cast<int>(read(frame, at.frame_position) - code - at.code_instructions) / 2;
   const Address object = read(code, at.code_line_table);
   std::vector<std::uint8_t> table(
-      std::min(read<std::size_t>(object, kObjectLength), kMostTableBytes));
+      std::min(read<std::size_t>(object, kObjectLength), kMaxTableBytes));
   if (!read_bytes(object + kBytesData, table.data(), table.size())) return 0;
   return read<int>(code, at.code_first_line) + python_line_offset(at.minor, table, index);
 }
@@ -158,7 +158,7 @@ std::optional<records::Site> python_site(std::uintptr_t thread) {
   if (at.cframe_frame != kNone) frame = read(frame, at.cframe_frame);
   static const auto code_type = reinterpret_cast<Address>(dlsym(RTLD_DEFAULT, "PyCode_Type"));
   records::Site site;
-  for (int depth = 0; frame != 0 && depth < kMostFrames;
+  for (int depth = 0; frame != 0 && depth < kMaxFrames;
        ++depth, frame = read(frame, at.frame_previous)) {
     const Address code = read(frame, at.frame_code) & ~Address{3};  // 3.14 tags the low bits.
     // Another thread's frames change as they are read.

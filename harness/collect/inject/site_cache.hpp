@@ -18,7 +18,7 @@ class SiteCache {
   };
 
   Entry& visit(std::uint64_t signature) {
-    if (entries_.size() >= kMostEntries) entries_.clear();
+    if (entries_.size() >= kMaxEntries) entries_.clear();
     Entry& entry = entries_[previous_ * 0x9e3779b97f4a7c15ULL + signature];
     previous_ = signature;
     ++entry.calls;
@@ -28,7 +28,7 @@ class SiteCache {
  private:
   static constexpr std::uint64_t kAlwaysWalked = 3;
   static constexpr std::uint64_t kWalkEvery = 509;  // A prime, so as not to keep step with a loop.
-  static constexpr std::size_t kMostEntries = 1 << 15;
+  static constexpr std::size_t kMaxEntries = 1 << 15;
 
   std::unordered_map<std::uint64_t, Entry> entries_;
   std::uint64_t previous_ = 0;

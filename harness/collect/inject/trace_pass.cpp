@@ -27,8 +27,8 @@ constexpr int kSamplesPerFlush = 25;
 constexpr std::size_t kMaxNameBytes = 4096;
 // A call this long can always afford its own walk of the stack.
 constexpr std::uint64_t kSlowCallNanoseconds = 5000000;
-constexpr std::uint64_t kLeastLoggedOverhead = 3000;
-constexpr int kMostRefusals = 100;
+constexpr std::uint64_t kMinLoggedOverhead = 3000;
+constexpr int kMaxRefusals = 100;
 
 // The runtime refuses some launches without troubling the driver.
 constexpr CUpti_CallbackId kRuntimeLaunches[] = {
@@ -160,7 +160,7 @@ void TracePass::on_driver_exit(CUpti_CallbackId id, const CUpti_CallbackData& ca
     if (launch) failure.launch = {name, launch->grid, launch->block, 0, 0, launch->dynamic_shared};
     report_failure(std::move(failure));
   }
-  if (const std::uint64_t done = now(); done - event.end > kLeastLoggedOverhead) {
+  if (const std::uint64_t done = now(); done - event.end > kMinLoggedOverhead) {
     log_.on_event(
         {.start = event.end, .end = done, .lane = event.lane, .kind = EventKind::kProfiler});
   }
@@ -194,7 +194,7 @@ void TracePass::on_module(const CUpti_ResourceData& resource) {
 
 void TracePass::report_failure(records::Failure failure) {
   // After a fault every call fails, and says nothing new.
-  if (failure.fault ? faulted_.exchange(true) : ++refusals_ > kMostRefusals) return;
+  if (failure.fault ? faulted_.exchange(true) : ++refusals_ > kMaxRefusals) return;
   failure.site = walk_stack();
   journal().write(failure);
   log_.flush();  // The program may well abort now.

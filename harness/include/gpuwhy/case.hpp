@@ -47,7 +47,7 @@ struct Work {
 /// A claim that `gpuwhy score` tests. The diagnosis never sees it.
 struct Flaw {
   std::string rule;
-  /// The variant of the same case that mends it.
+  /// The variant of the same case that fixes it.
   std::string fix;
 };
 

@@ -15,7 +15,7 @@ def _following(prospect: Prospect) -> str:
     *others, last = prospect.fixes
     names = f"{', '.join(others)} and {last}" if others else last
     return (
-        f"Mending {names} is predicted to bring it to {units.seconds(prospect.fixed_seconds or 0)}"
+        f"Fixing {names} is predicted to bring it to {units.seconds(prospect.fixed_seconds or 0)}"
     )
 
 

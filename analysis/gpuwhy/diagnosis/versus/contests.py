@@ -5,12 +5,12 @@ from typing import Literal
 from gpuwhy.diagnosis.result import Contest
 from gpuwhy.model.program import NOT_THE_PROGRAMS, ProgramTimes
 from gpuwhy.profile.program import CATEGORIES, Category, Ledger, Program, Rival
-from gpuwhy.rules.base import LEAST_GAIN
+from gpuwhy.rules.base import MIN_GAIN
 
 
 def beats(seconds: float, other: float) -> bool:
     """By more than single runs differ."""
-    return seconds * LEAST_GAIN <= other
+    return seconds * MIN_GAIN <= other
 
 
 def _contest(scope: Literal["process", "first", "warm"], lines: Ledger, cpu: float) -> Contest:

@@ -24,7 +24,7 @@ _SHORTENS: dict[str, tuple[Category, ...]] = {
     "host-bound": ("host_recurring",),
 }
 # A fix that saves less of what is left is not worth naming.
-_LEAST_SHARE = 0.05
+_MIN_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def _after(fixes: Sequence[_Fix], contest: Contest) -> tuple[list[str], float]:
     for fix in sorted(fixes, key=lambda fix: -fix.saved):
         room = {c: max(lines.get(c, 0) - least, 0) for c, least in fix.leaves.items()}
         saved = min(fix.saved, sum(room.values()))
-        if saved <= _LEAST_SHARE * sum(lines.values()):
+        if saved <= _MIN_SHARE * sum(lines.values()):
             continue
         named += fix.rules
         for category, seconds in room.items():

@@ -8,7 +8,7 @@ from gpuwhy.profile.program import Calls, Program
 from gpuwhy.profile.types import Location
 
 # A timer misleads once it would be out by this share.
-_LEAST_ERROR = 0.25
+_MIN_ERROR = 0.25
 
 
 def _location(program: Program, calls: Calls) -> Location | None:
@@ -24,7 +24,7 @@ def _compiling(program: Program, times: ProgramTimes) -> Iterator[str]:
     # Compiling that recurs is a cost of the job, and rightly timed.
     once = [c for c in times.compiles if c.count < LOOP or not times.is_in_job(c)]
     seconds = times.compile_lead + sum(calls.exposed_seconds for calls in once)
-    if once and seconds >= _LEAST_ERROR * times.steady:
+    if once and seconds >= _MIN_ERROR * times.steady:
         where = _at(program, max(once, key=lambda calls: calls.exposed_seconds))
         yield (
             f"the first call{where} compiles for {units.seconds(seconds)}, and the job takes"
@@ -34,7 +34,7 @@ def _compiling(program: Program, times: ProgramTimes) -> Iterator[str]:
 
 def _range_without_sync(program: Program) -> Iterator[str]:
     asked = program.asked_range
-    if asked and sum(asked.late.values()) > _LEAST_ERROR * program.wall_seconds:
+    if asked and sum(asked.late.values()) > _MIN_ERROR * program.wall_seconds:
         late = sum(asked.late.values()) / max(asked.count, 1)
         yield (
             f"the range ends with {units.seconds(late)} of its work still to run on the GPU, which"
@@ -55,7 +55,7 @@ def _program_without_sync(program: Program, times: ProgramTimes) -> Iterator[str
     # A timer round the launches would also cover the waits that lie among them.
     end = max(calls.last_at + calls.median_seconds for calls in launches)
     kernels = times.seconds("kernels")
-    if end - start > (1 - _LEAST_ERROR) * kernels:
+    if end - start > (1 - _MIN_ERROR) * kernels:
         return
     waiter = max(copies, key=lambda calls: calls.seconds, default=None)
     copy = f", and lay it on the copy back{_at(program, waiter)}" if waiter else ""

@@ -10,7 +10,7 @@ from gpuwhy.record.program.events import IN_GRAPH, PAGEABLE, Events, Ints, Kind,
 from gpuwhy.record.program.spans import Spans
 
 RECURRING = 3
-MOST_GROUPS = 5000
+MAX_GROUPS = 5000
 #: As in harness/collect/inject/trace_pass.cpp.
 SAVING_CODE = "saving code"
 
@@ -127,7 +127,7 @@ class CallTable:
         return end - start - Spans.covering(ours.start, ours.end).within(start, end)
 
     def groups(self, parts: dict[Category, Spans]) -> list[Calls]:
-        """In order of first call. Past MOST_GROUPS, the cheapest are left out."""
+        """In order of first call. Past MAX_GROUPS, the cheapest are left out."""
         events, idle = self.events, parts["host_once"] | parts["host_recurring"]
         with ThreadPoolExecutor() as pool:
             exposed = pool.submit(self._exposed, parts)
@@ -148,7 +148,7 @@ class CallTable:
         sampled = self._sampled_lead_sites(idle)
         cost = totals["seconds"] + totals["lead_seconds"] + totals["first_lead_idle_seconds"]
         result = []
-        for group in sorted(np.argsort(-cost)[:MOST_GROUPS], key=lambda g: self._first[g]):
+        for group in sorted(np.argsort(-cost)[:MAX_GROUPS], key=lambda g: self._first[g]):
             members = self._order[self._bounds[group] : self._bounds[group + 1]]
             first, before = members[0], members[len(members) // 2] - 1
             lead_site = sampled.get(group) or (int(events.site[before]) if before >= 0 else 0)

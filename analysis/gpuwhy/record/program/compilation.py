@@ -11,7 +11,7 @@ NAME = "run-time compilation"
 # The other libraries load code that was compiled when they were built.
 _COMPILING_LIBRARIES = (None, "CuPy")
 # A stack that changes while it is read mostly gives no line, and now and then a wrong one.
-_MOST_STRAYS = 2
+_MAX_STRAYS = 2
 
 
 def add_sampled_compilation(trace: Trace) -> None:
@@ -35,7 +35,7 @@ def add_sampled_compilation(trace: Trace) -> None:
                 strays = 0
             elif sites[sampled].location is not None:
                 strays += 1
-            if strays > _MOST_STRAYS or samples.start[sample] < earliest:
+            if strays > _MAX_STRAYS or samples.start[sample] < earliest:
                 break
             if same_call:
                 start = samples.start[sample]

@@ -144,7 +144,7 @@ def digest(
     window, missing = _window(ranges, only_range, whole)
     rival, lacking = rivals.from_range(trace, ranges, cpu_range) if cpu_range else (None, [])
     missing += lacking
-    kept = {*list(ranges)[: ledger.MOST_RANGES], only_range}
+    kept = {*list(ranges)[: ledger.MAX_RANGES], only_range}
     ranges = {text: times for text, times in ranges.items() if text in kept}
     complete = outcome.ending == "exit" and all(log.all(journal.End) for log in journals)
     failed = failures(trace, journals)

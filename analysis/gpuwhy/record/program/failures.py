@@ -8,7 +8,7 @@ from gpuwhy.record.program.events import Kind, Trace
 from gpuwhy.record.program.sites import SiteResolver
 from gpuwhy.record.sources import Sources
 
-MOST_SUSPECTS = 8
+MAX_SUSPECTS = 8
 
 
 def _faulted(trace: Trace, process: int, noticed: journal.Failure, site: int) -> Failure:
@@ -21,7 +21,7 @@ def _faulted(trace: Trace, process: int, noticed: journal.Failure, site: int) ->
     names = list(dict.fromkeys(kernels.kernel_name(trace.names.values[name]) for name, _ in pairs))
     if len(pairs) == 1:
         return Failure(noticed.status, True, kernel=names[0], site=pairs[0][1] or None)
-    return Failure(noticed.status, True, site=site or None, suspects=names[-MOST_SUSPECTS:])
+    return Failure(noticed.status, True, site=site or None, suspects=names[-MAX_SUSPECTS:])
 
 
 def pin_down_fault(program: Program, blocking: Sequence[journal.Journal], sources: Sources) -> None:

@@ -10,7 +10,7 @@ from gpuwhy.record import journal, kernels
 from gpuwhy.record.program.events import FROM_DEVICE, IN_GRAPH, Ints, Kind, Trace
 from gpuwhy.record.program.spans import Spans
 
-MOST_KERNELS = 2000
+MAX_KERNELS = 2000
 # A launch within this share of the median is typical; the earliest lets a rerun stop soonest.
 _TYPICAL = 0.03
 _CANDIDATES = 1000
@@ -97,7 +97,7 @@ def _describe(trace: Trace, members: Ints, calls: Ints, number: int) -> Traced:
 
 
 def traced_kernels(trace: Trace, window: Spans) -> list[Traced]:
-    """Those launched in `window`, in order of first launch; at most the costliest MOST_KERNELS."""
+    """Those launched in `window`, in order of first launch; at most the costliest MAX_KERNELS."""
     runs, launches = trace[Kind.KERNEL], trace[Kind.LAUNCH]
     calls = launches.matching(runs.correlation)
     inside = window.contain(np.where(calls >= 0, np.append(launches.start, 0)[calls], runs.start))
@@ -111,7 +111,7 @@ def traced_kernels(trace: Trace, window: Spans) -> list[Traced]:
     order = np.argsort(identity, kind="stable")
     bounds = np.searchsorted(identity[order], np.arange(len(identities) + 1))
     cost = np.bincount(identity, weights=runs.end - runs.start, minlength=len(identities))
-    costliest = np.argsort(-cost[: len(identities)])[:MOST_KERNELS]
+    costliest = np.argsort(-cost[: len(identities)])[:MAX_KERNELS]
     groups = [order[bounds[i] : bounds[i + 1]] for i in costliest if bounds[i + 1] > bounds[i]]
     groups.sort(key=lambda members: members[0])
     return [_describe(trace, m, calls[m], number) for number, m in enumerate(groups, 1)]

@@ -12,7 +12,7 @@ from gpuwhy.record.program.calls import COPIES, KINDS, CallTable
 from gpuwhy.record.program.events import Events, Ints, Kind, Trace
 from gpuwhy.record.program.spans import Spans
 
-MOST_RANGES = 200
+MAX_RANGES = 200
 
 
 def _covering(*parts: Events) -> Spans:

@@ -123,7 +123,7 @@ class Reruns:
         return [target for target in wanted if targets.scope(target) in probed]
 
     def _run(self, name: str, wanted: list[Traced], first: FirstRun) -> list[Traced]:
-        """Returns the targets that are worth another run, as an earlier probe stood in their way."""
+        """Returns the targets that need another run, as an earlier probe stood in their way."""
         folder, confined = self.supervisor.folder, self.supervisor.confined
         (folder / "targets").write_text(targets.as_text(wanted))
         journals = journal.Journals(folder, name)

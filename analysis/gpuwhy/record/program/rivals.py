@@ -17,7 +17,7 @@ from gpuwhy.record.program.spans import Spans
 
 #: Without --timeout, a command gets this many times the GPU program's time, or the least.
 SLOWDOWN_ALLOWED = 100
-LEAST_TIMEOUT = 60.0
+MIN_TIMEOUT = 60.0
 _BY_THE_SHELL = {126: "could not be executed", 127: "was not found"}
 _LAST_BYTES = 400
 
@@ -40,7 +40,7 @@ class CommandFailed(GpuwhyError):
 
 def from_command(command: str, timeout: float | None, gpu_seconds: float) -> Rival:
     """Runs it once in a shell, with no input and its output unseen. Raises CommandFailed."""
-    limit = timeout or max(SLOWDOWN_ALLOWED * gpu_seconds, LEAST_TIMEOUT)
+    limit = timeout or max(SLOWDOWN_ALLOWED * gpu_seconds, MIN_TIMEOUT)
     with tempfile.TemporaryFile() as errors:
         streams = process.Streams(subprocess.DEVNULL, subprocess.DEVNULL, errors.fileno())
         outcome = process.run(["/bin/sh", "-c", command], plain_environment(), streams, limit)

@@ -19,7 +19,7 @@ from gpuwhy.record.program.reruns import Reruns
 from gpuwhy.record.program.stdin import StdinWatch
 from gpuwhy.record.program.supervisor import Supervisor
 
-LONGEST_RERUN_SECONDS = 60
+MAX_RERUN_SECONDS = 60
 _STDERR = 2
 
 
@@ -111,9 +111,7 @@ def _why_not_again(
             not _faults(digests)
             and (first.status != 0 or not all(d.profile.complete for d in digests))
         ),
-        f"the first run took over {LONGEST_RERUN_SECONDS} s": (
-            first.seconds >= LONGEST_RERUN_SECONDS
-        ),
+        f"the first run took over {MAX_RERUN_SECONDS} s": (first.seconds >= MAX_RERUN_SECONDS),
         "the program read its standard input": read_input,
         "it is one rank of several": ranks.has_other_ranks(),
         "the program was sent a signal": first.was_signalled,

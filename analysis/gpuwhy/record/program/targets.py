@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from gpuwhy.names import short_name
 from gpuwhy.record.program.launches import Traced
 
-MOST_TARGETS = 24
+MAX_TARGETS = 24
 # The kernels that hold this share of the time are probed, unless one holds less than the least.
 COVERED_SHARE = 0.98
-LEAST_SHARE = 0.005
+MIN_SHARE = 0.005
 
 
 def _obstacle(traced: Traced, to_probe: bool) -> str | None:
@@ -44,9 +44,9 @@ def choose(
     total, covered = sum(entry.kernel.total_seconds for entry in wanted), 0.0
     chosen: list[Traced] = []
     for entry in sorted(wanted, key=lambda entry: -entry.kernel.total_seconds):
-        minor = covered >= COVERED_SHARE * total or entry.kernel.total_seconds < LEAST_SHARE * total
+        minor = covered >= COVERED_SHARE * total or entry.kernel.total_seconds < MIN_SHARE * total
         covered += entry.kernel.total_seconds
-        if len(chosen) >= MOST_TARGETS or (minor and chosen and not pattern):
+        if len(chosen) >= MAX_TARGETS or (minor and chosen and not pattern):
             entry.kernel.skipped = "it holds little of the time; name it with --kernel"
         elif obstacle := _obstacle(entry, to_probe):
             entry.kernel.skipped = obstacle

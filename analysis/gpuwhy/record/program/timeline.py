@@ -10,7 +10,7 @@ from gpuwhy.record.program.events import Events, Ints, Kind, Table, Trace
 from gpuwhy.record.program.spans import Spans
 
 SLICES = 400
-MOST_SPANS = 20_000
+MAX_SPANS = 20_000
 
 _HOST_KINDS = (
     Kind.CONTEXT, Kind.COMPILE, Kind.ALLOCATE, Kind.FREE, Kind.LAUNCH, Kind.COPY_CALL, Kind.SYNC,
@@ -42,7 +42,7 @@ def timeline(
     }
 
     kinds = (Kind.KERNEL, *COPIES, *_HOST_KINDS)
-    events = Events.joined([trace[kind][:MOST_SPANS] for kind in kinds])[:MOST_SPANS]
+    events = Events.joined([trace[kind][:MAX_SPANS] for kind in kinds])[:MAX_SPANS]
     tracks, names = Table(""), Table("")
     lanes: dict[tuple[bool, int], int] = {}
     labels: dict[tuple[int, int], int] = {}
@@ -67,7 +67,7 @@ def timeline(
     total = sum(len(trace[kind]) for kind in kinds) + sum(len(s) for s, _ in ranges.values())
     for text, (starts, ends) in ranges.items():
         track, label = tracks.add(f"NVTX: {text}"), names.add(text)
-        for begin, until in list(zip(starts, ends, strict=True))[: MOST_SPANS // len(ranges)]:
+        for begin, until in list(zip(starts, ends, strict=True))[: MAX_SPANS // len(ranges)]:
             add(track, label, int(begin), int(until))
     return Timeline(
         (end - start) / 1e9, shares, spans, tracks.values, names.values, total - len(spans)

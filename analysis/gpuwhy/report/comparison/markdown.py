@@ -8,8 +8,8 @@ from gpuwhy.report.comparison import words
 from gpuwhy.report.words import printable
 
 # These keep the whole well within the 65,536 characters of a comment.
-MOST_ROWS = 20
-_MOST_LENGTH = 400
+MAX_ROWS = 20
+_MAX_LENGTH = 400
 # No markup, link, mention, reference or emoji can be made of such a word.
 _PLAIN = re.compile(r"\(?[+-]?(?!www\.|gh-\d)[a-z0-9][a-z0-9.,'/%+-]*\)?[.,:;]?", re.IGNORECASE)
 
@@ -21,7 +21,7 @@ def _code(text: str) -> str:
 
 
 def _tame(text: str) -> str:
-    return printable(text if len(text) <= _MOST_LENGTH else text[: _MOST_LENGTH - 3] + "...")
+    return printable(text if len(text) <= _MAX_LENGTH else text[: _MAX_LENGTH - 3] + "...")
 
 
 def _name(text: str) -> str:
@@ -48,12 +48,12 @@ def _table(header: Sequence[str], rule: str, rows: Sequence[Sequence[str]]) -> s
 
 
 def _list(lines: Sequence[str], label: str = "") -> str:
-    more = [f"- and {len(lines) - MOST_ROWS} more"] * (len(lines) > MOST_ROWS)
-    return "\n".join([f"- {label}{_prose(line)}" for line in lines[:MOST_ROWS]] + more)
+    more = [f"- and {len(lines) - MAX_ROWS} more"] * (len(lines) > MAX_ROWS)
+    return "\n".join([f"- {label}{_prose(line)}" for line in lines[:MAX_ROWS]] + more)
 
 
 def _times(comparison: Comparison) -> Iterator[str]:
-    rows, rest = words.rows(comparison, MOST_ROWS)
+    rows, rest = words.rows(comparison, MAX_ROWS)
     cells = [
         [
             f"**{row.name}**" if row.is_total else _name(row.name),
@@ -81,12 +81,12 @@ def _findings(comparison: Comparison) -> Iterator[str]:
             words.fate(found),
             _prose(words.finding_detail(found)),
         ]
-        for found in moved[:MOST_ROWS]
+        for found in moved[:MAX_ROWS]
     ]
     if cells:
         yield _table(("Finding", "In", "Is", ""), "| --- | --- | --- | --- |", cells)
-    if len(moved) > MOST_ROWS:
-        yield f"{len(moved) - MOST_ROWS} more findings went or came."
+    if len(moved) > MAX_ROWS:
+        yield f"{len(moved) - MAX_ROWS} more findings went or came."
     if staying := words.staying(comparison):
         yield _prose(f"Still there: {staying}.")
 

@@ -9,16 +9,16 @@ from gpuwhy.comparison.side import Measured, Side
 from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.model.demands import RESOURCE_NAMES
 from gpuwhy.plots import moves
-from gpuwhy.plots.roofline import MOST_POINTS, Point, Roofline
+from gpuwhy.plots.roofline import MAX_POINTS, Point, Roofline
 from gpuwhy.report import measurements, plot, rooflines
 from gpuwhy.report.comparison import words
-from gpuwhy.report.views import MOST_BARS, template
+from gpuwhy.report.views import MAX_BARS, template
 from gpuwhy.report.words import CATEGORY_NAMES
 
-MOST_ROWS = 500
-MOST_OPEN_ROWS = 15
-MOST_CARDS = 12
-MOST_ROOFLINES = 6
+MAX_ROWS = 500
+MAX_OPEN_ROWS = 15
+MAX_CARDS = 12
+MAX_ROOFLINES = 6
 
 #: A label, and the old and the new seconds.
 Bars = list[tuple[str, float, float]]
@@ -63,7 +63,7 @@ def _cards(moved: list[KernelChange], old: Side, new: Side) -> Iterator[Card]:
         before, after = _facts(was), _facts(now)
         rows = [(name, before.get(name, ""), after.get(name, "")) for name in before | after]
         if bars:
-            yield Card(change, bars[:MOST_BARS], rows)
+            yield Card(change, bars[:MAX_BARS], rows)
 
 
 def _roofline(
@@ -80,7 +80,7 @@ def _roofline(
         )
         for kernel in kernels
         if (was := before.get(kernel.old_id or "")) and (now := after.get(kernel.new_id or ""))
-    ][: MOST_POINTS // 2]
+    ][: MAX_POINTS // 2]
     if not arrows:
         return None
     points = [point for arrow in arrows for point in arrow]
@@ -94,7 +94,7 @@ def _charts(
     case_of = {v.id: v.case for v in new.profile.variants if comparison.variants}
     cases = dict.fromkeys(case_of.get(kernel.variant or "", "") for kernel in moved)
     charts = {}
-    for case in list(cases)[:MOST_ROOFLINES]:
+    for case in list(cases)[:MAX_ROOFLINES]:
         before, after = (
             rooflines.of_case(side, case) if case else rooflines.of_program(side)
             for side in (old, new)
@@ -112,12 +112,12 @@ def _ledger(old: Diagnosis, new: Diagnosis) -> Bars:
 
 
 def render(comparison: Comparison, old: Diagnosis, new: Diagnosis) -> str:
-    rows, rest = words.rows(comparison, MOST_OPEN_ROWS)
-    further, beyond = words.rows(comparison, MOST_ROWS)
+    rows, rest = words.rows(comparison, MAX_OPEN_ROWS)
+    further, beyond = words.rows(comparison, MAX_ROWS)
     moved = _moved(comparison)
     charts = _charts(comparison, moved, old, new)
     drawn = {point.id for chart, _ in charts.values() for point in chart.points}
-    shown = [k for rank, k in enumerate(moved) if rank < MOST_CARDS or k.new_id in drawn]
+    shown = [k for rank, k in enumerate(moved) if rank < MAX_CARDS or k.new_id in drawn]
     cards = list(_cards(shown, Side("old", old), Side("new", new)))
     ids = {card.change.new_id or "" for card in cards}
     plots = [
@@ -130,7 +130,7 @@ def render(comparison: Comparison, old: Diagnosis, new: Diagnosis) -> str:
         said=words,
         rows=rows,
         rest=rest,
-        further=[row for row in further[MOST_OPEN_ROWS:] if not row.is_total],
+        further=[row for row in further[MAX_OPEN_ROWS:] if not row.is_total],
         beyond=beyond,
         ledger=_ledger(old, new),
         rooflines=plots,

@@ -7,8 +7,8 @@ from gpuwhy.comparison.result import Comparison, Gate
 from gpuwhy.report.comparison import words
 from gpuwhy.report.terminal.cells import table, text
 
-MOST_ROWS = 12
-_LEAST_NAME_WIDTH = 24
+MAX_ROWS = 12
+_MIN_NAME_WIDTH = 24
 _OTHER_COLUMNS = 56
 _STYLES = {
     "faster": "green",
@@ -30,10 +30,10 @@ def _cut(name: str, width: int) -> str:
 
 def _times(comparison: Comparison, console: Console) -> None:
     """A reason is too long for a column, so it stands under its row."""
-    rows, rest = words.rows(comparison, MOST_ROWS)
+    rows, rest = words.rows(comparison, MAX_ROWS)
     if not rows:
         return
-    room = max(console.width - _OTHER_COLUMNS, _LEAST_NAME_WIDTH)
+    room = max(console.width - _OTHER_COLUMNS, _MIN_NAME_WIDTH)
     names = [text(words.subject(comparison), "dim")]
     names += [text(_cut(row.name, room), "bold" * row.is_total) for row in rows]
     width = max(name.cell_len for name in names)
@@ -58,7 +58,7 @@ def _findings(comparison: Comparison, console: Console) -> None:
     moved = [found for found in comparison.findings if found.old != found.new]
     if comparison.findings:
         console.print()
-    for found in moved[:MOST_ROWS]:
+    for found in moved[:MAX_ROWS]:
         fate = words.fate(found)
         line = Text.assemble(
             text(f"{fate}: ", _STYLES.get(fate, "yellow")),
@@ -66,8 +66,8 @@ def _findings(comparison: Comparison, console: Console) -> None:
             text(f": {words.finding_detail(found)}"),
         )
         console.print(line, soft_wrap=True)
-    if len(moved) > MOST_ROWS:
-        console.print(text(f"and {len(moved) - MOST_ROWS} more: see --html or --json", "dim"))
+    if len(moved) > MAX_ROWS:
+        console.print(text(f"and {len(moved) - MAX_ROWS} more: see --html or --json", "dim"))
     if staying := words.staying(comparison):
         console.print(text(f"still there: {staying}"), soft_wrap=True)
 
@@ -75,10 +75,10 @@ def _findings(comparison: Comparison, console: Console) -> None:
 def print_gate(gate: Gate, console: Console) -> None:
     console.print(text(words.gate_line(gate), f"bold {_STYLES[gate.status]}"))
     for lines, label in ((gate.reasons, ""), (gate.caveats, "note: ")):
-        for line in lines[:MOST_ROWS]:
+        for line in lines[:MAX_ROWS]:
             console.print(Text.assemble("  ", text(label, "yellow"), text(line)), soft_wrap=True)
-        if len(lines) > MOST_ROWS:
-            console.print(text(f"  and {len(lines) - MOST_ROWS} more", "dim"))
+        if len(lines) > MAX_ROWS:
+            console.print(text(f"  and {len(lines) - MAX_ROWS} more", "dim"))
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:

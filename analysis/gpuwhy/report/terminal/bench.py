@@ -10,7 +10,7 @@ from gpuwhy.report.terminal.cells import Cell, table, text
 from gpuwhy.report.terminal.printer import Printer
 
 #: With more cases than this, each finding gets one line.
-MOST_CASES_IN_FULL = 1
+MAX_CASES_IN_FULL = 1
 
 
 class BenchPrinter(Printer):
@@ -97,7 +97,7 @@ class BenchPrinter(Printer):
 
     def cases(self) -> None:
         result = self._result
-        in_full = len(result.cases) <= MOST_CASES_IN_FULL
+        in_full = len(result.cases) <= MAX_CASES_IN_FULL
         for case, row in zip(self._diagnosis.profile.cases, result.cases, strict=True):
             self.case(row, in_full)
             self.race(case, row, in_full)

@@ -10,13 +10,13 @@ from gpuwhy.report import words
 
 Cell = str | Text
 #: Longer text is cut short, as it would be slow to wrap and no use to read.
-MOST_LENGTH = 2000
+MAX_LENGTH = 2000
 
 
 def text(content: str, style: str = "") -> Text:
     """Never markup, whatever the user's names hold."""
-    if len(content) > MOST_LENGTH:
-        content = content[: MOST_LENGTH - 3] + "..."
+    if len(content) > MAX_LENGTH:
+        content = content[: MAX_LENGTH - 3] + "..."
     return Text(words.printable(content), style=style)
 
 

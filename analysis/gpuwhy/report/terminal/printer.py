@@ -7,12 +7,12 @@ from rich.text import Text
 
 from gpuwhy import units
 from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow
-from gpuwhy.diagnosis.verdict import MOST_IN_DETAIL, is_far_from_roof
+from gpuwhy.diagnosis.verdict import MAX_IN_DETAIL, is_far_from_roof
 from gpuwhy.report import listing_words, words
 from gpuwhy.report.terminal.cells import Cell, table, text
 
-MOST_KERNELS = 8
-MOST_FINDINGS = 8
+MAX_KERNELS = 8
+MAX_FINDINGS = 8
 
 
 class Printer:
@@ -74,10 +74,10 @@ class Printer:
                 ", ".join(f.rule for f in self._result.findings if f.kernel_id == k.id)
                 or re.split(":|; without|, of", k.verdict)[0],
             ]
-            for k in hottest[:MOST_KERNELS]
+            for k in hottest[:MAX_KERNELS]
         ]
-        if len(hottest) > MOST_KERNELS:
-            rest = hottest[MOST_KERNELS:]
+        if len(hottest) > MAX_KERNELS:
+            rest = hottest[MAX_KERNELS:]
             rows.append(
                 [
                     f"{len(rest)} more",
@@ -92,16 +92,16 @@ class Printer:
             self._console.print(
                 table(rows, (1, 2, 3), ("kernel", "launches", "median", "total", "verdict"))
             )
-        return hottest[:MOST_KERNELS]
+        return hottest[:MAX_KERNELS]
 
     def findings(self) -> None:
         result = self._result
-        for finding in result.findings[:MOST_FINDINGS]:
+        for finding in result.findings[:MAX_FINDINGS]:
             self.finding(finding, listing_words.subject(finding))
-        if len(result.findings) > MOST_FINDINGS:
+        if len(result.findings) > MAX_FINDINGS:
             self.line(
                 text(
-                    f"and {len(result.findings) - MOST_FINDINGS} more findings: see --html or"
+                    f"and {len(result.findings) - MAX_FINDINGS} more findings: see --html or"
                     " --json",
                     "dim",
                 )
@@ -111,9 +111,9 @@ class Printer:
         result = self._result
         shown = self.kernels()
         self.line()
-        for note in result.notes[:MOST_FINDINGS]:
+        for note in result.notes[:MAX_FINDINGS]:
             self.note(note, listing_words.subject(note))
-        for kernel in shown[:MOST_IN_DETAIL]:
+        for kernel in shown[:MAX_IN_DETAIL]:
             self.kernel_extras(
                 kernel,
                 listing_words.subject(kernel),

@@ -5,7 +5,7 @@ from gpuwhy.report import versus, words
 from gpuwhy.report.terminal.cells import Cell, table, text
 from gpuwhy.report.terminal.printer import Printer
 
-MOST_RANGES = 5
+MAX_RANGES = 5
 _BAR_WIDTH = 24
 
 
@@ -31,7 +31,7 @@ class ProgramPrinter(Printer):
 
     def ranges(self) -> None:
         rows = []
-        for entry in self._result.ranges[:MOST_RANGES]:
+        for entry in self._result.ranges[:MAX_RANGES]:
             total = max(sum(entry.ledger.values()), 1e-12)
             largest = sorted(entry.ledger.items(), key=lambda line: -line[1])[:2]
             mostly = ", ".join(

@@ -1,0 +1,138 @@
+"""Numbers as any locale writes them, in any of Nsight Compute's units."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+from gpuwhy.inputs import metrics
+from gpuwhy.inputs.launches import Launched, Unusable
+
+# Locales group digits with these. The last is what is left of a space in an unknown encoding.
+_GROUPING = " '\u00a0\u202f\u2009\u2019\ufffd"
+MAX_VALUE = 1e21
+
+_MAX_LENGTH = 100
+_MARKS = {"point": ".", "comma": ","}
+# A count of instances, or their list, may follow the value.
+_NUMBER = re.compile(rf"\s*\+?(\d[\d.,{_GROUPING}]*?)([eE][+-]?\d\d?)?\s*%?(?:\s[({{].*)?\s*")
+_PLAIN = re.compile(r"\d{1,20}(?:[.,](?:\d\d?|\d{4,20}))?")
+_EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_WITHOUT_GROUPING = str.maketrans("", "", _GROUPING)
+_SECONDS = {"n": 1e-9, "u": 1e-6, "\u00b5": 1e-6, "\u03bc": 1e-6, "m": 1e-3, "": 1.0}
+_MULTIPLES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
+_FRACTIONAL = re.compile(r"\.avg|\.ratio|per_cycle|per_second|waves|pct")
+
+
+def _scale_of_part(part: str) -> float | None:
+    if time := re.fullmatch(r"(.?)s(?:ec(?:ond)?s?)?", part):
+        return _SECONDS.get(time[1])
+    if multiple := re.fullmatch(r"([kmgtp]?)(?:bytes?|b|hz)", part):
+        return _MULTIPLES[multiple[1]]
+    return None if re.search(r"byte|second|hz", part) else 1
+
+
+@lru_cache(maxsize=4096)
+def _scale(metric: str, unit: str) -> float | None:
+    """To seconds and bytes. None for a unit that is unknown, or is needed and not given."""
+    unit = unit.strip().lower()
+    if metric.startswith("gpu__time") or metric in (metrics.SHORTEST, metrics.LONGEST):
+        return _scale_of_part(unit) if re.fullmatch(r".?s(ec(ond)?s?)?", unit) else None
+    if not unit and re.search(r"bytes|per_second|shared_mem_per", metric):
+        return None
+    above, _, below = unit.partition("/")
+    numerator, denominator = _scale_of_part(above), _scale_of_part(below)
+    return numerator / denominator if numerator and denominator else None
+
+
+def _mark_in(digits: str) -> str | None:
+    """The decimal mark that this one number proves, even if it only holds the other."""
+    last = max(digits.rfind("."), digits.rfind(","))
+    if last < 0 or _EITHER_WAY.fullmatch(digits):
+        return None
+    return digits[last] if digits.count(digits[last]) == 1 else _other(digits[last])
+
+
+def _other(mark: str) -> str:
+    return "," if mark == "." else "."
+
+
+def _mark_by_kind(digits: str, metric: str, unit: str) -> str | None:
+    """No percentage reaches 1,000, and what is counted in its base unit is whole."""
+    if not _EITHER_WAY.fullmatch(digits):
+        return None
+    if metrics.is_percent(metric):
+        return digits[-4]
+    scale = _scale(metric, unit)
+    if metric.startswith("gpu__time"):
+        is_whole = scale == _SECONDS["n"]
+    else:
+        is_whole = scale == 1 and not _FRACTIONAL.search(metric)
+    return _other(digits[-4]) if is_whole else None
+
+
+class Numbers:
+    """A number such as 31.872 is settled by its kind, by the user, or by the rest of its file."""
+
+    def __init__(self, launches: Iterable[Launched], decimal: str | None) -> None:
+        self._launches, self._given = launches, _MARKS.get(decimal or "")
+
+    @cached_property
+    def _marks(self) -> dict[str, set[str]]:
+        """Those that each metric's values prove. The GUI mixes them from column to column."""
+        marks: dict[str, set[str]] = {}
+        cells = {
+            (metric, launch.units[metric], value)
+            for launch in self._launches
+            for metric, value in launch.values.items()
+        }
+        for metric, unit, value in cells:
+            number = _NUMBER.fullmatch(value[:_MAX_LENGTH]) if isinstance(value, str) else None
+            if number and (mark := _mark_in(number[1]) or _mark_by_kind(number[1], metric, unit)):
+                marks.setdefault(metric, set()).add(mark)
+        return marks
+
+    def _settled(self, digits: str, metric: str, unit: str) -> str:
+        if mark := _mark_by_kind(digits, metric, unit) or self._given:
+            return mark
+        marks = self._marks.get(metric) or set().union(*self._marks.values())
+        if len(marks) == 1:
+            return next(iter(marks))
+        raise Unusable(
+            f"gives {metric} as {digits} {unit}, which is ambiguous, as nothing in it shows whether"
+            " its decimal mark is a point or a comma: add --decimal point or --decimal comma"
+        )
+
+    def value(self, launch: Launched, metric: str) -> float | None:
+        """In seconds and bytes. None where it is absent, as for "n/a" or "nan"."""
+        written = launch.values.get(metric)
+        if written is None:
+            return None
+        unit = launch.units[metric]
+        if isinstance(written, str) and _PLAIN.fullmatch(written):
+            written = float(written.replace(",", "."))
+        elif isinstance(written, str):
+            number = _NUMBER.fullmatch(written[:_MAX_LENGTH])
+            if number is None:
+                return None
+            digits = number[1]
+            if _EITHER_WAY.fullmatch(digits):
+                mark = digits[-4] if number[2] else self._settled(digits, metric, unit)
+            else:
+                mark = _mark_in(digits) or "."
+            if digits.count(mark) > 1:
+                return None
+            plain = digits.translate(_WITHOUT_GROUPING).replace(_other(mark), "")
+            written = float(plain.replace(mark, ".") + (number[2] or ""))
+        scale = _scale(metric, unit)
+        if scale is None and metric == metrics.DURATION:
+            raise Unusable(
+                f"gives durations in {f'{unit!r}, an unknown unit' if unit else 'no unit'}: export"
+                " it again, and keep its units"
+            )
+        return written * scale if scale and 0 <= written * scale <= MAX_VALUE else None
+
+    def quantity(self, launch: Launched, name: str) -> float | None:
+        for metric in metrics.QUANTITIES[name]:
+            if metric in launch.values and (value := self.value(launch, metric)) is not None:
+                return value
+        return None

@@ -1,0 +1,78 @@
+"""Counts for each instruction, from playing a launch on the host."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntFlag
+
+from gpuwhy import _sass
+from gpuwhy.model.code import KernelCode, Op
+from gpuwhy.profile.format import Code
+
+_REGION_BITS = 40
+
+
+class Uncertainty(IntFlag):
+    """As in harness/sass/emulation/step.hpp."""
+
+    REACH = 1
+    GUARD = 2
+    ADDRESS = 4
+    SAMPLING = 8
+    USUAL = 16
+
+
+@dataclass(frozen=True)
+class Emulation:
+    #: Its counts are estimates where there are doubts.
+    code: KernelCode
+    columns: dict[str, list[int]]
+    doubts: list[int]
+    extents: dict[int, _sass.Extent]
+    #: The instructions of the longest block, over those of the mean one.
+    longest_block: float
+
+    def is_uncertain(self, op: Op, doubt: Uncertainty) -> bool:
+        return bool(self.doubts[op.index] & doubt.value)
+
+    def claim(self, op: Op, name: str) -> int | None:
+        """The count, if it follows from the launch alone."""
+        doubts = Uncertainty.REACH | Uncertainty.SAMPLING | Uncertainty.USUAL
+        if name not in ("executed", "lanes"):
+            doubts |= (
+                Uncertainty.GUARD if name == "lanes_on" else Uncertainty.GUARD | Uncertainty.ADDRESS
+            )
+        return (
+            self.columns[name][op.index]
+            if op.executed and not self.is_uncertain(op, doubts)
+            else None
+        )
+
+    def total(self, name: str, ops: Iterable[Op]) -> int:
+        column = self.columns[name]
+        return sum(column[op.index] for op in ops)
+
+    def by_buffer(self, ops: Iterable[Op]) -> list[tuple[int, list[Op]]]:
+        """Accesses of global memory, grouped by the pointer that they start from, each group with
+        the bytes that it spans. Those whose addresses are unknown are left out."""
+        groups: dict[int, list[Op]] = {}
+        for op in ops:
+            if op.index in self.extents and not self.is_uncertain(op, Uncertainty.ADDRESS):
+                # An index may fall a little below its pointer.
+                region = round(self.extents[op.index].first / 2**_REGION_BITS)
+                groups.setdefault(region, []).append(op)
+        spans = [[self.extents[op.index] for op in group] for group in groups.values()]
+        return [
+            (max(e.last for e in own) - min(e.first for e in own) + 1, group)
+            for own, group in zip(spans, groups.values(), strict=True)
+        ]
+
+
+def emulate(code: Code, launch: _sass.Launch) -> Emulation | None:
+    """None for code that cannot be followed to its end."""
+    emulated = _sass.Function(code.instructions).emulate(launch)
+    if emulated is None:
+        return None
+    rows = emulated.counts
+    columns = {name: [round(row[k]) for row in rows] for k, name in enumerate(_sass.COUNT_NAMES)}
+    joined = KernelCode(code, columns, launch)
+    return Emulation(joined, columns, emulated.doubts, emulated.extents, emulated.longest_block)

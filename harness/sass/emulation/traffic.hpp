@@ -1,0 +1,33 @@
+// What one warp's access costs, from its lanes' addresses.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+
+#include "sass/emulation/warp.hpp"
+
+namespace gpuwhy::sass {
+
+struct Traffic {
+  std::uint16_t sectors = 0, sectors_ideal = 0, tags = 0;
+  std::uint16_t wavefronts = 0, wavefronts_ideal = 0, local_sectors = 0;
+  /// The sectors that the block had not loaded before, and the lines that hold them.
+  std::uint16_t new_sectors = 0, new_lines = 0;
+};
+
+/// The lowest and highest bytes that were reached.
+struct Extent {
+  std::uint64_t first = ~std::uint64_t{0}, last = 0;
+};
+
+/// Line -> a bit for each of its sectors that a block has loaded.
+using Loaded = std::unordered_map<std::uint64_t, std::uint8_t>;
+
+/// Only a load is given `loaded`, as all else goes on to the L2.
+Traffic global_traffic(const Numbers& addresses, Lanes lanes, int width, Loaded* loaded);
+/// Atomics on one word take turns, where loads and stores share a pass.
+Traffic shared_traffic(const Numbers& addresses, Lanes lanes, int width, bool take_turns);
+Traffic local_traffic(const Numbers& addresses, Lanes lanes, int width);
+
+}  // namespace gpuwhy::sass

@@ -1,0 +1,211 @@
+#include "sass/emulation/walk.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "sass/emulation/turns.hpp"
+
+namespace gpuwhy::sass {
+namespace {
+
+constexpr int kMaxDepth = 200;
+constexpr double kMinWeight = 1.0 / 64;
+constexpr Register kFirstKeptByCallee = 16;
+
+Space space_reached(const Instruction& in, const Numbers& addresses, Lanes lanes) {
+  if (in.space != Space::kGeneric) return in.space;
+  if (!addresses.knows(lanes)) return Space::kGlobal;
+  const std::uint64_t window = addresses.of[std::countr_zero(lanes)] >> kRegionBits << kRegionBits;
+  if (window == kSharedWindow) return Space::kShared;
+  return window == kLocalWindow ? Space::kLocal : Space::kGlobal;
+}
+
+Numbers side_by_side(int width) {
+  Numbers addresses;
+  for (int lane = 0; lane < kLanes; ++lane) addresses.of[lane] = std::uint64_t{1} * lane * width;
+  return addresses;
+}
+
+}  // namespace
+
+Walk::Walk(const Function& function, Observer observer)
+    : function_{&function}, observer_{std::move(observer)}, forks_{function} {
+  plans_.reserve(function.size());
+  for (int i = 0; i < function.size(); ++i) plans_.emplace_back(function[i]);
+}
+
+bool Walk::run(Warp& warp, std::size_t most_steps) {
+  warp_ = &warp;
+  most_steps_ = most_steps;
+  steps_.clear();
+  may_have_left_ = lost_ = false;
+  run(0, function_->size(), warp.threads());
+  return !lost_;
+}
+
+// Beside its guard, a branch may have a condition of its own.
+Condition Walk::own_condition(const Instruction& in) const {
+  if (in.opcode != "BRA" || in.has("CONV")) return {};
+  if (in.has("DIV")) return {0};
+  return in.operands.size() > 1 ? warp_->condition(in.operands[0]) : Condition{};
+}
+
+Step& Walk::note(int at, Lanes lanes, Lanes on, std::uint8_t doubts) {
+  if (!guesses_.empty()) doubts |= kUsual;
+  if (may_have_left_ || weight_ < 1) doubts |= kReach;
+  const auto count = [](Lanes of) { return static_cast<std::uint8_t>(std::popcount(of)); };
+  return steps_.emplace_back(Step{at, count(lanes), count(on), doubts, {}, weight_});
+}
+
+// NOLINTBEGIN(misc-no-recursion): kMaxDepth bounds it.
+
+// The lanes that come to `until`.
+Lanes Walk::run(int at, int until, Lanes lanes) {
+  std::map<int, Turns> loops;
+  while (lanes != 0 && at != until && at < function_->size()) {
+    lost_ = lost_ || steps_.size() >= most_steps_;
+    if (lost_) return 0;
+    const Instruction& in = (*function_)[at];
+    const Condition guard = in.guard ? warp_->condition(*in.guard) : Condition{};
+    Lanes on = lanes & (guard.holds | ~guard.known);
+    Step& step = note(at, lanes, on, guard.knows(lanes) ? 0 : kGuard);
+    const Condition own = in.pipe == Pipe::kControl ? own_condition(in) : Condition{};
+    const bool sure = guard.knows(lanes) && own.knows(on);
+    on &= own.holds | ~own.known;
+    const int here = at++;
+    if (on == 0) {
+      if (in.pipe == Pipe::kControl) loops.erase(here);
+    } else if (in.pipe != Pipe::kControl) {
+      const bool reaches_memory = in.access != Access::kNone && in.space != Space::kConstant;
+      reaches_memory ? access(step, on) : warp_->execute(here, in, plans_[here], on);
+      if (!sure) warp_->forget(in.writes, on & ~guard.known);
+    } else if (const auto target = function_->target(here); in.opcode == "BRA" && target) {
+      if (sure && on == lanes) {
+        at = *target;
+        if (at <= here) loops[here].take(lanes, warp_->state, steps_);
+        continue;
+      }
+      lanes = sure ? part(here, lanes & ~on, on) : guess(here, lanes);
+      at = forks_.join(here);
+    } else {
+      lanes = leave(here, lanes, on, sure);
+    }
+  }
+  return at == until ? lanes : 0;
+}
+
+Lanes Walk::run_nested(int at, int until, Lanes lanes) {
+  lost_ = lost_ || depth_ == kMaxDepth;
+  ++depth_;
+  lanes = run(at, until, lanes);
+  --depth_;
+  return lanes;
+}
+
+Lanes Walk::part(int branch, Lanes passing, Lanes taking) {
+  const int join = forks_.join(branch);
+  passing = run_nested(branch + 1, join, passing);
+  taking = run_nested(function_->target(branch).value_or(join), join, taking);
+  if (passing != 0 && taking != 0 && waits_at(join)) note(join, 0, 0, 0);
+  return passing | taking;
+}
+
+// Each group of lanes that comes to such an instruction runs it for itself.
+bool Walk::waits_at(int join) const {
+  if (join >= function_->size()) return false;
+  const std::string& opcode = (*function_)[join].opcode;
+  return opcode == "BSYNC" || opcode == "WARPSYNC";
+}
+
+// The lanes that go on from a control instruction other than a plain branch.
+Lanes Walk::leave(int at, Lanes lanes, Lanes on, bool sure) {
+  const std::string& opcode = (*function_)[at].opcode;
+  if (opcode == "CALL") return (lanes & ~on) | (sure ? call(at, on) : on);
+  lost_ = lost_ || opcode == "BRA" || opcode.starts_with("BRX") || opcode.starts_with("JM");
+  if (opcode != "EXIT" && opcode != "RET" && opcode != "BPT") return lanes;
+  if (opcode == "RET") returned_ |= on;
+  may_have_left_ = may_have_left_ || (opcode == "EXIT" && (!sure || weight_ < 1));
+  return sure ? lanes & ~on : lanes;
+}
+
+Lanes Walk::call(int at, Lanes lanes) {
+  const auto entry = function_->target(at);
+  if (!entry) {  // Outside the kernel. It keeps the stack pointer, and the higher registers.
+    for (Register r = 2; r < kFirstKeptByCallee; ++r) warp_->forget({r}, lanes);
+    return lanes;
+  }
+  const Lanes outer = std::exchange(returned_, 0);
+  run_nested(*entry, function_->size(), lanes);
+  return std::exchange(returned_, outer);
+}
+
+Lanes Walk::guess(int branch, Lanes lanes) {
+  const Fork& fork = forks_.at(branch);
+  std::vector<int> starts;
+  for (const auto& [side, start] : {std::pair{&fork.taken, function_->target(branch).value_or(0)},
+                                    std::pair{&fork.passed, branch + 1}}) {
+    if (!side->is_rare || (fork.taken.is_rare && fork.passed.is_rare)) {
+      starts.push_back(start);
+    }
+  }
+  // Meeting a branch again on one of its own sides is the second turn of a loop.
+  if (weight_ <= kMinWeight || std::count(guesses_.begin(), guesses_.end(), branch) > 0) {
+    starts.clear();
+    if (forks_.join(branch) == function_->size()) returned_ |= lanes;
+  }
+  std::vector<Cell>& registers = warp_->state.registers;
+  std::vector<Cell> before;
+  if (starts.size() > 1) {
+    for (const Register r : fork.writes) before.push_back(registers[r]);
+  }
+  const double weight = weight_;
+  guesses_.push_back(branch);
+  for (const int start : starts) {
+    weight_ = weight / static_cast<double>(starts.size());
+    run_nested(start, forks_.join(branch), lanes);
+    for (std::size_t k = 0; k < before.size(); ++k) registers[fork.writes[k]] = before[k];
+  }
+  if (waits_at(forks_.join(branch))) note(forks_.join(branch), 0, 0, 0).weight = 0;
+  guesses_.pop_back();
+  weight_ = weight;
+  warp_->forget(fork.writes, lanes);
+  if (fork.writes_frame) warp_->state.frame.clear();
+  return lanes;
+}
+
+// NOLINTEND(misc-no-recursion)
+
+void Walk::access(Step& step, Lanes lanes) {
+  const Instruction& in = (*function_)[step.index];
+  const Operand* operand = in.address();
+  Numbers addresses = operand != nullptr ? warp_->address(*operand) : Numbers{};
+  const Space space = space_reached(in, addresses, lanes);
+  const bool known = addresses.knows(lanes);
+  if (space == Space::kShared || space == Space::kLocal) {
+    for (std::uint64_t& address : addresses.of) address &= 0xffffff;
+  }
+  observer_(step.index, space, addresses, lanes);
+  if (in.opcode == "LDGSTS") step.doubts |= kAddress;  // Its shared side is not followed.
+  if (!known) {
+    step.doubts |= kAddress;
+    addresses = side_by_side(space == Space::kLocal ? 0 : in.width);
+  }
+  if (space == Space::kShared) {
+    // An increment is counted up within the warp first.
+    const bool take_turns = in.access == Access::kAtomic && !in.has("POPC");
+    step.traffic = shared_traffic(addresses, lanes, in.width, take_turns);
+  } else if (space == Space::kLocal) {
+    step.traffic = local_traffic(addresses, lanes, in.width);
+    const std::uint64_t first = addresses.of[std::countr_zero(lanes)];
+    bool same = known && in.access != Access::kAtomic;
+    for_lanes(lanes, [&](int lane) { same = same && addresses.of[lane] == first; });
+    if (same && (step.doubts & kGuard) == 0) return warp_->reach_frame(in, first, lanes);
+    if (in.access != Access::kLoad) warp_->state.frame.clear();
+  } else {
+    const bool is_cached = known && in.access == Access::kLoad;
+    step.traffic = global_traffic(addresses, lanes, in.width, is_cached ? &loaded_ : nullptr);
+  }
+  warp_->forget(in.writes, lanes);
+}
+
+}  // namespace gpuwhy::sass
