@@ -1,7 +1,6 @@
 #include <cupti_sass_metrics.h>
 #include <cupti_version.h>
 
-#include <set>
 #include <utility>
 
 #include "collect/probe.hpp"
@@ -26,7 +25,7 @@ constexpr std::pair<const char*, const char*> kCounts[] = {
 
 class InstructionProbe final : public Probe {
  public:
-  InstructionProbe(CUcontext context, const Chip& chip) : context_{context} {
+  InstructionProbe(CUcontext context, const Chip& chip) : context_{context}, device_{chip.device} {
     std::vector<CUpti_SassMetrics_Config> configs;
     for (const auto& [name, metric] : kCounts) {
       GPUWHY_PARAMS(CUpti_SassMetrics_GetProperties_Params, properties);
@@ -36,16 +35,18 @@ class InstructionProbe final : public Probe {
       configs.push_back({properties.metric.metricId, CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU});
       names_[properties.metric.metricId] = name;
     }
-    // A device can be configured once in a process: after an unset, CUPTI is "out of memory".
-    static auto& configured = *new std::set<std::uint32_t>;
-    if (!configured.insert(chip.device).second) return;
     GPUWHY_PARAMS(CUpti_SassMetricsSetConfig_Params, config);
     config.numOfMetricConfig = configs.size();
     config.pConfigs = configs.data();
-    config.deviceIndex = chip.device;
+    config.deviceIndex = device_;
     GPUWHY_CUPTI(cuptiSassMetricsSetConfig, &config);
   }
-  ~InstructionProbe() override { disable(); }
+  ~InstructionProbe() override {
+    disable();
+    GPUWHY_PARAMS(CUpti_SassMetricsUnsetConfig_Params, unset);
+    unset.deviceIndex = device_;
+    cuptiSassMetricsUnsetConfig(&unset);
+  }
 
   void start() override {
     GPUWHY_PARAMS(CUpti_SassMetricsEnable_Params, enable);
@@ -110,6 +111,7 @@ class InstructionProbe final : public Probe {
   }
 
   CUcontext context_;
+  std::uint32_t device_;
   std::map<std::uint64_t, const char*> names_;
   CountsByFunction functions_;
   bool enabled_ = false;

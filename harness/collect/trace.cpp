@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <mutex>
 
@@ -129,8 +130,14 @@ void deliver_overhead(const CUpti_ActivityOverhead3& record, TraceSink& sink) {
 
 void deliver_switch(const CUpti_ActivityComputeEngineCtxSwitch& record, TraceSink& sink) {
   const bool begins = record.operationType == CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_START;
-  sink.on_event({.start = record.timestamp,
-                 .end = record.timestamp,
+  // These records ignore the timestamp callback, and come by the calendar's clock.
+  std::uint64_t time = record.timestamp;
+  if (const std::uint64_t ours = now(); time > ours) {
+    time -= std::chrono::nanoseconds{std::chrono::system_clock::now().time_since_epoch()}.count() -
+            ours;
+  }
+  sink.on_event({.start = time,
+                 .end = time,
                  .lane = record.contextId,
                  .kind = begins ? EventKind::kSwitchedIn : EventKind::kSwitchedOut});
 }

@@ -49,9 +49,9 @@ const auto& kCalls = *new std::map<CUpti_CallbackId, const char*>{
     {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel"},
     {CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, "cuCtxSynchronize"}};
 
-std::uint64_t now() {
+std::uint64_t now(clockid_t clock = CLOCK_MONOTONIC) {
   timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(clock, &time);
   return time.tv_sec * 1000000000ULL + time.tv_nsec;
 }
 
@@ -201,7 +201,8 @@ MOCK(mockLaunchWaiting, CUfunction function, int microseconds) {
   return mock_mockLaunch(function, 1, microseconds, 0);
 }
 MOCK(mockRelease) { return waits_for_host = false; }
-// Another process has the card for a while, from the end of the work so far.
+// Another process has the card for a while, from the end of the work so far. Like CUPTI's, the
+// records go by the calendar's clock.
 MOCK(mockOtherProcess, int microseconds) {
   for (const auto operation : {CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_END,
                                CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_START}) {
@@ -209,7 +210,8 @@ MOCK(mockOtherProcess, int microseconds) {
     if (operation == CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_START)
       busy_until += 1000ULL * microseconds;
     record(CUpti_ActivityComputeEngineCtxSwitch{CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH, 1,
-                                                busy_until, operation});
+                                                busy_until + (now(CLOCK_REALTIME) - now()),
+                                                operation});
   }
   return 0;
 }

@@ -117,6 +117,14 @@ bool ProbePass::refuses(const std::string& scope, const LaunchCall& launch) {
         "it is given memory of the host or of another card, and cannot be replayed safely"});
     return true;
   }
+  // CUPTI can count instructions in one context of a process. In a second, as after
+  // cudaDeviceReset, it is "out of memory", counts nothing, or hangs.
+  CUcontext current = nullptr;
+  driver("cuCtxGetCurrent", &current);
+  if (name() == "instructions" && context_ != nullptr && (!probe_ || current != context_)) {
+    journal().write(records::Status{scope, "postponed", ""});
+    return true;
+  }
   const std::optional<std::string> obstacle = checks_room_ ? room_.obstacle() : std::nullopt;
   if (obstacle) journal().write(records::Status{scope, "no room", *obstacle});
   return obstacle.has_value();

@@ -23,6 +23,7 @@ _MIN_TIMEOUT = 120.0
 _PROFILER_START_SECONDS = 8.0
 _MAX_RUNS_A_PASS = 3
 _MAX_NAMED = 3
+_REFUSALS = ("unavailable", "no room")
 _HUNG = "its probe hung, as happens when a kernel waits for the host or for another kernel"
 _NO_ROOM_REMEDY = (
     "Hold less than half of the card (in JAX, set XLA_PYTHON_CLIENT_PREALLOCATE=false), or add"
@@ -36,15 +37,7 @@ def _records_of(target: Traced, records: list[journal.Record]) -> list[journal.R
 
 def _refusal(target: Traced, records: list[journal.Record]) -> journal.Status | None:
     statuses = journal.of_kind(_records_of(target, records), journal.Status)
-    return next((status for status in statuses if status.state != "begin"), None)
-
-
-def _lost_to_a_reset(records: list[journal.Record]) -> set[str]:
-    """CUPTI counts instructions only in the first context that it was asked to, so the kernels
-    after a cudaDeviceReset need a run in which they come first."""
-    probed = journal.of_kind(records, journal.Probed)
-    counted = {record.scope for record in probed if record.counts}
-    return {record.scope for record in probed} - counted if counted else set()
+    return next((status for status in statuses if status.state in _REFUSALS), None)
 
 
 def _say_what_was_refused(chosen: list[Traced], records: list[journal.Record]) -> list[Missing]:
@@ -150,7 +143,8 @@ class Reruns:
             self._hangs += 1
         # A second hang means that one kernel holds up all the others.
         self._can_go_on = rerun.outcome.ending not in ("interrupt", "timeout") and self._hangs < 2
-        again = unreached - {watch.hung} if watch.hung else _lost_to_a_reset(found)
+        again = {s.scope for s in journal.of_kind(found, journal.Status) if s.state == "postponed"}
+        again |= unreached - {watch.hung} if watch.hung else set()
         return [target for target in wanted if targets.scope(target) in again]
 
     @property
