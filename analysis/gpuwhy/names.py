@@ -1,7 +1,8 @@
-"""Kernel names, shortened for people."""
+"""Kernel names: demangled, shortened for people, and attributed to a library."""
 
 import re
 
+from gpuwhy import _sass
 from gpuwhy.errors import GpuwhyError
 
 MAX_LENGTH = 72
@@ -14,6 +15,18 @@ _NOISE = re.compile(
 _VERSIONED = re.compile(r"_?CUB_\d+\w*|THRUST_\d+\w*|_V_\d+\w*|detail|native|__main__")
 _FUNCTOR = re.compile(r"\b(\w*(?:Functor|Ops)\w*|\w+_kernel_(?:cuda|impl))\b")
 _GENERIC_FUNCTORS = re.compile(r"[AB]?(Unary|Binary)Functor|gpu_kernel_impl")
+# These libraries are compiled into the user's own binary, so only their namespace marks them.
+# It decides how advice is worded, and never what is found.
+_HEADER_LIBRARIES = {"cub": "CUB", "thrust": "Thrust", "cutlass": "CUTLASS", "at": "PyTorch"}
+
+
+def kernel_name(symbol: str) -> str:
+    return _sass.demangle(symbol)
+
+
+def header_library(name: str) -> str | None:
+    namespace = re.match(r"(?:void )?(\w+)::", name)
+    return _HEADER_LIBRARIES.get(namespace[1]) if namespace else None
 
 
 def _without_arguments(name: str) -> str:

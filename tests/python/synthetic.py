@@ -8,8 +8,9 @@ from support import H100, explained
 import gpuwhy
 from gpuwhy.record.journal import Journal
 from gpuwhy.record.program.digest import digest
-from gpuwhy.record.program.events import EVENT, PAGEABLE, Kind
 from gpuwhy.record.program.process import Outcome
+from gpuwhy.record.program.trace_reader import EVENT
+from gpuwhy.trace.events import PAGEABLE, Kind
 
 START = 10**9
 

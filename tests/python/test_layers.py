@@ -3,7 +3,7 @@ import ast
 from support import ROOT
 
 LAYERS = [
-    "profile", "record", "inputs", "model", "rules", "diagnosis", "comparison",
+    "profile", "trace", "record", "inputs", "model", "rules", "diagnosis", "comparison",
     "plots", "report", "cli",
 ]  # fmt: skip
 

@@ -24,9 +24,9 @@ from gpuwhy.comparison.compare import compare
 from gpuwhy.diagnosis.causes import causes_in
 from gpuwhy.diagnosis.score import score, without_counters
 from gpuwhy.model.code import launch_of
-from gpuwhy.record.program.events import Kind
 from gpuwhy.report.comparison import markdown, terminal
 from gpuwhy.report.terminal import print_verdict
+from gpuwhy.trace.events import Kind
 
 ROUNDING = 1 + 1e-9
 each_kind = pytest.mark.parametrize("kind", mutations.KINDS)

@@ -7,6 +7,7 @@ import pytest
 
 from gpuwhy.record import bench, journal, native
 from gpuwhy.record.passes import Passes
+from gpuwhy.trace.shape import Launch
 
 MOCK = """#!{python}
 import json, os, re, sys
@@ -56,7 +57,7 @@ def test_a_line_still_being_written_waits_for_the_next_read(tmp_path, cut):
 
 def test_only_a_launch_with_little_of_the_time_is_spared_its_probes():
     def launch(symbol):
-        return journal.Launch((1, 1, 1), (32, 1, 1), 8, 0, 0, symbol=symbol)
+        return Launch((1, 1, 1), (32, 1, 1), 8, 0, 0, symbol=symbol)
 
     times = {"main": 95, "second": 4, "last": 1}
     timed = [journal.TimedKernel(launch(s), journal.Times(1, t, t, t, 0)) for s, t in times.items()]

@@ -10,8 +10,8 @@ from synthetic import SyntheticTrace
 from gpuwhy.diagnosis.program import diagnose_program
 from gpuwhy.diagnosis.result import Finding
 from gpuwhy.record.program import targets
-from gpuwhy.record.program.events import MANAGED, Kind
-from gpuwhy.record.program.spans import Spans
+from gpuwhy.trace.events import MANAGED, Kind
+from gpuwhy.trace.spans import Spans
 
 MB = 10**6
 intervals = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), max_size=8)

@@ -13,9 +13,9 @@ from gpuwhy.profile.format import Parameter
 from gpuwhy.record import native
 from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.program import kept_code, targets
-from gpuwhy.record.program.events import Kind
 from gpuwhy.report import words
 from gpuwhy.report.comparison import words as comparison_words
+from gpuwhy.trace.events import Kind
 
 
 @pytest.fixture

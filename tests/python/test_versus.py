@@ -14,8 +14,8 @@ from gpuwhy.cli.rivals import CpuSide, against_time
 from gpuwhy.model.program import ProgramTimes
 from gpuwhy.profile.program import Rival
 from gpuwhy.record.program import rivals
-from gpuwhy.record.program.events import Kind
 from gpuwhy.report import html
+from gpuwhy.trace.events import Kind
 
 MB = 10**6
 ARGMIN = PROFILES / "examples/argmin.json.gz"

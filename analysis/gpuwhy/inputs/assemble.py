@@ -14,11 +14,11 @@ from gpuwhy.inputs.cards import card_of
 from gpuwhy.inputs.counters import blocks_per_sm, counters_of
 from gpuwhy.inputs.launches import Export, Launched, Unusable
 from gpuwhy.inputs.numbers import Numbers
+from gpuwhy.names import header_library, kernel_name
 from gpuwhy.profile import limits
 from gpuwhy.profile.cases import Case, Variant
 from gpuwhy.profile.format import Kernel, Missing, Profile
 from gpuwhy.profile.types import Dim, Launch
-from gpuwhy.record.kernels import header_library, kernel_name
 
 COLLECT = "ncu --set full --import-source yes -o report PROGRAM"
 

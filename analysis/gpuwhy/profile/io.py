@@ -1,5 +1,6 @@
 """Reading and writing profiles."""
 
+import datetime
 import gzip
 import zlib
 from io import BytesIO
@@ -10,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from gpuwhy import __version__
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import write_atomically
 from gpuwhy.profile import limits
@@ -104,3 +106,7 @@ def without_source(profile: Profile) -> Profile:
     """The profile less its machine code, kernel parameters and source text."""
     kernels = [replace(kernel, code=None, parameters=[]) for kernel in profile.kernels]
     return replace(profile, kernels=kernels, codes=[], sources={})
+
+
+def empty_profile() -> Profile:
+    return Profile("gpuwhy-profile", 1, __version__, datetime.date.today().isoformat(), True)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuwhy.errors import GpuwhyError
+from gpuwhy.names import header_library, kernel_name
 from gpuwhy.profile.cases import Case, Check, Timing, Variant
 from gpuwhy.profile.format import Kernel, Missing, Profile
+from gpuwhy.profile.io import empty_profile
 from gpuwhy.record import catalogue, ceilings, journal, kernels, native, own_case, race
-from gpuwhy.record.common import PROBE_PASSES, Progress, empty_profile, work_folder
+from gpuwhy.record.common import PROBE_PASSES, Progress, work_folder
 from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.journal import of_kind
 from gpuwhy.record.passes import Passes
@@ -75,7 +77,7 @@ def _variant(listed: journal.Variant, records: list[journal.Record], sources: So
 
 def _kernel(number: int, timed: journal.TimedKernel, variant: Variant, runs: int) -> Kernel:
     """Its launches and total are those of one run of the variant."""
-    name = kernels.kernel_name(timed.launch.symbol)
+    name = kernel_name(timed.launch.symbol)
     launches = max(round(timed.times.samples / runs), 1)
     median = timed.times.median
     return Kernel(
@@ -89,7 +91,7 @@ def _kernel(number: int, timed: journal.TimedKernel, variant: Variant, runs: int
         typical_seconds=median,
         shape_seconds=launches * median,
         variant=variant.id,
-        library=kernels.header_library(name) or (variant.name if variant.peer else None),
+        library=header_library(name) or (variant.name if variant.peer else None),
     )
 
 

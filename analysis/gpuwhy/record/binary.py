@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.names import short_name
+from gpuwhy.names import header_library, kernel_name, short_name
 from gpuwhy.profile.binary import Binary, CompiledKernel, Reason
 from gpuwhy.profile.format import MAX_INSTRUCTIONS
 from gpuwhy.profile.types import Location
@@ -27,7 +27,7 @@ Step = Callable[[str, int, int], None]
 
 
 def _too_many(path: Path, selection: Selection) -> GpuwhyError:
-    names = (short_name(kernels.kernel_name(symbols[0])) for _, symbols in selection.chosen)
+    names = (short_name(kernel_name(symbols[0])) for _, symbols in selection.chosen)
     examples = " and ".join(list(dict.fromkeys(names))[:2])
     which = " that match" if selection.include else ""
     return GpuwhyError(
@@ -82,12 +82,12 @@ def _compiled(symbol: str, cubin: Cubin, listing: Listing | None) -> CompiledKer
         return "not-disassembled"
     if len(listing.instructions) > MAX_INSTRUCTIONS:
         return "too-long"
-    name, own = kernels.kernel_name(symbol), cubin.kernels[symbol]
+    name, own = kernel_name(symbol), cubin.kernels[symbol]
     has_reserve = cubin.architecture >= 90 and own.shared >= _RESERVED_SHARED
     return CompiledKernel(
         name, cubin.architecture, kernels.code_of(listing, _locate), own.registers,
         own.shared - has_reserve * _RESERVED_SHARED, own.stack, own.max_threads or None,
-        own.parameters, kernels.header_library(name),
+        own.parameters, header_library(name),
     )  # fmt: skip
 
 
@@ -145,6 +145,6 @@ def read_binary(
         if isinstance(outcome, CompiledKernel):
             distinct.setdefault(_identity(outcome), outcome)
         else:
-            left_out.setdefault(outcome, []).append(kernels.kernel_name(symbol))
+            left_out.setdefault(outcome, []).append(kernel_name(symbol))
     present = sorted(selection.present)
     return Binary(path.name, present, list(distinct.values()), left_out, selection.opaque_modules)

@@ -1,6 +1,5 @@
 """What every recording starts from."""
 
-import datetime
 import fcntl
 import os
 import shutil
@@ -10,10 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
-from gpuwhy import __version__
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import require_room
-from gpuwhy.profile.format import Profile
 
 #: The library that goes into other programs.
 COLLECTOR = "libgpuwhy-inject.so"
@@ -31,10 +28,6 @@ class Progress(Protocol):
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser(), "gpuwhy")
-
-
-def empty_profile() -> Profile:
-    return Profile("gpuwhy-profile", 1, __version__, datetime.date.today().isoformat(), True)
 
 
 def require_work_room() -> None:

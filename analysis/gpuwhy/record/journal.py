@@ -6,23 +6,12 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from gpuwhy.profile import cases, types
+from gpuwhy.profile import cases
 from gpuwhy.profile import format as fmt
 from gpuwhy.record.sources import without_folders
+from gpuwhy.trace.shape import Launch
 
 PerInstruction = list[tuple[int, dict[str, int]]]
-
-
-class Launch(types.Launch, kw_only=True):
-    symbol: str
-
-    def shape(self) -> types.Launch:
-        return types.Launch(*(getattr(self, name) for name in types.Launch.__struct_fields__))
-
-    @property
-    def key(self) -> tuple[str, types.Dim, types.Dim, int]:
-        """What both the trace and a launch's arguments tell."""
-        return self.symbol, self.grid, self.block, self.dynamic_shared
 
 
 class Times(msgspec.Struct):

@@ -1,30 +1,15 @@
 """Joins what the passes learned about each kernel to its machine code."""
 
 import os
-import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from gpuwhy import _sass
 from gpuwhy.profile.format import MAX_INSTRUCTIONS, Code, Kernel, Missing
 from gpuwhy.profile.types import Location
 from gpuwhy.record.disassemble import INSTRUCTION_BYTES, Cubins, Listing
 from gpuwhy.record.journal import PerInstruction, Probed
 from gpuwhy.record.sources import Sources
-
-# These libraries are compiled into the user's own binary, so only their namespace marks them.
-# It decides how advice is worded, and never what is found.
-_HEADER_LIBRARIES = {"cub": "CUB", "thrust": "Thrust", "cutlass": "CUTLASS", "at": "PyTorch"}
-
-
-def kernel_name(symbol: str) -> str:
-    return _sass.demangle(symbol)
-
-
-def header_library(name: str) -> str | None:
-    namespace = re.match(r"(?:void )?(\w+)::", name)
-    return _HEADER_LIBRARIES.get(namespace[1]) if namespace else None
 
 
 def _columns(rows: PerInstruction, length: int) -> dict[str, list[int]]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpuwhy import _sass
+from gpuwhy.names import kernel_name
 from gpuwhy.profile.binary import Reason
 from gpuwhy.record.disassemble import Cubin
 from gpuwhy.record.fatbin import Image
-from gpuwhy.record.kernels import kernel_name
 
 #: nvdisasm 13 reads nothing older.
 OLDEST_ARCHITECTURE = 75

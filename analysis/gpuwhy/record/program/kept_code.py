@@ -10,9 +10,9 @@ from gpuwhy.profile.format import Kernel, Missing, Parameter
 from gpuwhy.record import journal, kernels
 from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.program import targets
-from gpuwhy.record.program.digest import Digest
-from gpuwhy.record.program.launches import Sample, Traced
+from gpuwhy.record.program.digest import Digest, Sample
 from gpuwhy.record.sources import without_folders
+from gpuwhy.trace.launches import Traced
 
 # nvdisasm takes over half a second a kernel. None is begun after this long, unless the kernel is
 # the user's own and holds this share of the time.

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from gpuwhy.profile.format import Missing
 from gpuwhy.record import journal
 from gpuwhy.record.program import targets
-from gpuwhy.record.program.launches import Traced
 from gpuwhy.record.program.process import Outcome
 from gpuwhy.record.program.supervisor import Rerun
+from gpuwhy.trace.launches import Traced
 
 RERUN_REMEDY = "Add --rerun to run it again unconfined, which repeats whatever it does."
 # A probe has hung if it takes longer than the first run, some seconds for starting the profiler,

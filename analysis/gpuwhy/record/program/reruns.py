@@ -10,12 +10,11 @@ from gpuwhy.record import journal, kernels
 from gpuwhy.record.common import PROBE_PASSES, Progress
 from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.program import injection, probe_runs, targets
-from gpuwhy.record.program.digest import Digest
-from gpuwhy.record.program.failures import pin_down_fault
-from gpuwhy.record.program.launches import Traced
+from gpuwhy.record.program.digest import Digest, pin_down_fault
 from gpuwhy.record.program.probe_runs import FirstRun, ProbeWatch
 from gpuwhy.record.program.process import Outcome
 from gpuwhy.record.program.supervisor import Supervisor
+from gpuwhy.trace.launches import Traced
 
 # Patched code can run a hundred times slower, but a run that hangs must still end.
 _SLOWDOWN_ALLOWED = 20

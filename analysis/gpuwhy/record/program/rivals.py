@@ -1,19 +1,15 @@
-"""Measures the CPU's side of a comparison: a command, or an NVTX range of the traced program."""
+"""Times the command that is the CPU's side of a comparison."""
 
 import os
 import subprocess
 import tempfile
 
-import numpy as np
-
 from gpuwhy import units
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.format import Missing
 from gpuwhy.profile.program import CPU_TIME, Rival
-from gpuwhy.record.program import ledger, process
-from gpuwhy.record.program.events import Ints, Kind, Trace
+from gpuwhy.record.program import process
 from gpuwhy.record.program.injection import plain_environment
-from gpuwhy.record.program.spans import Spans
 
 #: Without --timeout, a command gets this many times the GPU program's time, or the least.
 SLOWDOWN_ALLOWED = 100
@@ -49,24 +45,3 @@ def from_command(command: str, timeout: float | None, gpu_seconds: float) -> Riv
         errors.seek(max(errors.seek(0, os.SEEK_END) - _LAST_BYTES, 0))
         last_words = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
     raise CommandFailed(outcome, last_words)
-
-
-def from_range(
-    trace: Trace, ranges: dict[str, tuple[Ints, Ints]], name: str
-) -> tuple[Rival | None, list[Missing]]:
-    if name not in ranges:
-        return None, [
-            Missing(CPU_TIME, f"no NVTX range is named {name!r}", ledger.known_ranges(ranges))
-        ]
-    starts, ends = ranges[name]
-    spans = Spans.covering(starts, ends)
-    if spans.contain(trace[Kind.LAUNCH].start).any():
-        reason = f"the range {name!r} launches kernels, so it does not time the CPU"
-        return None, [Missing(CPU_TIME, reason, "Give --cpu-range a range with no GPU work in it.")]
-    # The sync that the GPU's range lacks may well be the first thing in this one.
-    waits = trace.of(Kind.SYNC, Kind.COPY_CALL)
-    waited = Spans.covering(waits.start, waits.end).within(starts, ends)
-    first, *later = (1e-9 * np.maximum(ends - starts - waited, 1)).tolist()
-    if not later:
-        return Rival("range", first, range_name=name), []
-    return Rival("range", sum(later) / len(later), first, name), []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gpuwhy.names import short_name
-from gpuwhy.record.program.launches import Traced
+from gpuwhy.trace.launches import Traced
 
 MAX_TARGETS = 24
 # The kernels that hold this share of the time are probed, unless one holds less than the least.

@@ -1,14 +1,14 @@
 """A program's kernels, and the launch of each that is worth a closer look."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.names import header_library, kernel_name
 from gpuwhy.profile.format import Kernel
-from gpuwhy.record import journal, kernels
-from gpuwhy.record.program.events import FROM_DEVICE, IN_GRAPH, Ints, Kind, Trace
-from gpuwhy.record.program.spans import Spans
+from gpuwhy.trace.events import FROM_DEVICE, IN_GRAPH, Ints, Kind, Trace
+from gpuwhy.trace.shape import Launch
+from gpuwhy.trace.spans import Spans
 
 MAX_KERNELS = 2000
 # A launch within this share of the median is typical; the earliest lets a rerun stop soonest.
@@ -20,7 +20,7 @@ _DEVIATIONS_PER_MAD = 1.4826
 @dataclass
 class Traced:
     kernel: Kernel
-    launch: journal.Launch
+    launch: Launch
     #: Among its process's launches of this shape, from 0. None if its call was not traced.
     occurrence: int | None
     #: Launches inside graphs and outside them are counted apart.
@@ -28,16 +28,6 @@ class Traced:
     #: It stands for all that another kernel launched.
     from_device: bool = False
     launches_work: bool = False
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A launch whose parameters the trace kept."""
-
-    probed: journal.Probed
-    #: Its shape and time on the card. None if it left no record, as when it went into a graph.
-    ran: journal.Launch | None = None
-    seconds: float = 0
 
 
 def _typical(durations: Ints) -> int:
@@ -68,7 +58,7 @@ def _describe(trace: Trace, members: Ints, calls: Ints, number: int) -> Traced:
     chosen = pool[_typical(durations[pool])]
     launch, launches = trace.shapes.values[shape], trace[Kind.LAUNCH]
     site = int(launches.site[calls[chosen]]) if calls[chosen] >= 0 else 0
-    name = kernels.kernel_name(launch.symbol)
+    name = kernel_name(launch.symbol)
     kernel = Kernel(
         id=f"k{number}",
         name=name,
@@ -81,7 +71,7 @@ def _describe(trace: Trace, members: Ints, calls: Ints, number: int) -> Traced:
         shape_seconds=1e-9 * int(durations[same].sum()),
         spread_seconds=_spread(durations[same]),
         site=site or None,
-        library=kernels.header_library(name) or trace.sites.values[site].library,
+        library=header_library(name) or trace.sites.values[site].library,
     )
     in_graph = bool(every.flags[members[chosen]] & IN_GRAPH)
     if every.flags[members[chosen]] & FROM_DEVICE:
@@ -117,26 +107,8 @@ def traced_kernels(trace: Trace, window: Spans) -> list[Traced]:
     return [_describe(trace, m, calls[m], number) for number, m in enumerate(groups, 1)]
 
 
-def samples(trace: Trace, journals: Sequence[journal.Journal]) -> list[Sample]:
-    kept = [(n, probed) for n, log in enumerate(journals) for probed in log.all(journal.Probed)]
-    if not kept:
-        return []
-    runs = trace[Kind.KERNEL]
-    found = runs.matching(np.array([process << 32 | int(p.scope) for process, p in kept]))
-    return [
-        Sample(probed)
-        if at < 0
-        else Sample(
-            probed,
-            trace.shapes.values[runs.name[at]],
-            1e-9 * max(int(runs.end[at] - runs.start[at]), 1),
-        )
-        for (_, probed), at in zip(kept, found, strict=True)
-    ]
-
-
 def launches_by_symbol(trace: Trace) -> dict[str, int]:
-    """From the host, outside graphs. A later run that counts otherwise took another path."""
+    """How often the host launched each kernel, not counting launches inside graphs."""
     runs = trace[Kind.KERNEL]
     totals: dict[str, int] = {}
     direct = runs.flags & (IN_GRAPH | FROM_DEVICE) == 0

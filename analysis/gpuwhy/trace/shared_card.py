@@ -6,9 +6,8 @@ it. A kernel that loses the card midway seems to last until it has had it back.
 
 import numpy as np
 
-from gpuwhy.record.program.calls import COPIES
-from gpuwhy.record.program.events import Events, Kind, Trace
-from gpuwhy.record.program.spans import Spans
+from gpuwhy.trace.events import COPIES, Events, Kind, Trace
+from gpuwhy.trace.spans import Spans
 
 # Passing the card between two of the program's own contexts takes less than this, in nanoseconds.
 _MAX_OWN_SWITCH = 1_000_000
@@ -20,7 +19,7 @@ def _others_turns(trace: Trace) -> Spans:
     switches = trace.of(Kind.SWITCHED_IN, Kind.SWITCHED_OUT)
     left, back = switches[:-1], switches[1:]
     is_gap = (left.kind == Kind.SWITCHED_OUT) & (back.kind == Kind.SWITCHED_IN)
-    is_gap &= (left.lane == back.lane) | (back.start - left.start > _MAX_OWN_SWITCH)
+    is_gap &= (left.context == back.context) | (back.start - left.start > _MAX_OWN_SWITCH)
     return Spans.covering(left.start[is_gap], back.start[is_gap])
 
 
@@ -35,7 +34,7 @@ def add_other_processes(trace: Trace) -> None:
     # Copies have engines of their own, and go on meanwhile.
     lost = (turns & waiting) - Spans.covering(copies.start, copies.end)
     if lost.length >= _MIN_SHARE * Spans.covering(runs.start, runs.end).length:
-        trace[Kind.OTHER_PROCESS] = Events.spanning(Kind.OTHER_PROCESS, lost.start, lost.end)
+        trace[Kind.OTHER_PROCESS] = Events.of(Kind.OTHER_PROCESS, lost.start, lost.end)
 
 
 def with_own_kernel_times(trace: Trace) -> Trace:

@@ -6,11 +6,10 @@ from itertools import islice
 
 import numpy as np
 
-from gpuwhy.profile.format import Ceilings
 from gpuwhy.profile.program import CATEGORIES, Category, Ledger, Range
-from gpuwhy.record.program.calls import COPIES, KINDS, CallTable
-from gpuwhy.record.program.events import Events, Ints, Kind, Trace
-from gpuwhy.record.program.spans import Spans
+from gpuwhy.trace.calls import KINDS, CallTable
+from gpuwhy.trace.events import COPIES, Events, Ints, Kind, Trace
+from gpuwhy.trace.spans import Spans
 
 MAX_RANGES = 200
 
@@ -60,12 +59,9 @@ def partition(trace: Trace, calls: CallTable, window: Spans) -> dict[Category, S
         return dict(zip(CATEGORIES, pool.map(own, CATEGORIES), strict=True))
 
 
-def traced_share(ceilings: Ceilings | None) -> float:
-    """The part of a traced launch's cost that is the tracing."""
-    return max(1 - ceilings.launch_seconds / ceilings.traced_launch_seconds, 0) if ceilings else 0
-
-
-def ledger(parts: dict[Category, Spans], during: Spans, overhead_share: float) -> Ledger:
+def seconds_by_category(
+    parts: dict[Category, Spans], during: Spans, overhead_share: float
+) -> Ledger:
     seconds = {
         c: 1e-9 * int(part.within(during.start, during.end).sum()) for c, part in parts.items()
     }
@@ -100,10 +96,10 @@ def of_range(
     in_detail: bool,
 ) -> Range:
     every, first = Spans.covering(starts, ends), Spans.covering(starts[:1], ends[:1])
-    summary = Range(name, len(starts), ledger(parts, every, overhead_share))
+    summary = Range(name, len(starts), seconds_by_category(parts, every, overhead_share))
     if in_detail:
         summary.late, late = _late(trace, every, every), _late(trace, first, every)
-        lines = ledger(parts, first, overhead_share)
+        lines = seconds_by_category(parts, first, overhead_share)
         summary.first = {c: seconds + late.get(c, 0) for c, seconds in lines.items()}
     return summary
 

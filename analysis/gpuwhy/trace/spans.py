@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.record.program.events import Ints, Mask
+from gpuwhy.trace.events import Ints, Mask
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuwhy.profile.program import SMALL_COPY_BYTES, CallKind, Calls, Category
-from gpuwhy.record.program.events import IN_GRAPH, PAGEABLE, Events, Ints, Kind, Mask, Trace
-from gpuwhy.record.program.spans import Spans
+from gpuwhy.trace.events import COPIES, IN_GRAPH, PAGEABLE, Events, Ints, Kind, Mask, Trace
+from gpuwhy.trace.spans import Spans
 
 RECURRING = 3
 MAX_GROUPS = 5000
@@ -25,20 +25,18 @@ KINDS: dict[Kind, tuple[CallKind, Category]] = {
     Kind.COPY_ON_DEVICE: ("copy_on_device", "copy_on_device"),
     Kind.SYNC: ("sync", "waiting"),
 }
-COPIES = (Kind.COPY_TO_DEVICE, Kind.COPY_TO_HOST, Kind.COPY_ON_DEVICE)
 
 
 def _directed_copy_calls(trace: Trace) -> Events:
     """Copy calls, each with the direction, size and kind of memory of the copy that it made."""
-    calls, copies = trace[Kind.COPY_CALL][:], trace.of(*COPIES)
+    calls, copies = trace[Kind.COPY_CALL], trace.of(*COPIES)
     match = copies.matching(calls.correlation)
     calls, made = calls[match >= 0], copies[match[match >= 0]]
     calls.kind, calls.bytes, calls.flags = made.kind, made.bytes, made.flags
     # Such a call returns before its data has arrived, so its fingerprint is of stale bytes.
     asynchronous = np.array(["Async" in name for name in trace.names.values])[calls.name]
-    calls.content[
-        asynchronous & (calls.kind == Kind.COPY_TO_HOST) & (calls.flags & PAGEABLE == 0)
-    ] = 0
+    stale = asynchronous & (calls.kind == Kind.COPY_TO_HOST) & (calls.flags & PAGEABLE == 0)
+    calls.content = np.where(stale, 0, calls.content)
     return calls
 
 

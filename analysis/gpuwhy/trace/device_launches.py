@@ -9,10 +9,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from gpuwhy.names import short_name
-from gpuwhy.record import journal, kernels
-from gpuwhy.record.program.calls import COPIES
-from gpuwhy.record.program.events import FROM_DEVICE, Events, Ints, Kind, Trace
+from gpuwhy.names import kernel_name, short_name
+from gpuwhy.trace.events import COPIES, FROM_DEVICE, Events, Ints, Kind, Trace
+from gpuwhy.trace.shape import unknown_launch
 
 # Work that starts later than this after it could have, in nanoseconds, was held up.
 _MAX_LATENCY = 20_000
@@ -26,11 +25,11 @@ def _next_in_stream(trace: Trace, parents: Events) -> tuple[Ints, Ints]:
     call_times = np.append(np.where(calls.kind == Kind.LAUNCH, calls.end, calls.start), _NEVER)
     queued = call_times[calls.matching(work.correlation)]
     starts, queue_times = np.full((2, len(parents)), _NEVER)
-    for lane in np.unique(parents.lane):
-        own, in_lane = parents.lane == lane, work.lane == lane
-        following = np.searchsorted(work.start[in_lane], parents.start[own], side="right")
-        starts[own] = np.append(work.start[in_lane], _NEVER)[following]
-        queue_times[own] = np.append(queued[in_lane], _NEVER)[following]
+    for stream in np.unique(parents.stream):
+        own, in_stream = parents.stream == stream, work.stream == stream
+        following = np.searchsorted(work.start[in_stream], parents.start[own], side="right")
+        starts[own] = np.append(work.start[in_stream], _NEVER)[following]
+        queue_times[own] = np.append(queued[in_stream], _NEVER)[following]
     return starts, queue_times
 
 
@@ -48,7 +47,7 @@ def _file_set_up_as_loading(trace: Trace, parents: Events) -> None:
     _, first = np.unique(parents.correlation >> 32, return_index=True)
     calls = launches.matching(parents.correlation[first])
     set_up = launches[calls[calls >= 0]]
-    loading = Events.spanning(Kind.COMPILE, set_up.start, set_up.end)
+    loading = Events.of(Kind.COMPILE, set_up.start, set_up.end)
     trace[Kind.COMPILE] = Events.joined([trace[Kind.COMPILE], loading])
 
 
@@ -71,8 +70,8 @@ def add_device_launches(trace: Trace, launchers: Collection[str], end: int) -> f
     children.start, children.end = children.end, until[has_children]
     children.flags = children.flags | FROM_DEVICE
     for shape in shapes:
-        parent = short_name(kernels.kernel_name(trace.shapes.values[shape].symbol))
-        unknown = journal.Launch((0, 0, 0), (0, 0, 0), symbol=f"children of {parent}")
-        children.name[children.name == shape] = trace.shapes.add(unknown)
+        parent = short_name(kernel_name(trace.shapes.values[shape].symbol))
+        unknown = trace.shapes.add(unknown_launch(f"children of {parent}"))
+        children.name = np.where(children.name == shape, unknown, children.name)
     trace[Kind.KERNEL] = Events.joined([trace[Kind.KERNEL], children])
     return 1e-9 * int(unseen.sum())

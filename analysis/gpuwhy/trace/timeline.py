@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from gpuwhy.names import short_name
+from gpuwhy.names import kernel_name, short_name
 from gpuwhy.profile.program import Category, Timeline
-from gpuwhy.record import kernels
-from gpuwhy.record.program.calls import COPIES
-from gpuwhy.record.program.events import Events, Ints, Kind, Table, Trace
-from gpuwhy.record.program.spans import Spans
+from gpuwhy.trace.events import COPIES, Events, Ints, Kind, Table, Trace
+from gpuwhy.trace.spans import Spans
 
 SLICES = 400
 MAX_SPANS = 20_000
@@ -19,10 +17,10 @@ _HOST_KINDS = (
 
 def _label(trace: Trace, kind: Kind, name: int) -> str:
     if kind == Kind.KERNEL:
-        return short_name(kernels.kernel_name(trace.shapes.values[name].symbol))
+        return short_name(kernel_name(trace.shapes.values[name].symbol))
     text = trace.names.values[name]
     if kind == Kind.LAUNCH:
-        return "launch " + short_name(kernels.kernel_name(text))
+        return "launch " + short_name(kernel_name(text))
     return text or ("load code" if kind == Kind.COMPILE else kind.name.lower().replace("_", " "))
 
 
@@ -51,7 +49,8 @@ def timeline(
     def add(track: int, name: int, begin: int, until: int) -> None:
         spans.append((track, name, max(begin - start, 0) / 1e9, max(until - begin, 0) / 1e9))
 
-    columns = (events.kind, events.name, events.lane, events.start, events.end)
+    streams_and_threads = np.where(events.kind <= Kind.COPY_ON_DEVICE, events.stream, events.thread)
+    columns = (events.kind, events.name, streams_and_threads, events.start, events.end)
     for kind, name, lane, begin, until in zip(
         *(column.tolist() for column in columns), strict=True
     ):

@@ -5,7 +5,7 @@ A module that is loaded from a Python line was made by the work sampled on that 
 
 import numpy as np
 
-from gpuwhy.record.program.events import Events, Kind, Trace
+from gpuwhy.trace.events import Events, Kind, Trace
 
 NAME = "run-time compilation"
 # The other libraries load code that was compiled when they were built.
@@ -45,5 +45,5 @@ def add_sampled_compilation(trace: Trace) -> None:
             starts.append(start)
     compiling = loads[np.array(found, np.int64)]
     compiling.start, compiling.end = np.array(starts, np.int64), compiling.start
-    compiling.name[:] = trace.names.add(NAME)
+    compiling.name = np.full(len(compiling), trace.names.add(NAME))
     trace[Kind.COMPILE] = Events.joined([loads, compiling])

@@ -1,0 +1,103 @@
+"""Builds a trace from the journals and the event files that the collector wrote."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from gpuwhy.names import kernel_name
+from gpuwhy.record import journal
+from gpuwhy.record.program.sites import SiteResolver
+from gpuwhy.record.sources import Sources
+from gpuwhy.trace.events import CallError, Events, Ints, Kind, Table, Trace
+
+# As in harness/profile/event.hpp.
+EVENT = np.dtype(
+    [(name, "<i8") for name in ("start", "end", "bytes", "content")]
+    + [(name, "<u4") for name in ("correlation", "lane", "name", "site")]
+    + [("kind", "u1"), ("flags", "u1"), ("device", "<u2"), ("status", "<i4")]
+)
+_FIELDS = [name for name in EVENT.names or () if name != "kind"]
+# Events are converted in pieces of this many, which stay in the CPU's cache.
+_PIECE = 1 << 14
+
+T = TypeVar("T")
+
+
+def _lane_column(kind: Kind) -> str:
+    """The collector has one field, `lane`, whose meaning depends on the kind of event."""
+    if kind in (Kind.SWITCHED_IN, Kind.SWITCHED_OUT):
+        return "context"
+    return "stream" if kind <= Kind.COPY_ON_DEVICE else "thread"
+
+
+def _read_columns(path: Path) -> dict[Kind, dict[str, Ints]]:
+    """The fields of each kind's events, without the fields that are 0 throughout."""
+    whole = path.stat().st_size // EVENT.itemsize if path.exists() else 0
+    raw = np.asarray(np.memmap(path, EVENT, "r", shape=whole)) if whole else np.zeros(0, EVENT)
+    kinds = np.ascontiguousarray(raw["kind"])
+
+    def of_kind(kind: Kind) -> dict[str, Ints]:
+        which = np.flatnonzero(kinds == kind)
+        columns = {name: np.zeros(len(which), np.int64) for name in ("start", "end")}
+        for first in range(0, len(which), _PIECE):
+            rows = raw.take(which[first : first + _PIECE])
+            for name in _FIELDS:
+                if rows[name].any():
+                    if name not in columns:
+                        columns[name] = np.zeros(len(which), np.int64)
+                    columns[name][first : first + _PIECE] = rows[name]
+        return columns
+
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(Kind, pool.map(of_kind, Kind), strict=True))
+
+
+def _renumbering(table: Table[T], local: Iterable[tuple[int, T]]) -> Ints:
+    """Maps one process's ids to the table's. Its last entry serves ids whose record was lost."""
+    pairs = list(local)
+    ids = np.zeros(max((number for number, _ in pairs), default=0) + 2, np.int64)
+    for number, value in pairs:
+        ids[number] = table.add(value)
+    return ids
+
+
+def _read_process(
+    trace: Trace, process: int, log: journal.Journal, resolver: SiteResolver
+) -> dict[Kind, Events]:
+    """Adds to the tables and errors of `trace`, and returns the process's events."""
+    shapes = _renumbering(trace.shapes, ((s.id, s.launch) for s in log.all(journal.Shape)))
+    names = _renumbering(trace.names, ((n.id, n.text) for n in log.all(journal.Name)))
+    sites = _renumbering(trace.sites, ((s.id, resolver.resolve(s)) for s in log.all(journal.Site)))
+    trace.in_library |= {int(sites[s.id]) for s in log.all(journal.Site) if s.callee}
+    for bad in log.all(journal.Failure):
+        site = int(sites.take(bad.site, mode="clip"))
+        trace.errors.append(CallError(bad.status, bad.fault, bad.time, bad.launch, site, process))
+    by_kind = {}
+    for kind, columns in _read_columns(log.path.with_suffix(".events")).items():
+        for name, ids in (("name", shapes if kind == Kind.KERNEL else names), ("site", sites)):
+            if name in columns:
+                ids.take(columns[name], out=columns[name], mode="clip")
+        for name in ("correlation", "lane") if process else ():
+            columns.setdefault(name, np.zeros_like(columns["start"]))
+            columns[name] |= process << 32
+        if "lane" in columns:
+            columns[_lane_column(kind)] = columns.pop("lane")
+        by_kind[kind] = Events.of(kind, **columns)
+    return by_kind
+
+
+def read_trace(journals: Sequence[journal.Journal], sources: Sources) -> Trace:
+    """One trace of all the processes, which are numbered in the order of their journals."""
+    symbols = {shape.launch.symbol for log in journals for shape in log.all(journal.Shape)}
+    symbols |= {bad.launch.symbol for log in journals for bad in log.all(journal.Failure)}
+    symbols |= {name.text for log in journals for name in log.all(journal.Name)}
+    sites = [site for log in journals for site in log.all(journal.Site)]
+    resolver = SiteResolver(sites, [kernel_name(symbol) for symbol in symbols], sources)
+    trace = Trace()
+    parts = [_read_process(trace, number, log, resolver) for number, log in enumerate(journals)]
+    for kind in Kind:
+        trace[kind] = Events.joined([part.pop(kind) for part in parts])
+    return trace

@@ -1,0 +1,1 @@
+"""The events of a traced program, from any source, and their reduction to a profile."""
