@@ -32,6 +32,7 @@ KERNELS = [
         for ours in ("reduction/one-pass", "argmin/tuned")
         for size in (None, 2**20, 2**16)
     ),
+    ("reduction/grid-stride", None, "reduction/cub", 0.97),
     ("diagonal-solve/vectorized", None, "cudaMemcpy", 1),
     ("pointwise/vectorized", 8192, "cudaMemcpy", 1),
     ("transpose/tuned", None, "cudaMemcpy", 0.93),

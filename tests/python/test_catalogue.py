@@ -3,12 +3,13 @@
 import random
 from collections import defaultdict
 
-import msgspec
 import pytest
+from msgspec.structs import replace
 from support import H100, PROFILES, explained, rules_of
 
 import gpuwhy
 from gpuwhy import rules
+from gpuwhy.cli.report import only_cases
 from gpuwhy.diagnosis.score import score
 from gpuwhy.model.occupancy import occupancy
 from gpuwhy.profile.io import without_source
@@ -126,10 +127,28 @@ def test_findings_come_in_order_each_with_a_range():
             assert 1 <= finding["speedup_low"] <= finding["speedup"] <= finding["speedup_high"]
 
 
-def test_a_wrong_result_is_never_the_best():
-    best = {case["name"]: case["best"] for case in result()["cases"]}
-    assert best["distance"] == "distance/tiled-fp32"
-    assert best["argmin"] == "argmin/tuned"  # And not the variant with a size of its own.
+def retimed(case, seconds):
+    """The diagnosis of one recorded case, in which some variants are given other times."""
+    profile = only_cases(explained(H100).profile, [case])
+    variants = [
+        replace(v, timing=replace(v.timing, seconds=seconds[v.name])) if v.name in seconds else v
+        for v in profile.variants
+    ]
+    return gpuwhy.diagnose(replace(profile, variants=variants)).result
+
+
+@pytest.mark.parametrize(
+    ("case", "winner", "ineligible"),
+    [
+        ("distance", "naive", "no-store"),  # Its result is wrong.
+        ("distance", "tiled", "guarded-store"),  # The same.
+        ("argmin", "tree", "tiny"),  # It has a size of its own.
+        ("reduction", "modulo", "cub"),  # It is a library's.
+    ],
+)
+def test_the_best_variant_is_the_fastest_of_those_that_count(case, winner, ineligible):
+    (entry,) = retimed(case, {winner: 2e-6, ineligible: 1e-6}).cases
+    assert entry.best == f"{case}/{winner}"
 
 
 def test_a_kernel_that_no_rule_explains_is_not_given_a_cause(monkeypatch):
@@ -155,8 +174,7 @@ def test_names_labels_and_source_text_play_no_part():
         variant.idea, variant.file = "", None
         variant.peer, variant.fails_check = chance.random() < 0.5, chance.random() < 0.5
         variant.flaws = [
-            msgspec.structs.replace(flaw, rule=chance.choice(rules.ALL_RULES))
-            for flaw in variant.flaws
+            replace(flaw, rule=chance.choice(rules.ALL_RULES)) for flaw in variant.flaws
         ]
         scrambled[old] = variant.id
     for kernel in profile.kernels:
@@ -191,11 +209,13 @@ def test_slow_doubles_make_a_double_literal_matter():
     assert rules_of(found, variant="stencil/double-literal") == ["fp64-arithmetic"]
 
 
-def test_the_tuned_variants_reach_their_targets():
-    seconds = {variant["id"]: variant["seconds"] for variant in result()["variants"]}
-    assert seconds["reduction/grid-stride"] <= 1.03 * seconds["reduction/cub"]
-    copy = explained(H100).profile.ceilings.device_copy
-    assert row("variants", "diagonal-solve/vectorized")["bytes_per_second"] >= 0.97 * copy
+def test_a_variants_useful_bandwidth_follows_from_its_time():
+    """Whether the kernels are fast enough is for benchmarks/speed.py, which measures them anew."""
+    rows = {v.id: v for v in retimed("transpose", {"naive": 0.5, "tuned": 0.125}).variants}
+    read_and_written = 2 * 4 * rows["transpose/naive"].size ** 2
+    assert rows["transpose/naive"].seconds == 0.5
+    assert rows["transpose/naive"].bytes_per_second == 2 * read_and_written
+    assert rows["transpose/tuned"].bytes_per_second == 8 * read_and_written
 
 
 def test_occupancy_agrees_with_the_driver():

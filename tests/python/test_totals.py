@@ -3,8 +3,10 @@
 import functools
 
 import pytest
-from support import H100, PROFILES, explained
-from totals import as_totals
+from support import EXPORTS, H100, PROFILES, explained, needs_exports
+from totals import as_totals, from_hardware_counters
+
+import gpuwhy
 
 PROVABLE = {
     "dead-code", "uncoalesced-access", "bank-conflicts", "divergence", "local-memory",
@@ -15,7 +17,22 @@ PROVABLE = {
 
 @functools.cache
 def from_totals(path):
-    return as_totals(explained(path)).result
+    return as_totals(explained(path).profile).result
+
+
+@needs_exports
+def test_the_formulas_for_the_totals_agree_with_nsight_computes_own_figures():
+    profile = gpuwhy.load_profile(EXPORTS / "h100/full-raw-base-units.csv")
+    assert len(profile.kernels) == 17
+    for kernel in profile.kernels:
+        theirs = kernel.counters
+        ours = from_hardware_counters(theirs, kernel.typical_seconds, profile.card)
+        assert ours["sectors"] == pytest.approx(theirs["sectors"], rel=0.01)
+        for unit in ("dram", "issue", "occupancy"):
+            assert ours[f"{unit}_percent"] == pytest.approx(theirs[f"{unit}_percent"], abs=1.5)
+        assert ours["l1_percent"] == pytest.approx(theirs["l1_percent"], abs=6)
+        # Theirs is the busiest of the L2's many parts, of which only one is recorded.
+        assert ours["l2_percent"] <= theirs["l2_percent"] + 7
 
 
 @pytest.mark.parametrize("path", [H100, PROFILES / "h200.json.gz"], ids=["h100", "h200"])
