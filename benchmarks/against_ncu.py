@@ -37,7 +37,7 @@ def ncu_launches(ids: list[str]) -> list[dict[str, str]]:
 
 
 def first_findings(result: dict) -> dict[str, str]:
-    """Under Nsight Compute, no result is checked and there is no race against the CPU."""
+    """Under Nsight Compute, no result is checked and nothing is compared with the CPU."""
     findings = [f for f in result["findings"] if f["rule"] not in ("wrong-result", "too-small")]
     return {finding["variant"]: finding["rule"] for finding in reversed(findings)}
 

@@ -1,6 +1,8 @@
 """Whether a fresh measurement has the predicted winner at half and at twice each break-even size.
 
-Usage: break_even.py PROFILE [CASE...], where the profile holds races that were run on this machine.
+Usage: break_even.py PROFILE [CASE...]
+
+The profile must hold CPU comparisons (`gpuwhy bench --race`) that were measured on this machine.
 
 Exits with 1 if a prediction fails, or a case has no break-even. A size at which the verdict says
 that either side may win is marked "level", and counts like the others.

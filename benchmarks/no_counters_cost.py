@@ -1,4 +1,4 @@
-"""What keeping machine code and asking about counters cost, on this machine's card.
+"""The time that `gpuwhy run` spends saving machine code and testing for counters, on this card.
 
 Usage: no_counters_cost.py PROGRAM [ARGS], such as python3 examples/pytorch/item_in_loop.py.
 

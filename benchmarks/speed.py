@@ -24,8 +24,8 @@ ROOT = Path(__file__).resolve().parent.parent
 GPUWHY = [sys.executable, "-m", "gpuwhy"]
 SAVED_CORES = 2
 
-#: Our variant, its size (None for the case's own), what it is held to, and the share that it is to
-#: reach of that speed.
+#: Each row has our variant, its size (None for the case's own), the baseline that it is compared
+#: with, and the share of the baseline's speed that it should reach.
 KERNELS = [
     *(
         (ours, size, f"{ours.partition('/')[0]}/cub", 1)
@@ -41,7 +41,8 @@ KERNELS = [
     ("distance/tuned", None, "the FP64 pipe", 0.85),
     ("matmul/tuned", 4096, "matmul/cublas", 0.9),
 ]
-#: Its folder, its target there, the kernels that matter, how ncu picks them, and the lead to have.
+#: Each has its folder, its CMake target, the number of kernels that must be counted, the flags with
+#: which ncu picks those, and the speed-up over ncu that gpuwhy should reach.
 PROGRAMS = {
     "A program of 20 kernels": ("tests/programs", "twenty_kernels", 20, [], 5),
     "One hot kernel, in half a second": (
@@ -74,8 +75,8 @@ def seconds(*command: object, runs: int = 1, warm_up: bool = False) -> float:
     return statistics.median(times[warm_up:])
 
 
-def at_most(what: str, value: float, most: float, words=units.seconds) -> list[str]:
-    return [what, words(value), target(words(most), value <= most)]
+def at_most(what: str, value: float, limit: float, words=units.seconds) -> list[str]:
+    return [what, words(value), target(words(limit), value <= limit)]
 
 
 def kernels() -> str:
@@ -86,7 +87,7 @@ def kernels() -> str:
         seconds(*GPUWHY, "bench", *ids, *flags, "-o", "kernels.json")
         profiles[size] = gpuwhy.load_profile("kernels.json")
     rows = []
-    for id, size, rival, least in KERNELS:
+    for id, size, baseline, min_share in KERNELS:
         variants = {variant.id: variant for variant in profiles[size].variants}
         ours, roofs = variants[id].timing, profiles[size].ceilings
         limits = {
@@ -94,12 +95,12 @@ def kernels() -> str:
             # An addition takes the slot of a multiply-add, which the ceiling counts as two.
             "the FP64 pipe": 2 * ours.least_flops / roofs.fp64_flops,
         }
-        theirs = limits[rival] if rival in limits else variants[rival].timing.seconds
+        theirs = limits[baseline] if baseline in limits else variants[baseline].timing.seconds
         share = theirs / ours.seconds
         rows.append([
             f"`{id}`", units.count(variants[id].size), units.seconds(ours.seconds),
-            f"{rival.rpartition('/')[2]}, {units.seconds(theirs)}", f"{share:.1%}",
-            target(f"{least:.0%}", share >= least),
+            f"{baseline.rpartition('/')[2]}, {units.seconds(theirs)}", f"{share:.1%}",
+            target(f"{min_share:.0%}", share >= min_share),
         ])  # fmt: skip
     header = "Variant|Size|Time|Against|Our speed, of that|Target"
     return f"On an {profiles[None].card.name}:\n\n{table(header, rows)}"
@@ -131,7 +132,7 @@ def tool() -> str:
     alone.append(at_most("`gpuwhy bench`, the whole catalogue", seconds(*GPUWHY, "bench"), 60))
 
     beside = []
-    for what, (folder, name, count, choice, lead) in PROGRAMS.items():
+    for what, (folder, name, count, choice, speedup) in PROGRAMS.items():
         program = built(folder, name)
         ours = seconds(*GPUWHY, "run", "--json", "result.json", "--", program, runs=3)
         analysed = json.loads(Path("result.json").read_text())["kernels"]
@@ -141,7 +142,7 @@ def tool() -> str:
         theirs = seconds(ncu.find(), *flags, program)
         beside.append([
             what, units.seconds(ours), units.seconds(theirs), units.times(theirs / ours),
-            target(f"{lead}x", theirs / ours >= lead),
+            target(f"{speedup}x", theirs / ours >= speedup),
         ])  # fmt: skip
     return "\n\n".join([
         f"On an {device.card().name}, with {cores()}:",

@@ -14,18 +14,18 @@ struct Resources {
   unsigned registers = 0, stack = 0;
   /// From sm_90 on, this includes the part that the driver reserves.
   std::uint64_t shared = 0;
-  /// The limit on its blocks' threads, or 0.
+  /// The maximum threads in a block, from __launch_bounds__, or 0.
   unsigned max_threads = 0;
   /// The first of the constants that the compiler set aside for it, as it does before sm_90.
   std::vector<std::uint32_t> literals;
-  /// Offset -> size.
+  /// Each parameter's byte offset -> its size.
   std::map<unsigned, unsigned> parameters;
   /// Whether it can launch a kernel or a graph from the device.
   bool launches_work = false;
 };
 
 struct Cubin {
-  /// As in sm_90.
+  /// 90 for sm_90.
   unsigned architecture = 0;
   /// Symbol -> its index, which is how nvdisasm is told what to disassemble.
   std::map<std::string, int> functions;

@@ -23,9 +23,9 @@ enum Dependence : unsigned {
   kBlock = kBlockX | kBlockY | kBlockZ,
 };
 
-/// For each instruction, what the values that it reads may vary with. It follows values, not
-/// branches. `broadcasts` are loads that were measured to give all lanes the same value, which
-/// frees them of threadIdx.x, but not of what tells warps apart.
+/// For each instruction, what the values that it reads may vary with. It follows data dependences
+/// only, and not control dependences. `broadcasts` are loads that were measured to give all lanes
+/// the same value: they do not depend on threadIdx.x, but may still differ between warps.
 std::vector<unsigned> dependences(const Function& function, std::span<const int> broadcasts = {});
 
 }  // namespace gpuwhy::sass

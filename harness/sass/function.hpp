@@ -13,7 +13,7 @@ namespace gpuwhy::sass {
 /// Positions of instructions in their function.
 using Indices = std::vector<int>;
 
-/// From the target of a backward branch to that branch.
+/// A loop: the instructions from the target of a backward branch to that branch.
 struct Loop {
   int first, last;
 };
@@ -35,7 +35,7 @@ class Function {
 
   /// The instructions whose result instruction `i` may find in `registers`.
   Indices producers(int i, std::span<const Register> registers) const;
-  /// Of all its operands, not counting its guard.
+  /// The producers of all the operands of instruction `i`, not counting its guard predicate.
   const Indices& inputs(int i) const { return inputs_[i]; }
   Indices address_inputs(int i) const;
   Indices guard_inputs(int i) const;

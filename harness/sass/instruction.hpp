@@ -16,7 +16,7 @@ using Register = int;
 constexpr Register kFirstUniform = 256, kFirstPredicate = 512, kFirstUniformPredicate = 520;
 constexpr Register kRegisters = 528;
 
-/// Whether all the lanes share it.
+/// Whether it is a uniform register or predicate, which all the lanes share.
 constexpr bool is_uniform(Register r) {
   return r >= kFirstUniformPredicate || (r >= kFirstUniform && r < kFirstPredicate);
 }
@@ -34,13 +34,13 @@ struct Operand {
 
   Kind kind = Kind::kOther;
   std::string text;
-  /// What it names, or forms an address from. A 64-bit address lists both halves.
+  /// The registers that it names, or forms an address from. A 64-bit address lists both halves.
   std::vector<Register> registers;
   /// An integer immediate, or the offset in a constant bank or an address.
   std::optional<std::int64_t> value;
   /// A floating-point immediate.
   std::optional<double> real;
-  /// The 32-bit words that it stands for.
+  /// Its width in 32-bit words.
   int words = 1;
   /// What an address multiplies its first register by.
   int scale = 1;
@@ -79,7 +79,7 @@ struct Instruction {
   int width = 0;
   Pipe pipe = Pipe::kOther;
   Precision precision = Precision::kNone;
-  /// For each active lane.
+  /// Floating-point operations for each active lane.
   double flops = 0;
   /// Whether it can change anything that outlives the kernel.
   bool has_effect = false;
@@ -91,7 +91,7 @@ struct Instruction {
   const Operand* address() const;
 };
 
-/// Accepts any text. What it does not know has no pipe, and is assumed to have an effect.
+/// Accepts any text. An unknown opcode has no pipe, and is assumed to have an effect.
 Instruction decode(std::string_view text);
 
 /// Fills in all that follows from an instruction's opcode and modifiers.

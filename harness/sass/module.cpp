@@ -80,7 +80,7 @@ void bind(nb::module_& module) {
   module.attr("COUNT_NAMES") = kCountNames;
   nb::class_<Emulation>(module, "Emulation")
       .def_ro("counts", &Emulation::counts)
-      .def_ro("doubts", &Emulation::doubts)
+      .def_ro("doubts", &Emulation::uncertainties)
       .def_ro("extents", &Emulation::extents)
       .def_ro("longest_block", &Emulation::longest_block);
   nb::class_<Extent>(module, "Extent")

@@ -50,14 +50,14 @@ std::vector<double> exposed_waits(const Function& function, std::span<const doub
       issue = input.ready;
       const double warp_cycles = (issue - clock) * std::min(executed[i], executed[input.producer]);
       if (warp_cycles > waits[i].warp_cycles) waits[i] = {warp_cycles, input.producer};
-      // A rare path's wait must not excuse the common path from its own.
+      // A wait on a rarely executed path must not hide the same wait on the common path.
       if (2 * executed[i] > executed[input.producer]) clock = issue;
     }
     clock += 1;
     for (const Register r : in.writes) {
       registers[r] = {issue + latency[i], i};
     }
-    // A second turn round each loop shows the waits that one iteration leaves to the next.
+    // A second iteration of each loop shows the waits that one iteration leaves to the next.
     const auto target = function.target(i);
     if (target && *target < i && in.opcode == "BRA" && !repeated[i]) {
       repeated[i] = true;

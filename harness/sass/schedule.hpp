@@ -7,7 +7,7 @@
 
 namespace gpuwhy::sass {
 
-/// Plays one warp through the code in order, alone on its scheduler, and returns for each
+/// Emulates one warp through the code in order, alone on its scheduler, and returns for each
 /// instruction the warp-cycles that were spent waiting for its result, over all its executions.
 /// Loads that are in flight together are waited for once.
 ///

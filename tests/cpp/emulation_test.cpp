@@ -1,4 +1,4 @@
-// Launches played on the host. Instruction i is at the offset 16 * i.
+// Launches emulated on the host. Instruction i is at the offset 16 * i.
 #include "sass/emulation/emulation.hpp"
 
 #include <gtest/gtest.h>
@@ -15,7 +15,7 @@ Launch launch(unsigned blocks, unsigned threads, std::uint32_t n = 0) {
   return {90, {blocks, 1, 1}, {threads, 1, 1}, {{8, n}}, {{0, 256}}};
 }
 
-Emulation played(const Texts& texts, const Launch& shape) {
+Emulation emulated(const Texts& texts, const Launch& shape) {
   return emulate(Function{texts}, shape).value();
 }
 
@@ -73,32 +73,32 @@ TEST(Emulation, CountsSectorsAndConflictsByStride) {
     double sectors, wavefronts;
   } cases[] = {{0, 1, 1}, {1, 4, 1}, {2, 8, 2}, {32, 32, 32}, {33, 32, 1}};
   for (const auto& [stride, sectors, wavefronts] : cases) {
-    const Emulation result = played(strided, launch(1000, 32, stride));
+    const Emulation result = emulated(strided, launch(1000, 32, stride));
     EXPECT_NEAR(result.counts[4][kSectors], 1000 * sectors, 0.01) << stride;
     EXPECT_NEAR(result.counts[5][kWavefronts], 1000 * wavefronts, 0.01) << stride;
   }
 }
 
-TEST(Emulation, LeapsToTheExactEndOfALongLoop) {
+TEST(Emulation, SkipsAheadToTheExactEndOfALongLoop) {
   for (const char* test : {"ISETP.LT.AND", "ISETP.NE.AND"}) {
     const Emulation result =
-        played({"MOV R0, RZ", "IADD3 R0, R0, 0x1, RZ",
-                std::string{test} + " P0, PT, R0, c[0x0][0x218], PT", "@P0 BRA 0x10", "EXIT"},
-               launch(1, 32, 2'000'000'011));
+        emulated({"MOV R0, RZ", "IADD3 R0, R0, 0x1, RZ",
+                  std::string{test} + " P0, PT, R0, c[0x0][0x218], PT", "@P0 BRA 0x10", "EXIT"},
+                 launch(1, 32, 2'000'000'011));
     EXPECT_EQ(result.counts[1][kExecuted], 2'000'000'011);
-    EXPECT_EQ(result.doubts[1], 0);
+    EXPECT_EQ(result.uncertainties[1], 0);
   }
 }
 
-TEST(Emulation, LeapsOverACounterThatRisesToZero) {
-  const Emulation result = played({"IADD3 R0, RZ, -c[0x0][0x218], RZ", "IADD3 R0, R0, 0x1, RZ",
-                                   "ISETP.NE.U32.AND P0, PT, R0, RZ, PT", "@P0 BRA 0x10"},
-                                  launch(1, 32, 5'000'000));
+TEST(Emulation, SkipsAheadOverACounterThatRisesToZero) {
+  const Emulation result = emulated({"IADD3 R0, RZ, -c[0x0][0x218], RZ", "IADD3 R0, R0, 0x1, RZ",
+                                     "ISETP.NE.U32.AND P0, PT, R0, RZ, PT", "@P0 BRA 0x10"},
+                                    launch(1, 32, 5'000'000));
   EXPECT_EQ(result.counts[1][kExecuted], 5'000'000);
 }
 
-TEST(Emulation, LeapsNoFurtherThanABranchInsideTheLoopAllows) {
-  const Emulation result = played(
+TEST(Emulation, SkipsNoFurtherThanABranchInsideTheLoopAllows) {
+  const Emulation result = emulated(
       {"MOV R0, RZ", "ISETP.GE.AND P1, PT, R0, 0x186a0, PT", "@P1 BRA 0x40", "NOP",
        "IADD3 R0, R0, 0x1, RZ", "ISETP.LT.AND P0, PT, R0, c[0x0][0x218], PT", "@P0 BRA 0x10"},
       launch(1, 32, 1'000'000));
@@ -107,9 +107,9 @@ TEST(Emulation, LeapsNoFurtherThanABranchInsideTheLoopAllows) {
 }
 
 TEST(Emulation, LanesLeaveARaggedLoopAndMeetAgain) {
-  const Emulation result = played({"S2R R0, SR_TID.X", "IADD3 R0, R0, -0x1, RZ",
-                                   "ISETP.GE.AND P0, PT, R0, RZ, PT", "@P0 BRA 0x10", "NOP"},
-                                  launch(1, 32));
+  const Emulation result = emulated({"S2R R0, SR_TID.X", "IADD3 R0, R0, -0x1, RZ",
+                                     "ISETP.GE.AND P0, PT, R0, RZ, PT", "@P0 BRA 0x10", "NOP"},
+                                    launch(1, 32));
   EXPECT_EQ(result.counts[1][kExecuted], 32);
   EXPECT_EQ(result.counts[1][kActive], 32 * 33 / 2);
   EXPECT_EQ(result.counts[4][kExecuted], 1);
@@ -118,7 +118,7 @@ TEST(Emulation, LanesLeaveARaggedLoopAndMeetAgain) {
 
 TEST(Emulation, EachPartOfASplitWarpRunsTheSyncWhereTheyMeet) {
   for (const char* sync : {"BSYNC B0", "WARPSYNC.ALL"}) {
-    const Emulation result = played(
+    const Emulation result = emulated(
         {"S2R R0, SR_TID.X", "ISETP.NE.AND P0, PT, R0, RZ, PT", "@P0 BRA 0x40", "NOP", sync, "NOP"},
         launch(1, 64));
     EXPECT_EQ(result.counts[4][kExecuted], 3) << sync;
@@ -126,33 +126,34 @@ TEST(Emulation, EachPartOfASplitWarpRunsTheSyncWhereTheyMeet) {
   }
 }
 
-TEST(Emulation, WhatDataDecidesIsInDoubtUntilThePathsMeet) {
-  const Emulation result = played({"MOV R2, RZ", "LDS R0, [RZ]", "ISETP.GE.AND P0, PT, R0, RZ, PT",
-                                   "@P0 BRA 0x50", "MOV R2, 0x80", "LDS R3, [R2]", "EXIT"},
-                                  launch(1, 32));
-  EXPECT_EQ(result.doubts,
+TEST(Emulation, WhatDataDecidesIsUncertainUntilThePathsMeet) {
+  const Emulation result =
+      emulated({"MOV R2, RZ", "LDS R0, [RZ]", "ISETP.GE.AND P0, PT, R0, RZ, PT", "@P0 BRA 0x50",
+                "MOV R2, 0x80", "LDS R3, [R2]", "EXIT"},
+               launch(1, 32));
+  EXPECT_EQ(result.uncertainties,
             (std::vector<std::uint8_t>{0, 0, 0, kGuard, kReach | kUsual, kAddress, 0}));
   EXPECT_EQ(result.counts[4][kExecuted], 0.5);
   EXPECT_EQ(result.counts[6][kExecuted], 1);
 }
 
-TEST(Emulation, LeavesOutThePathsForOddValues) {
+TEST(Emulation, LeavesOutThePathsForSpecialValues) {
   for (const char* test :
        {"FSETP.NEU.AND P0, PT, R0, 1, PT", "FSETP.LT.AND P0, PT, |R0|, +INF , PT"}) {
-    const Emulation result = played(
+    const Emulation result = emulated(
         {"LDS R0, [RZ]", test, "@P0 BRA 0x50", "NOP", "BRA 0x60", "NOP", "EXIT"}, launch(1, 32));
     EXPECT_EQ(result.counts[3][kExecuted], 0) << test;
     EXPECT_EQ(result.counts[5][kExecuted], 1) << test;
-    EXPECT_EQ(result.doubts[5], kUsual) << test;
+    EXPECT_EQ(result.uncertainties[5], kUsual) << test;
   }
 }
 
-TEST(Emulation, BlocksThatDifferAreInDoubt) {
+TEST(Emulation, BlocksThatDifferAreUncertain) {
   const Emulation result =
-      played({"S2R R0, SR_CTAID.X", "ISETP.GE.AND P0, PT, R0, 0x1388, PT", "@P0 EXIT", "NOP"},
-             launch(10'000, 32));
-  EXPECT_EQ(result.doubts[1], 0);
-  EXPECT_EQ(result.doubts[3], kSampling);
+      emulated({"S2R R0, SR_CTAID.X", "ISETP.GE.AND P0, PT, R0, 0x1388, PT", "@P0 EXIT", "NOP"},
+               launch(10'000, 32));
+  EXPECT_EQ(result.uncertainties[1], 0);
+  EXPECT_EQ(result.uncertainties[3], kSampling);
   EXPECT_NEAR(result.counts[3][kExecuted], 5000, 500);
 }
 

@@ -128,8 +128,8 @@ TEST(Function, SurvivesAnyText) {
     const Function f{texts};
     ASSERT_EQ(dependences(f).size(), 8U);
     ASSERT_EQ(exposed_waits(f, Cycles(8, 1), Cycles(8, 5)).size(), 8U);
-    if (const auto played = emulate(f, {90, {1, 1, 1}, {2, 1, 1}})) {
-      ASSERT_EQ(played->counts.size(), 8U);
+    if (const auto emulated = emulate(f, {90, {1, 1, 1}, {2, 1, 1}})) {
+      ASSERT_EQ(emulated->counts.size(), 8U);
     }
   }
 }

@@ -10,7 +10,7 @@
 namespace gpuwhy::sass {
 namespace {
 
-// In steps, of which the host takes about five million a second.
+// A step is one instruction of one warp. The host emulates about five million a second.
 constexpr std::size_t kEnoughSteps = 150'000, kMaxSteps = 250'000;
 constexpr std::uint64_t kMinBlocks = 2, kBlocksIfAlike = 12, kMaxBlocks = 48;
 constexpr double kMaxError = 0.025;
@@ -50,9 +50,9 @@ std::uint64_t golden_step(std::uint64_t count) {
   return step;
 }
 
-class Stage {
+class BlockSampler {
  public:
-  Stage(const Function& function, const Launch& launch)
+  BlockSampler(const Function& function, const Launch& launch)
       : launch_{&launch},
         walk_{function,
               [this, &function](int i, Space space, const Numbers& at, Lanes lanes) {
@@ -61,40 +61,40 @@ class Stage {
               }},
         tallies_(function.size()) {
     result_.counts.resize(function.size());
-    result_.doubts.resize(function.size());
+    result_.uncertainties.resize(function.size());
   }
 
   std::size_t steps() const { return steps_; }
 
-  // Where a block is too long, the warps that were played stand for the rest.
-  std::optional<Block> play(std::uint64_t number) {
+  // If a block takes too many steps, the warps that were emulated are scaled up to the whole block.
+  std::optional<Block> emulate_block(std::uint64_t number) {
     const auto [x, y, z] = launch_->grid;
     const Dim index{static_cast<unsigned>(number % x), static_cast<unsigned>(number / x % y),
                     static_cast<unsigned>(number / x / y)};
     const unsigned warps = warps_in(*launch_);
     const std::size_t end = steps_ + kEnoughSteps;
-    unsigned played = 0;
+    unsigned emulated = 0;
     walk_.begin_block();
-    for (; played < warps && steps_ < end; ++played) {
-      Warp warp{*launch_, index, played};
+    for (; emulated < warps && steps_ < end; ++emulated) {
+      Warp warp{*launch_, index, emulated};
       if (!walk_.run(warp, kMaxSteps)) return std::nullopt;
       steps_ += walk_.steps().size();
       for (const Step& step : walk_.steps()) {
         add(tallies_[step.index], counts_of(step), step.weight);
-        result_.doubts[step.index] |= step.doubts;
+        result_.uncertainties[step.index] |= step.uncertainties;
       }
     }
     Block block;
     for (int i = 0; i < static_cast<int>(tallies_.size()); ++i) {
       if (tallies_[i][0] == 0) continue;
-      add(block[i], tallies_[i], 1.0 * warps / played);
-      if (played < warps) result_.doubts[i] |= kSampling;
+      add(block[i], tallies_[i], 1.0 * warps / emulated);
+      if (emulated < warps) result_.uncertainties[i] |= kSampling;
       tallies_[i] = {};
     }
     return block;
   }
 
-  // `sample` stands for `blocks` of the grid's.
+  // Adds the counts of `sample`, scaled up to represent that many `blocks` of the grid.
   void count(const std::vector<Block>& sample, double blocks) {
     const auto size = static_cast<double>(sample.size());
     Moments moments;
@@ -109,7 +109,7 @@ class Stage {
         add(moments[i].second, squares, 1 / size);
       }
     }
-    if (size < blocks) doubt_uneven(moments, size, blocks);
+    if (size < blocks) mark_uneven_as_uncertain(moments, size, blocks);
   }
 
   bool is_like_ends(const Block& block) const {
@@ -124,19 +124,19 @@ class Stage {
   }
 
  private:
-  void doubt_uneven(Moments& moments, double size, double blocks) {
+  void mark_uneven_as_uncertain(Moments& moments, double size, double blocks) {
     for (std::size_t k = 0; k < kMeasurableCounts; ++k) {
-      // What an end block does far more, its neighbours may do too, though none was sampled.
+      // If the first or last block does far more than the sample, its unsampled neighbours may too.
       for (const Block& block : ends_) {
         for (const auto& [i, tally] : block) {
-          if (tally[k] > 2 * moments[i].first[k]) result_.doubts[i] |= kSampling;
+          if (tally[k] > 2 * moments[i].first[k]) result_.uncertainties[i] |= kSampling;
         }
       }
       for (const auto& [i, moment] : moments) {
         const double mean = moment.first[k];
         const double variance = (moment.second[k] - mean * mean) * (1 - size / blocks);
         if (variance > std::max(size - 1, 1.0) * std::pow(kMaxError * mean, 2)) {
-          result_.doubts[i] |= kSampling;
+          result_.uncertainties[i] |= kSampling;
         }
       }
     }
@@ -166,29 +166,29 @@ std::optional<Emulation> emulate(const Function& function, const Launch& launch)
   if (function.size() == 0 || size == 0 || size > 0x1p52 || warps_in(launch) == 0)
     return std::nullopt;
   const auto blocks = static_cast<std::uint64_t>(size);
-  Stage stage{function, launch};
-  // The blocks at the ends often have duties of their own, and so stand for no others.
+  BlockSampler sampler{function, launch};
+  // The first and last blocks often handle edge cases, so they are not used to represent others.
   for (const std::uint64_t number : std::set<std::uint64_t>{0, blocks - 1}) {
-    auto block = stage.play(number);
+    auto block = sampler.emulate_block(number);
     if (!block) return std::nullopt;
-    stage.count_end(std::move(*block));
+    sampler.count_end(std::move(*block));
   }
   const std::uint64_t inner = blocks - std::min<std::uint64_t>(blocks, 2);
   const std::uint64_t step = golden_step(std::max<std::uint64_t>(inner, 1));
   std::vector<Block> sample;
   bool alike = true;
   const auto wanted = [&] {
-    if (stage.steps() >= kEnoughSteps) return kMinBlocks;
+    if (sampler.steps() >= kEnoughSteps) return kMinBlocks;
     return alike ? kBlocksIfAlike : kMaxBlocks;
   };
   while (sample.size() < std::min(inner, wanted())) {
-    auto block = stage.play(1 + (sample.size() + 1) * step % inner);
+    auto block = sampler.emulate_block(1 + (sample.size() + 1) * step % inner);
     if (!block) return std::nullopt;
-    alike = alike && stage.is_like_ends(*block);
+    alike = alike && sampler.is_like_ends(*block);
     sample.push_back(std::move(*block));
   }
-  if (inner > 0) stage.count(sample, static_cast<double>(inner));
-  return stage.finish(size);
+  if (inner > 0) sampler.count(sample, static_cast<double>(inner));
+  return sampler.finish(size);
 }
 
 std::optional<std::map<int, FirstAddresses>> first_addresses(const Function& function,

@@ -1,5 +1,6 @@
-// Counts without counters: a launch is played through on the host, with its real shape and
-// parameters and no data.
+// Derives per-instruction counts where there are no hardware counters. The launch is emulated on
+// the host with its real shape and parameters, and every value that it loads from memory is
+// unknown.
 #pragma once
 
 #include <array>
@@ -12,8 +13,8 @@
 
 namespace gpuwhy::sass {
 
-/// In the order of `Counts`. The first few are as CUPTI would measure them. A request is an
-/// execution with some lane on.
+/// The names of the entries of `Counts`. The first `kMeasurableCounts` are those that CUPTI can
+/// also measure. A request is an execution in which at least one lane's predicate is true.
 constexpr std::array kCountNames{"executed",      "lanes",       "lanes_on",   "sectors",
                                  "sectors_ideal", "tags",        "wavefronts", "wavefronts_ideal",
                                  "local_sectors", "new_sectors", "new_lines",  "requests"};
@@ -21,25 +22,27 @@ constexpr std::size_t kMeasurableCounts = 9;
 using Counts = std::array<double, kCountNames.size()>;
 
 struct Emulation {
-  /// For each instruction, over the whole grid. Each branch on data is taken to go either way
-  /// equally often, and each loop on data to turn about once.
+  /// For each instruction, over the whole grid. A data-dependent branch is assumed to go each way
+  /// equally often, and a data-dependent loop to run about one iteration.
   std::vector<Counts> counts;
-  std::vector<std::uint8_t> doubts;
-  /// For each access of global memory whose addresses are known.
+  /// For each instruction, the `Uncertainty` flags of its counts.
+  std::vector<std::uint8_t> uncertainties;
+  /// The address range of each global-memory instruction whose addresses are known, by its index.
   std::map<int, Extent> extents;
-  /// The instructions of the longest block, over those of the mean one.
+  /// The number of instructions that the longest block executes, divided by the mean over blocks.
   double longest_block = 1;
 };
 
-/// Plays the first and last blocks, and a sample of the rest. Nothing if not one warp could be
-/// followed to its end.
+/// Emulates the first and last blocks and a sample of the rest, and scales the counts to the grid.
+/// Returns nothing if a warp could not be followed to its end.
 std::optional<Emulation> emulate(const Function& function, const Launch& launch);
 
 /// Thread -> the address that it used at an instruction the first time, and the second.
 using FirstAddresses = std::map<unsigned, std::vector<std::uint64_t>>;
 
-/// For the first block's accesses, by instruction. One whose address is ever unknown is empty, and
-/// one that does not run is absent. A second address is kept only where it differs from the first.
+/// The addresses that the first block uses, by instruction. The entry of an instruction whose
+/// address is ever unknown is empty, and an instruction that does not run has no entry. A second
+/// address is kept only where it differs from the first.
 std::optional<std::map<int, FirstAddresses>> first_addresses(const Function& function,
                                                              const Launch& launch,
                                                              bool shared_only = false);

@@ -1,5 +1,5 @@
 // Floating point matters to the counts because integer division is built on it, and because a loop
-// may end on a value that follows from the indices alone. The last bit need not be the card's.
+// may end on a value that follows from the indices alone. The last bit may differ from the GPU's.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -57,7 +57,7 @@ Operation arithmetic(In in) {
 
 Operation compare(In in) {
   return [read = reader(is_double(in)), relation = Relation{in}](S s) -> Results {
-    // Floats do not step evenly, so the margin only tells whether they have changed.
+    // Floats have no constant stride, so the margin only tells whether they have changed.
     const auto margin = static_cast<std::int64_t>((s.v[0] - s.v[1]) * (s.v[0] | 1));
     return {0, relation.joined(relation.holds(read(s.v[0]), read(s.v[1])), s.p[0]), margin};
   };
@@ -104,15 +104,15 @@ Operation convert(In in) {
 }
 
 Operation special(In in) {
-  constexpr double kTurn = 2 * std::numbers::pi;
+  constexpr double kTwoPi = 2 * std::numbers::pi;
   static const std::unordered_map<std::string_view, double (*)(double)> table{
       {"RCP", [](double x) { return 1 / x; }},
       {"RSQ", [](double x) { return 1 / std::sqrt(x); }},
       {"SQRT", [](double x) { return std::sqrt(x); }},
       {"EX2", [](double x) { return std::exp2(x); }},
       {"LG2", [](double x) { return std::log2(x); }},
-      {"SIN", [](double x) { return std::sin(kTurn * x); }},
-      {"COS", [](double x) { return std::cos(kTurn * x); }}};
+      {"SIN", [](double x) { return std::sin(kTwoPi * x); }},
+      {"COS", [](double x) { return std::cos(kTwoPi * x); }}};
   if (in.modifiers.size() != 1) return {};
   std::string_view name = in.modifiers.front();
   const bool upper_half = name.ends_with("64H");  // Of a double.

@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::size_t kMaxAroundACall = 12;
 
-// The comparison of floats that alone sets a predicate.
+// The floating-point comparison that is the only writer of `predicate`, or null. Moves `user` to
+// it.
 const Instruction* float_test(const Function& function, int& user, const Operand& predicate) {
   const Indices producers = function.producers(user, predicate.registers);
   if (producers.size() != 1) return nullptr;
@@ -23,13 +24,13 @@ const Instruction* float_test(const Function& function, int& user, const Operand
 
 // The maths library tests for infinities, for exactly 1, and for angles too large for its quick
 // path.
-bool looks_for_oddity(const Instruction& test) {
+bool tests_for_special_value(const Instruction& test) {
   const double bound = std::abs(test.operands[3].real.value_or(0));
   if (Relation{test}.holds(0, 1) == Relation{test}.holds(1, 0) && bound == 1) return true;
   return std::isinf(bound) || (test.operands[2].absolute && (bound == 105615 || bound == 0x1p31));
 }
 
-// What a predicate is for ordinary values, where it is there to catch odd ones.
+// If a predicate tests for special floating-point values, its result for ordinary ones.
 std::optional<bool> usual_answer(const Function& function, int user, const Operand& predicate) {
   constexpr double kOrdinary = 0.7;
   constexpr std::size_t kMaxTests = 3;
@@ -42,7 +43,7 @@ std::optional<bool> usual_answer(const Function& function, int user, const Opera
     wanted = &tests.emplace_back(test)->operands[4];
   }
   if (std::none_of(tests.begin(), tests.end(),
-                   [](auto* test) { return looks_for_oddity(*test); })) {
+                   [](auto* test) { return tests_for_special_value(*test); })) {
     return std::nullopt;
   }
   bool answer = true;
@@ -58,8 +59,8 @@ std::optional<bool> usual_answer(const Function& function, int user, const Opera
 
 }  // namespace
 
-// Lanes that exit early are simply gone, so that is no path. Neither is the way that a shuffle
-// takes in a warp that has split.
+// The successors of an instruction. A predicated EXIT adds no edge, as its lanes are simply gone.
+// Neither does BRA.DIV, the slow path that a shuffle takes in a diverged warp.
 Indices Forks::next(int i) const {
   const Instruction& in = (*function_)[i];
   const auto target = in.opcode == "BRA" && !in.has("DIV") ? function_->target(i) : std::nullopt;
@@ -67,7 +68,7 @@ Indices Forks::next(int i) const {
   return target ? Indices{*target, i + 1} : Indices{i + 1};
 }
 
-// The post-order of a search from the end, against the flow.
+// The post-order of a depth-first search of the reversed control-flow graph.
 Indices Forks::backward_order() const {
   const int end = function_->size();
   std::vector<Indices> earlier(end + 1);

@@ -7,25 +7,26 @@
 
 namespace gpuwhy::sass {
 
-/// One way out of a branch, as far as the point where the two ways meet again.
+/// The instructions on one path out of a branch, up to the point where the two paths reconverge.
 struct Side {
   Indices instructions;
-  /// It is there for odd values, such as the denormals of a division or a huge angle.
+  /// Whether it only handles special values, such as denormals in a division or a huge angle.
   bool is_rare = false;
 };
 
+/// A branch's two sides, the registers that either writes, and whether either stores to the stack.
 struct Fork {
   Side taken, passed;
   std::vector<Register> writes;
   bool writes_frame = false;
 };
 
-/// Where the paths from each branch meet, and what lies on them.
+/// For each branch of a function, where its paths reconverge and which instructions lie on them.
 class Forks {
  public:
   explicit Forks(const Function& function);
 
-  /// The first instruction that every path from `branch` comes to, or the function's size.
+  /// The reconvergence point (immediate post-dominator) of `branch`, or else the function's size.
   int join(int branch) const { return joins_[branch]; }
   const Fork& at(int branch);
 

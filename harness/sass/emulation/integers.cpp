@@ -14,7 +14,7 @@ using S = const Sources&;
 
 Wide low(Wide value) { return static_cast<Word>(value); }
 
-// An operand as the instruction's type would have it.
+// An operand, extended as signed or unsigned according to the instruction's type.
 auto number(In in) {
   const bool wide = in.has("U64") || in.has("S64");
   return [wide, is_signed = !in.has("U32")](Wide value) -> std::int64_t {
@@ -75,7 +75,7 @@ Operation compare(In in) {
     const std::int64_t b = as(s.v[1]);
     const bool answer = upper_half && a == b ? s.p[1] : relation.holds(a, b);
     const auto margin = static_cast<std::int64_t>(static_cast<Wide>(a) - static_cast<Wide>(b));
-    // A counter may also come to be equal by going round the top.
+    // A counter may also become equal by wrapping around.
     return {0, relation.joined(answer, s.p[0]), wraps ? static_cast<std::int32_t>(margin) : margin};
   };
 }

@@ -10,14 +10,15 @@ namespace gpuwhy::sass {
 
 using Dim = std::array<unsigned, 3>;
 
-/// Each pointer is given a made-up address in a region of its own, as are these windows.
+/// Each pointer is given a made-up address in a region of its own, as are the windows of the
+/// generic address space onto shared and local memory.
 constexpr int kRegionBits = 40;
 constexpr std::uint64_t kSharedWindow = std::uint64_t{1} << kRegionBits;
 constexpr std::uint64_t kLocalWindow = std::uint64_t{2} << kRegionBits;
 
 /// All that is known of a launch before it runs.
 struct Launch {
-  /// As in sm_90.
+  /// 90 for sm_90.
   int architecture = 0;
   Dim grid{}, block{};
   /// By byte offset among the parameters: each word's value, and each pointer's alignment.

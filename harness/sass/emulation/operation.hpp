@@ -1,4 +1,4 @@
-// What an arithmetic instruction works out in one lane.
+// What an arithmetic instruction computes in one lane.
 #pragma once
 
 #include <array>
@@ -10,8 +10,8 @@
 
 namespace gpuwhy::sass {
 
-/// An instruction's numbers and its predicates, each in order. A negated 32-bit integer has a 33rd
-/// bit, so that a sum's carry comes out as the card's does.
+/// An instruction's source values and source predicates, each in operand order. A negated 32-bit
+/// integer has a 33rd bit, so that a sum's carry comes out as the card's does.
 struct Sources {
   std::array<std::uint64_t, 4> v{};
   std::array<bool, 3> p{};
@@ -20,7 +20,7 @@ struct Sources {
 struct Results {
   std::uint64_t value = 0;
   std::array<bool, 2> p{};
-  /// For a comparison: how far it is from changing its answer.
+  /// For a comparison: how far its operands are from changing its result.
   std::int64_t margin = 0;
 };
 
@@ -30,7 +30,7 @@ using Operation = std::function<Results(const Sources&)>;
 Operation integer_operation(const Instruction& in);
 Operation float_operation(const Instruction& in);
 
-/// Without the U of its uniform twin.
+/// The opcode without the U prefix of the uniform datapath: IADD3 for UIADD3.
 std::string_view plain_opcode(const Instruction& in);
 bool has_only(const Instruction& in, std::initializer_list<std::string_view> modifiers);
 

@@ -8,24 +8,24 @@ namespace gpuwhy::sass {
 
 /// Why an instruction's counts are not to be relied on.
 enum Uncertainty : std::uint8_t {
-  /// Whether it runs depends on data. All its counts are in doubt.
+  /// Whether it runs depends on data. All its counts are uncertain.
   kReach = 1,
-  /// Its guard depends on data, and is taken to hold.
+  /// Its guard predicate depends on data, and is assumed to be true.
   kGuard = 2,
-  /// Its address depends on data, and is taken to be the best that it could be.
+  /// Its address depends on data, and is assumed to be coalesced and free of bank conflicts.
   kAddress = 4,
-  /// The blocks or turns that stand for the rest differed among themselves.
+  /// The sampled blocks or loop iterations, which represent the rest, differed from each other.
   kSampling = 8,
-  /// It runs unless a value is odd, as a denormal is. The paths for such values are left out.
+  /// It runs unless a value is special, such as a denormal. The paths for those are left out.
   kUsual = 16,
 };
 
-/// One instruction, as a warp ran it.
+/// One execution of one instruction by a warp.
 struct Step {
   int index = 0;
-  std::uint8_t lanes = 0, lanes_on = 0, doubts = 0;
+  std::uint8_t lanes = 0, lanes_on = 0, uncertainties = 0;
   Traffic traffic;
-  /// How many executions it stands for.
+  /// How many executions it represents: more after a skip, and fewer on a data-dependent path.
   double weight = 1;
 };
 

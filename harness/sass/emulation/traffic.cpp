@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kSector = 32, kLine = 128, kBanks = 32, kWord = 4;
 
-// The units of `bytes` that some lanes' addresses fall in, in order.
+// The sorted indices of the aligned units of `bytes` bytes that the lanes' addresses fall in.
 class Units {
  public:
   Units(const Numbers& addresses, Lanes lanes, int bytes, bool distinct = true) {
@@ -39,7 +39,7 @@ bool pairs_agree(const Numbers& addresses, Lanes lanes, int apart) {
   return agree;
 }
 
-// A pass carries 128 bytes, so wide accesses are served by halves or quarters of the warp.
+// A wavefront carries 128 bytes, so wide accesses are served by halves or quarters of the warp.
 template <class Visit>
 void for_groups(Lanes lanes, int size, Visit visit) {
   const Lanes first = size >= kLanes ? kAllLanes : (Lanes{1} << size) - 1;
@@ -70,13 +70,13 @@ Traffic global_traffic(const Numbers& addresses, Lanes lanes, int width, Loaded*
   return traffic;
 }
 
-Traffic shared_traffic(const Numbers& addresses, Lanes lanes, int width, bool take_turns) {
+Traffic shared_traffic(const Numbers& addresses, Lanes lanes, int width, bool serialised) {
   Traffic traffic;
   const int bytes = std::max(width, kWord);
   const bool doubled_up = pairs_agree(addresses, lanes, 1) || pairs_agree(addresses, lanes, 2);
   for_groups(lanes, kLine / bytes * (doubled_up ? 2 : 1), [&](Lanes group) {
     std::array<int, kBanks> queues{};
-    const Units units{addresses, group, bytes, !take_turns};
+    const Units units{addresses, group, bytes, !serialised};
     for (const std::uint64_t unit : units.all()) ++queues[unit * (bytes / kWord) % kBanks];
     traffic.wavefronts += *std::max_element(queues.begin(), queues.end());
     ++traffic.wavefronts_ideal;

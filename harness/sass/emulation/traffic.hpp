@@ -16,7 +16,7 @@ struct Traffic {
   std::uint16_t new_sectors = 0, new_lines = 0;
 };
 
-/// The lowest and highest bytes that were reached.
+/// The lowest and highest bytes that were accessed.
 struct Extent {
   std::uint64_t first = ~std::uint64_t{0}, last = 0;
 };
@@ -24,10 +24,10 @@ struct Extent {
 /// Line -> a bit for each of its sectors that a block has loaded.
 using Loaded = std::unordered_map<std::uint64_t, std::uint8_t>;
 
-/// Only a load is given `loaded`, as all else goes on to the L2.
+/// Pass `loaded` for loads only: stores and atomics always go on to the L2.
 Traffic global_traffic(const Numbers& addresses, Lanes lanes, int width, Loaded* loaded);
-/// Atomics on one word take turns, where loads and stores share a pass.
-Traffic shared_traffic(const Numbers& addresses, Lanes lanes, int width, bool take_turns);
+/// `serialised` is for atomics: lanes on one word then need a wavefront each, and do not share one.
+Traffic shared_traffic(const Numbers& addresses, Lanes lanes, int width, bool serialised);
 Traffic local_traffic(const Numbers& addresses, Lanes lanes, int width);
 
 }  // namespace gpuwhy::sass

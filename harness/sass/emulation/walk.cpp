@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sass/emulation/turns.hpp"
+#include "sass/emulation/loop_skipper.hpp"
 
 namespace gpuwhy::sass {
 namespace {
@@ -34,9 +34,9 @@ Walk::Walk(const Function& function, Observer observer)
   for (int i = 0; i < function.size(); ++i) plans_.emplace_back(function[i]);
 }
 
-bool Walk::run(Warp& warp, std::size_t most_steps) {
+bool Walk::run(Warp& warp, std::size_t max_steps) {
   warp_ = &warp;
-  most_steps_ = most_steps;
+  max_steps_ = max_steps;
   steps_.clear();
   may_have_left_ = lost_ = false;
   run(0, function_->size(), warp.threads());
@@ -50,25 +50,25 @@ Condition Walk::own_condition(const Instruction& in) const {
   return in.operands.size() > 1 ? warp_->condition(in.operands[0]) : Condition{};
 }
 
-Step& Walk::note(int at, Lanes lanes, Lanes on, std::uint8_t doubts) {
-  if (!guesses_.empty()) doubts |= kUsual;
-  if (may_have_left_ || weight_ < 1) doubts |= kReach;
+Step& Walk::record(int at, Lanes lanes, Lanes on, std::uint8_t uncertainties) {
+  if (!guesses_.empty()) uncertainties |= kUsual;
+  if (may_have_left_ || weight_ < 1) uncertainties |= kReach;
   const auto count = [](Lanes of) { return static_cast<std::uint8_t>(std::popcount(of)); };
-  return steps_.emplace_back(Step{at, count(lanes), count(on), doubts, {}, weight_});
+  return steps_.emplace_back(Step{at, count(lanes), count(on), uncertainties, {}, weight_});
 }
 
 // NOLINTBEGIN(misc-no-recursion): kMaxDepth bounds it.
 
-// The lanes that come to `until`.
+// Runs `lanes` from instruction `at`, and returns those that reach `until`.
 Lanes Walk::run(int at, int until, Lanes lanes) {
-  std::map<int, Turns> loops;
+  std::map<int, LoopSkipper> loops;
   while (lanes != 0 && at != until && at < function_->size()) {
-    lost_ = lost_ || steps_.size() >= most_steps_;
+    lost_ = lost_ || steps_.size() >= max_steps_;
     if (lost_) return 0;
     const Instruction& in = (*function_)[at];
     const Condition guard = in.guard ? warp_->condition(*in.guard) : Condition{};
     Lanes on = lanes & (guard.holds | ~guard.known);
-    Step& step = note(at, lanes, on, guard.knows(lanes) ? 0 : kGuard);
+    Step& step = record(at, lanes, on, guard.knows(lanes) ? 0 : kGuard);
     const Condition own = in.pipe == Pipe::kControl ? own_condition(in) : Condition{};
     const bool sure = guard.knows(lanes) && own.knows(on);
     on &= own.holds | ~own.known;
@@ -82,10 +82,10 @@ Lanes Walk::run(int at, int until, Lanes lanes) {
     } else if (const auto target = function_->target(here); in.opcode == "BRA" && target) {
       if (sure && on == lanes) {
         at = *target;
-        if (at <= here) loops[here].take(lanes, warp_->state, steps_);
+        if (at <= here) loops[here].next_iteration(lanes, warp_->state, steps_);
         continue;
       }
-      lanes = sure ? part(here, lanes & ~on, on) : guess(here, lanes);
+      lanes = sure ? diverge(here, lanes & ~on, on) : guess(here, lanes);
       at = forks_.join(here);
     } else {
       lanes = leave(here, lanes, on, sure);
@@ -102,15 +102,15 @@ Lanes Walk::run_nested(int at, int until, Lanes lanes) {
   return lanes;
 }
 
-Lanes Walk::part(int branch, Lanes passing, Lanes taking) {
+Lanes Walk::diverge(int branch, Lanes passing, Lanes taking) {
   const int join = forks_.join(branch);
   passing = run_nested(branch + 1, join, passing);
   taking = run_nested(function_->target(branch).value_or(join), join, taking);
-  if (passing != 0 && taking != 0 && waits_at(join)) note(join, 0, 0, 0);
+  if (passing != 0 && taking != 0 && waits_at(join)) record(join, 0, 0, 0);
   return passing | taking;
 }
 
-// Each group of lanes that comes to such an instruction runs it for itself.
+// Whether `join` is a reconvergence instruction, which each diverged group of lanes executes.
 bool Walk::waits_at(int join) const {
   if (join >= function_->size()) return false;
   const std::string& opcode = (*function_)[join].opcode;
@@ -130,7 +130,7 @@ Lanes Walk::leave(int at, Lanes lanes, Lanes on, bool sure) {
 
 Lanes Walk::call(int at, Lanes lanes) {
   const auto entry = function_->target(at);
-  if (!entry) {  // Outside the kernel. It keeps the stack pointer, and the higher registers.
+  if (!entry) {  // An external function preserves the stack pointer and the higher registers.
     for (Register r = 2; r < kFirstKeptByCallee; ++r) warp_->forget({r}, lanes);
     return lanes;
   }
@@ -139,6 +139,7 @@ Lanes Walk::call(int at, Lanes lanes) {
   return std::exchange(returned_, outer);
 }
 
+// A branch whose condition is unknown: all the lanes run each side that is not rare.
 Lanes Walk::guess(int branch, Lanes lanes) {
   const Fork& fork = forks_.at(branch);
   std::vector<int> starts;
@@ -148,7 +149,7 @@ Lanes Walk::guess(int branch, Lanes lanes) {
       starts.push_back(start);
     }
   }
-  // Meeting a branch again on one of its own sides is the second turn of a loop.
+  // Meeting a branch again on one of its own sides is the second iteration of a loop.
   if (weight_ <= kMinWeight || std::count(guesses_.begin(), guesses_.end(), branch) > 0) {
     starts.clear();
     if (forks_.join(branch) == function_->size()) returned_ |= lanes;
@@ -165,7 +166,7 @@ Lanes Walk::guess(int branch, Lanes lanes) {
     run_nested(start, forks_.join(branch), lanes);
     for (std::size_t k = 0; k < before.size(); ++k) registers[fork.writes[k]] = before[k];
   }
-  if (waits_at(forks_.join(branch))) note(forks_.join(branch), 0, 0, 0).weight = 0;
+  if (waits_at(forks_.join(branch))) record(forks_.join(branch), 0, 0, 0).weight = 0;
   guesses_.pop_back();
   weight_ = weight;
   warp_->forget(fork.writes, lanes);
@@ -185,21 +186,21 @@ void Walk::access(Step& step, Lanes lanes) {
     for (std::uint64_t& address : addresses.of) address &= 0xffffff;
   }
   observer_(step.index, space, addresses, lanes);
-  if (in.opcode == "LDGSTS") step.doubts |= kAddress;  // Its shared side is not followed.
+  if (in.opcode == "LDGSTS") step.uncertainties |= kAddress;  // Its shared side is not followed.
   if (!known) {
-    step.doubts |= kAddress;
+    step.uncertainties |= kAddress;
     addresses = side_by_side(space == Space::kLocal ? 0 : in.width);
   }
   if (space == Space::kShared) {
-    // An increment is counted up within the warp first.
-    const bool take_turns = in.access == Access::kAtomic && !in.has("POPC");
-    step.traffic = shared_traffic(addresses, lanes, in.width, take_turns);
+    // ATOMS.POPC.INC adds up the increments within the warp first.
+    const bool serialised = in.access == Access::kAtomic && !in.has("POPC");
+    step.traffic = shared_traffic(addresses, lanes, in.width, serialised);
   } else if (space == Space::kLocal) {
     step.traffic = local_traffic(addresses, lanes, in.width);
     const std::uint64_t first = addresses.of[std::countr_zero(lanes)];
     bool same = known && in.access != Access::kAtomic;
     for_lanes(lanes, [&](int lane) { same = same && addresses.of[lane] == first; });
-    if (same && (step.doubts & kGuard) == 0) return warp_->reach_frame(in, first, lanes);
+    if (same && (step.uncertainties & kGuard) == 0) return warp_->reach_frame(in, first, lanes);
     if (in.access != Access::kLoad) warp_->state.frame.clear();
   } else {
     const bool is_cached = known && in.access == Access::kLoad;

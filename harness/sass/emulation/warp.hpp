@@ -42,11 +42,11 @@ struct State {
   std::vector<Cell> registers = std::vector<Cell>(kRegisters);
   /// Words of local memory at which all the lanes stored, as they do for a spill.
   std::map<std::uint32_t, Cell> frame;
-  /// For each comparison, by instruction: how far it last was from changing its answer.
+  /// For each comparison, by instruction: how far it last was from changing its result.
   std::map<int, Numbers> margins;
 };
 
-/// What an instruction does to registers, worked out once.
+/// What an instruction does to registers. It is decoded once, and used for every execution.
 struct Plan {
   explicit Plan(const Instruction& in);
   Operation operation;
@@ -62,7 +62,7 @@ class Warp {
   Condition condition(const Operand& predicate) const;
   Numbers address(const Operand& operand) const;
 
-  /// Runs an instruction that neither branches nor reaches memory, constants aside.
+  /// Runs an instruction that neither branches nor accesses memory, constants aside.
   void execute(int index, const Instruction& in, const Plan& plan, Lanes lanes);
   /// A load or store at one address in every lane's local memory.
   void reach_frame(const Instruction& in, std::uint32_t address, Lanes lanes);

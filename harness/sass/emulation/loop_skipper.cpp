@@ -1,4 +1,4 @@
-#include "sass/emulation/turns.hpp"
+#include "sass/emulation/loop_skipper.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -10,13 +10,13 @@ namespace {
 
 // A window is long enough to be worth its snapshots, and to average out where sectors begin.
 constexpr std::size_t kWindowSteps = 256;
-// After this many steps, turns that differ are leapt over too, and their counts are in doubt.
-constexpr std::size_t kPatience = 6000;
+// After this many steps, iterations that differ are skipped too, and their counts are uncertain.
+constexpr std::size_t kMaxExactSteps = 6000;
 constexpr std::uint64_t kNever = std::numeric_limits<std::uint64_t>::max();
 
-// The lanes in which a value went from `a` to `b` to `c` by even steps.
+// The lanes in which a value went from `a` to `b` to `c` by equal increments.
 template <class T>
-Lanes even(const PerLane<T>& a, const PerLane<T>& b, const PerLane<T>& c) {
+Lanes with_constant_stride(const PerLane<T>& a, const PerLane<T>& b, const PerLane<T>& c) {
   Lanes lanes = 0;
   for_lanes(a.known & b.known & c.known, [&](int lane) {
     lanes |= Lanes{b.of[lane] - a.of[lane] == c.of[lane] - b.of[lane]} << lane;
@@ -25,12 +25,12 @@ Lanes even(const PerLane<T>& a, const PerLane<T>& b, const PerLane<T>& c) {
 }
 
 void advance(const Cell& a, const Cell& b, Cell& c, std::uint64_t windows) {
-  c.known = even(a, b, c);
+  c.known = with_constant_stride(a, b, c);
   for (int lane = 0; lane < kLanes; ++lane) c.of[lane] += (c.of[lane] - b.of[lane]) * windows;
 }
 
-// The further windows that leave a margin on its own side of zero.
-std::uint64_t room(std::uint64_t before, std::uint64_t now) {
+// How many more windows can pass before a comparison's margin reaches or crosses zero.
+std::uint64_t windows_until_change(std::uint64_t before, std::uint64_t now) {
   const auto margin = static_cast<std::int64_t>(now);
   const auto change = static_cast<std::int64_t>(now - before);
   if (change == 0 || (margin != 0 && (margin > 0) == (change > 0))) return kNever;
@@ -46,30 +46,31 @@ bool is_same(const Step& a, const Step& b) {
 
 }  // namespace
 
-void Turns::take(Lanes lanes, State& state, std::vector<Step>& steps) {
+void LoopSkipper::next_iteration(Lanes lanes, State& state, std::vector<Step>& steps) {
   if (lanes != lanes_) *this = {};
   if (std::exchange(lanes_, lanes) == 0) first_step_ = steps.size();
-  ++turns_;
+  ++iterations_;
   if (window_ == 0) {
     if (steps.size() - first_step_ < kWindowSteps) return;
-    window_ =
-        std::bit_ceil(std::max<std::size_t>(turns_ - 1, 2));  // Even, for buffers that take turns.
-    turns_ = 0;
+    // An even number of iterations, so that double buffering repeats from one window to the next.
+    window_ = std::bit_ceil(std::max<std::size_t>(iterations_ - 1, 2));
+    iterations_ = 0;
   }
-  if (turns_ % window_ != 0) return;
-  if (marks_.size() == 2 && leap(state, steps)) {
+  if (iterations_ % window_ != 0) return;
+  if (snapshots_.size() == 2 && skip_ahead(state, steps)) {
     *this = {};
     return;
   }
-  if (marks_.size() == 2) marks_.erase(marks_.begin());
-  marks_.push_back({steps.size(), state});
+  if (snapshots_.size() == 2) snapshots_.erase(snapshots_.begin());
+  snapshots_.push_back({steps.size(), state});
 }
 
-bool Turns::leap(State& state, std::vector<Step>& steps) const {
-  const State& first = marks_[0].state;
-  const State& second = marks_[1].state;
-  const auto before = std::span{steps}.subspan(marks_[0].step, marks_[1].step - marks_[0].step);
-  const auto last = std::span{steps}.subspan(marks_[1].step);
+bool LoopSkipper::skip_ahead(State& state, std::vector<Step>& steps) const {
+  const State& first = snapshots_[0].state;
+  const State& second = snapshots_[1].state;
+  const auto before =
+      std::span{steps}.subspan(snapshots_[0].step, snapshots_[1].step - snapshots_[0].step);
+  const auto last = std::span{steps}.subspan(snapshots_[1].step);
   bool alike = std::equal(before.begin(), before.end(), last.begin(), last.end(), is_same);
   std::uint64_t windows = kNever;
   for (const auto& [index, now] : state.margins) {
@@ -78,15 +79,15 @@ bool Turns::leap(State& state, std::vector<Step>& steps) const {
     if (a == first.margins.end() || b == second.margins.end()) continue;
     const Numbers& earlier = b->second;
     const Numbers& margin = now;
-    const Lanes steady = even(a->second, earlier, margin);
+    const Lanes steady = with_constant_stride(a->second, earlier, margin);
     alike = alike && steady == margin.known;
     if (steady != margin.known) continue;
     for_lanes(steady, [&](int lane) {
-      windows = std::min(windows, room(earlier.of[lane], margin.of[lane]));
+      windows = std::min(windows, windows_until_change(earlier.of[lane], margin.of[lane]));
     });
   }
   if (windows == kNever || windows == 0) return false;
-  if (!alike && steps.size() - first_step_ < kPatience) return false;
+  if (!alike && steps.size() - first_step_ < kMaxExactSteps) return false;
 
   for (Register r = 0; r < kRegisters; ++r) {
     if (state.registers[r].known != 0)
@@ -100,7 +101,7 @@ bool Turns::leap(State& state, std::vector<Step>& steps) const {
   }
   for (Step& step : last) {
     step.weight *= static_cast<double>(windows) + 1;
-    if (!alike) step.doubts |= kSampling;
+    if (!alike) step.uncertainties |= kSampling;
   }
   return true;
 }
