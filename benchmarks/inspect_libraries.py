@@ -1,4 +1,4 @@
-"""Times `gpuwhy inspect` on the toolkit's libraries, and prints the table in docs/static.md.
+"""Times `gpuwhy inspect` on the toolkit's libraries, and prints the table in docs/speed.md.
 
 Usage: inspect_libraries.py [FOLDER]
 

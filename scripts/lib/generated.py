@@ -4,16 +4,18 @@ In a Markdown file, what lies between `<!-- generated: NAME -->` and `<!-- end -
 """
 
 import functools
-import io
+import itertools
 import json
 import re
+import shlex
+import subprocess
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import applications
 import msgspec
 import stories
-from rich.console import Console
 
 import gpuwhy
 from gpuwhy import rules, units
@@ -22,7 +24,7 @@ from gpuwhy.diagnosis.inspection import Inspection
 from gpuwhy.diagnosis.result import Diagnosis, Result
 from gpuwhy.diagnosis.score import Score, score_both_ways
 from gpuwhy.profile.format import Profile
-from gpuwhy.report import measurements, scorecard, terminal
+from gpuwhy.report import measurements, scorecard
 
 ROOT = Path(__file__).resolve().parents[2]
 CARDS = ("h100", "h200")
@@ -31,6 +33,36 @@ SCHEMAS = {
     "diagnosis": Result,
     "comparison": Comparison,
     "inspection": Inspection,
+}
+#: The examples of terminal output: a command, and patterns for the paragraphs that are shown.
+TRANSCRIPTS = {
+    "first_example": (
+        "gpuwhy report profiles/h100.json.gz --case transpose",
+        "^transpose/tiled: bank-conflicts",
+    ),
+    "before_fix": (
+        "gpuwhy report profiles/examples/bank_conflicts.json.gz",
+        "^bank_conflicts on",
+        "^transpose: bank-conflicts",
+    ),
+    "after_fix": (
+        "gpuwhy compare profiles/examples/bank_conflicts.json.gz"
+        " profiles/examples/bank_conflicts.fixed.json.gz",
+        "the whole run",
+        "gone:",
+    ),
+    "comparison": (
+        "gpuwhy compare profiles/examples/strided_rows.json.gz"
+        " profiles/examples/strided_rows.fixed.json.gz",
+        "^old:",
+        "the whole run",
+        "gone:",
+    ),
+    "time_breakdown": ("gpuwhy report profiles/examples/reupload.json.gz", "own overhead"),
+    "cpu_time": (
+        "gpuwhy report profiles/examples/round_trip.json.gz --cpu-time 100ms",
+        "than the CPU the first time",
+    ),
 }
 _BLOCK = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -44,12 +76,26 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def verdict() -> str:
-    output = io.StringIO()
-    terminal.print_verdict(explained("examples/bank_conflicts"), Console(file=output, width=110))
-    headline, finding = output.getvalue().split("\n\n")[:2]
-    lines = [line.rstrip() for line in f"{headline}\n\n{finding}".splitlines()]
-    return "\n".join(["```text", "$ gpuwhy run -- ./bank_conflicts", *lines, "```"])
+def transcript(command: str, *wanted: str) -> str:
+    """A gpuwhy command and its real output, as a code block.
+
+    Only the paragraphs that match one of the `wanted` patterns are shown, and `...` stands for the
+    others. Raises LookupError if a pattern matches none.
+    """
+    output = subprocess.run(
+        [sys.executable, "-m", *shlex.split(command)],
+        cwd=ROOT,
+        capture_output=True,
+        encoding="utf-8",
+        check=True,
+    ).stdout
+    paragraphs = re.sub(r" +$", "", output, flags=re.MULTILINE).strip("\n").split("\n\n")
+    for pattern in wanted:
+        if not any(re.search(pattern, paragraph) for paragraph in paragraphs):
+            raise LookupError(f"`{command}` no longer prints {pattern!r}")
+    groups = itertools.groupby(paragraphs, lambda p: any(re.search(w, p) for w in wanted))
+    shown = ["\n\n".join(group) if is_wanted else "..." for is_wanted, group in groups]
+    return "\n".join(["```text", f"$ {command}", *shown, "```"])
 
 
 @functools.cache
@@ -63,8 +109,24 @@ def scores() -> str:
     return table(header, ((*a, *b[1:]) for a, b in zip(h100, h200, strict=True)))
 
 
-def pairs() -> str:
-    return table(scorecard.PAIR_HEADER, scorecard.pair_rows(scored("h100")))
+def outside_range() -> str:
+    rows = [
+        (f"`{p.variant}`", f"`{p.found}`", units.times(p.predicted), units.times(p.measured))
+        for p in scored("h100").pairs
+        if p.in_range is False and p.predicted and p.measured
+    ]
+    return table(("Variant", "Finding", "Predicted gain", "Measured gain"), rows)
+
+
+def missed_without_counters() -> str:
+    score = scored("h100").without_counters
+    assert score is not None
+    rows = [
+        (f"`{pair.variant}`", ", ".join(f"`{rule}`" for rule in pair.declared))
+        for pair in score.pairs
+        if not pair.right
+    ]
+    return table(("Variant missed on the H100", "Declared flaw"), rows)
 
 
 def programs() -> str:
@@ -79,9 +141,9 @@ def programs() -> str:
         )
         for row, other in zip(judged, blind, strict=True)
     ]
-    header = ("program", "flaw", "found first", "predicted", "measured", "without counters")
+    header = ("Program", "Flaw", "First finding", "Predicted", "Measured", "Without counters")
     return (
-        f"{table(header, rows)}\n\nIn all: {applications.summary(judged)}. "
+        f"{table(header, rows)}\n\nWith counters: {applications.summary(judged)}. "
         f"Without counters: {applications.summary(blind)}."
     )
 
@@ -100,26 +162,35 @@ def numba_argmin() -> str:
     return stories.program(explained("examples/argmin"))
 
 
-def race(case: str) -> str:
-    return stories.race(explained("h100"), case)
+def cpu_comparison(case: str) -> str:
+    return stories.cpu_comparison(explained("h100"), case)
 
 
-def story(case: str) -> str:
+def worked_case(case: str) -> str:
     variants = table(stories.HEADER, stories.rows(explained("h100"), case))
     return "\n\n".join([variants, *stories.findings(explained("h100"), case)])
 
 
 BLOCKS: dict[str, Callable[[], str]] = {
     block.__name__: block
-    for block in (verdict, scores, pairs, programs, ceilings, rule_pages, numba_argmin)
+    for block in (
+        scores,
+        outside_range,
+        missed_without_counters,
+        programs,
+        ceilings,
+        rule_pages,
+        numba_argmin,
+    )
 }
-BLOCKS |= {f"case:{case}": functools.partial(story, case) for case in stories.TOLD}
-BLOCKS |= {f"race:{case}": functools.partial(race, case) for case in ("argmin", "diagonal-solve")}
+BLOCKS |= {name: functools.partial(transcript, *shown) for name, shown in TRANSCRIPTS.items()}
+BLOCKS |= {f"case:{case}": functools.partial(worked_case, case) for case in stories.QUOTED}
+BLOCKS |= {f"cpu:{case}": functools.partial(cpu_comparison, case) for case in stories.QUOTED}
 
 
 @functools.cache
 def texts() -> dict[Path, str]:
-    """Each file, as it should be."""
+    """The up-to-date content of each schema and Markdown page, by its path."""
     made = {
         ROOT / f"docs/schema/{name}.json": (
             json.dumps(
@@ -139,13 +210,13 @@ def texts() -> dict[Path, str]:
 
 
 def case_pictures() -> None:
-    """Those that docs/cases.md shows."""
+    """Redraws the plots that docs/cases.md shows."""
     from gpuwhy.cli.report import only_cases
     from gpuwhy.report import html
 
     page = (ROOT / "docs/cases.md").read_text()
-    founding = gpuwhy.diagnose(only_cases(explained("h100").profile, list(stories.TOLD)))
-    for diagnosis in (founding, explained("examples/argmin")):
+    worked_cases = gpuwhy.diagnose(only_cases(explained("h100").profile, list(stories.QUOTED)))
+    for diagnosis in (worked_cases, explained("examples/argmin")):
         for name, content in html.plot_files(diagnosis):
             if f"reports/cases/{name}" in page:
                 (ROOT / "reports/cases" / name).write_bytes(content)

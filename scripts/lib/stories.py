@@ -1,4 +1,4 @@
-"""The figures and pictures of docs/cases.md, in the product's own words."""
+"""The tables and quoted findings of docs/cases.md, made from a diagnosis."""
 
 from collections.abc import Iterator
 
@@ -6,8 +6,8 @@ from gpuwhy import units
 from gpuwhy.diagnosis.result import Diagnosis, Finding
 from gpuwhy.report import words
 
-#: Each case, and the findings that its story turns on: the variant and the rule.
-TOLD = {
+#: The worked cases, each with the findings that the page quotes, as (variant, rule).
+QUOTED = {
     "argmin": [],
     "diagonal-solve": [("chunked", "uncoalesced-access")],
     "reduction": [("modulo", "thin-threads"), ("modulo", "slow-math")],
@@ -39,7 +39,7 @@ def program(diagnosis: Diagnosis) -> str:
 
 
 def rows(diagnosis: Diagnosis, case: str) -> Iterator[tuple[str, ...]]:
-    """The slowest first."""
+    """One table row for each variant of the case, the slowest first."""
     pairs = zip(diagnosis.profile.variants, diagnosis.result.variants, strict=True)
     for variant, row in sorted(pairs, key=lambda pair: -(pair[1].seconds or 0)):
         if variant.case == case:
@@ -53,14 +53,14 @@ def rows(diagnosis: Diagnosis, case: str) -> Iterator[tuple[str, ...]]:
 
 
 def findings(diagnosis: Diagnosis, case: str) -> list[str]:
-    """It fails if the diagnosis no longer has one, as the story would then be untrue."""
+    """Raises KeyError if a quoted finding is gone, as the text around it would then be untrue."""
     result = diagnosis.result
     found = {(f.variant, f.rule): f for f in reversed(result.findings + result.notes)}
-    return [_quoted(found[f"{case}/{variant}", rule]) for variant, rule in TOLD[case]]
+    return [_quoted(found[f"{case}/{variant}", rule]) for variant, rule in QUOTED[case]]
 
 
-def race(diagnosis: Diagnosis, case: str) -> str:
-    """The verdicts of the race against the CPU, and from what size the GPU wins."""
+def cpu_comparison(diagnosis: Diagnosis, case: str) -> str:
+    """The results of the case's comparison with the CPU, and its break-even sizes."""
     row = next(row for row in diagnosis.result.cases if row.name == case)
     unit = next(own.unit for own in diagnosis.profile.cases if own.name == case)
     sizes = [
@@ -68,8 +68,8 @@ def race(diagnosis: Diagnosis, case: str) -> str:
         + (f"wins from {units.count(even.size)} {unit}" if even.size else f"{even.status} wins")
         + f": {even.reason}."
         for way, even in (
-            ("With the data on the card", row.break_even.resident),
+            ("With the data on the GPU", row.break_even.resident),
             ("With its copies", row.break_even.with_copies),
         )
     ]
-    return "\n\n".join([*(f"> {race.verdict}" for race in row.races), "\n".join(sizes)])
+    return "\n\n".join([*(f"> {result.verdict}" for result in row.races), "\n".join(sizes)])
