@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gpuwhy import units
 from gpuwhy.diagnosis.result import Diagnosis, Finding
 from gpuwhy.report import words
+from gpuwhy.report.sections import run_summary
 
 #: The worked cases, each with the findings that the page quotes, as (variant, rule).
 QUOTED = {
@@ -33,9 +34,7 @@ def _quoted(finding: Finding) -> str:
 
 
 def program(diagnosis: Diagnosis) -> str:
-    return "\n\n".join(
-        [words.program_headline(diagnosis), *map(_quoted, diagnosis.result.findings)]
-    )
+    return "\n\n".join([run_summary.headline(diagnosis), *map(_quoted, diagnosis.result.findings)])
 
 
 def rows(diagnosis: Diagnosis, case: str) -> Iterator[tuple[str, ...]]:

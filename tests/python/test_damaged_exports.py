@@ -14,7 +14,7 @@ from synthetic_runs import compared
 
 import gpuwhy
 from gpuwhy import inputs
-from gpuwhy.report import listing_words
+from gpuwhy.report.sections import kernel_summary
 
 LAUNCHES = [Launch(f"{name}(float *, int)", 123_450) for name in ("first", "second", "third")]
 NAME = "void ns::scale<float, (bool)0>(const float *, unsigned long long, ns::Pair<int> const &)"
@@ -32,7 +32,7 @@ def read(tmp_path):
 
 
 def headline(profile):
-    return listing_words.headline(gpuwhy.diagnose(profile))
+    return kernel_summary.headline(gpuwhy.diagnose(profile))
 
 
 def cuts(read, content):

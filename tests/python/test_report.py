@@ -17,8 +17,10 @@ from gpuwhy.cli.report import only_cases
 from gpuwhy.diagnosis.bench import failed_checks
 from gpuwhy.plots import roofline
 from gpuwhy.profile.io import without_source
-from gpuwhy.report import html, race_view, rooflines, sharing, terminal
+from gpuwhy.report import html, rooflines, sharing, terminal
 from gpuwhy.report.glossary import Glossary
+from gpuwhy.report.sections.against_cpu import case as against_cpu
+from gpuwhy.report.sections.against_cpu import charts
 
 
 class Page(HTMLParser):
@@ -88,7 +90,8 @@ def test_no_roofline_has_overlapping_labels(case):
 @pytest.mark.parametrize("index", range(len(explained(H100).profile.cases)))
 def test_the_labels_of_a_sweep_are_clear_of_its_curves_and_of_each_other(index):
     profile, result = explained(H100).profile, explained(H100).result
-    figure = race_view.of_case(profile.cases[index], result.cases[index], profile).sweep.draw()
+    comparison = against_cpu.of_case(explained(H100), profile.cases[index], result.cases[index])
+    figure = charts.of_case(comparison, profile).sweep.draw()
     renderer = FigureCanvasAgg(figure).get_renderer()
     figure.draw(renderer)
     boxes = [label.get_window_extent(renderer) for label in figure.axes[0].texts]

@@ -1,1 +1,1 @@
-"""Renders a diagnosis: for the terminal, as JSON, as HTML, and as a trace."""
+"""Renders a diagnosis as a terminal verdict, an HTML page, CSV, or a Perfetto trace."""

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from gpuwhy import units
+from gpuwhy.diagnosis import listing
+from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.model import usage
 from gpuwhy.model.facts import Analysis
 from gpuwhy.model.workload import SECTOR_BYTES
@@ -28,7 +30,7 @@ _STALLS = {
     "lg_throttle": "a full load queue",
     "mio_throttle": "a full shared-memory queue",
     "math_pipe_throttle": "a busy pipe",
-    "not_selected": "their turn",
+    "not_selected": "the scheduler",
     "wait": "an earlier result",
     "barrier": "a barrier",
 }
@@ -104,8 +106,8 @@ def of_kernel(kernel: Kernel, analysis: Analysis) -> Iterator[Row]:
             "Occupancy",
             f"{of}a possible {units.percent(limit.theoretical)}, limited by {limit.limiter}",
         )
-    if turns := ", ".join(_loops(analysis)):
-        yield "Turns of the busiest loops", turns
+    if iterations := ", ".join(_loops(analysis)):
+        yield "Iterations of the busiest loops", iterations
     for label, name in (("Global sectors", "sectors"), ("Shared wavefronts", "wavefronts")):
         if comparison := _against_ideal(kernel, analysis, name):
             yield label, comparison
@@ -129,6 +131,20 @@ def of_kernel(kernel: Kernel, analysis: Analysis) -> Iterator[Row]:
                 for name, value in largest
             ),
         )
+
+
+def is_estimated(diagnosis: Diagnosis, kernel: Kernel) -> bool:
+    """Whether the kernel's counts come from emulating its machine code."""
+    return diagnosis.analyses[kernel.id].derived is not None
+
+
+def was_checked(diagnosis: Diagnosis, kernel: Kernel) -> bool:
+    """Whether enough is known of the kernel for any rule to check it."""
+    return listing.was_checked(diagnosis.analyses[kernel.id])
+
+
+def rows_by_label(diagnosis: Diagnosis, kernel: Kernel) -> dict[str, str]:
+    return dict(of_kernel(kernel, diagnosis.analyses[kernel.id]))
 
 
 def of_card(card: Card, ceilings: Ceilings) -> Iterator[Row]:

@@ -105,3 +105,16 @@ def of_program(diagnosis: Diagnosis) -> Roofline | None:
     ]
     ceilings = ceilings_of(profile)
     return _chart(diagnosis, ceilings, kernels, points, "FLOPs") if ceilings else None
+
+
+def caption(diagnosis: Diagnosis, opening: str) -> str:
+    """`opening`, then what the markers mean, and which of the figures were measured."""
+    profile = diagnosis.profile
+    if any(measurements.is_estimated(diagnosis, kernel) for kernel in profile.kernels):
+        basis = "Roofs and times are measured; traffic and work are estimated from the machine code"
+    elif profile.ceilings:
+        basis = "Points and roofs are measured"
+    else:
+        basis = "Points are measured; the roofs are the peaks that the file implies"
+    markers = "Crosses have a finding, circles have none, and squares are a library's"
+    return f"{opening} {markers}. {basis}."

@@ -8,11 +8,10 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from gpuwhy import __version__, rules, units
+from gpuwhy import __version__, units
 from gpuwhy.diagnosis.lines import is_sampled
 from gpuwhy.diagnosis.result import Diagnosis, KernelRow
 from gpuwhy.model.demands import RESOURCE_NAMES
-from gpuwhy.model.implied import ceilings_of
 from gpuwhy.profile.format import Kernel
 from gpuwhy.report import measurements, source, words
 from gpuwhy.report.glossary import Glossary
@@ -37,6 +36,8 @@ class KernelView:
     kernel: Kernel
     bars: list[Bar]
     measured: list[measurements.Row]
+    #: Whether its counts were estimated from the machine code, for want of counters.
+    is_estimated: bool
 
     @property
     def lines_share(self) -> str:
@@ -54,11 +55,12 @@ def _kernel_view(diagnosis: Diagnosis, row: KernelRow) -> KernelView:
     for resource, seconds in sorted(used, key=lambda demand: -demand[1])[:MAX_BARS]:
         label = RESOURCE_NAMES[resource].removeprefix("the ")
         bars.append(Bar(label, seconds, min(seconds / whole, 1), resource == row.bound))
-    return KernelView(row, kernel, bars, list(measurements.of_kernel(kernel, analysis)))
+    rows = list(measurements.of_kernel(kernel, analysis))
+    return KernelView(row, kernel, bars, rows, measurements.is_estimated(diagnosis, kernel))
 
 
 def by_time(diagnosis: Diagnosis, rows: list[KernelRow]) -> list[KernelView]:
-    ordered = sorted(rows, key=lambda row: -(row.total_seconds or 0))[:MAX_KERNELS]
+    ordered = words.costliest_first(rows)[:MAX_KERNELS]
     return [_kernel_view(diagnosis, row) for row in ordered]
 
 
@@ -71,7 +73,7 @@ def _as_text(value: object) -> object:
 def template(name: str, *diagnoses: Diagnosis) -> jinja2.Template:
     """For one page. The users' text in the diagnoses is never taken for a term."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        loader=jinja2.FileSystemLoader([_TEMPLATES, _TEMPLATES.with_name("sections")]),
         autoescape=True,
         finalize=_as_text,
         undefined=jinja2.StrictUndefined,
@@ -84,28 +86,9 @@ def template(name: str, *diagnoses: Diagnosis) -> jinja2.Template:
         units=units,
         words=words,
         source=source,
-        rules=rules,
         version=__version__,
         glossary=glossary,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return environment.get_template(name)
-
-
-def common(diagnosis: Diagnosis) -> dict[str, object]:
-    """What page.html and parts.html need."""
-    profile, result = diagnosis.profile, diagnosis.result
-    card = []
-    if profile.card and profile.ceilings:
-        card = list(measurements.of_card(profile.card, profile.ceilings))
-    elif implied := ceilings_of(profile):
-        card = list(measurements.of_peaks(implied))
-    mentioned = {finding.rule for finding in result.findings + result.notes}
-    return {
-        "diagnosis": diagnosis,
-        "profile": profile,
-        "result": result,
-        "card_rows": card,
-        "mentioned": [rule for rule in rules.ALL_RULES if rule in mentioned],
-    }

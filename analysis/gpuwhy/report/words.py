@@ -1,17 +1,14 @@
 """The sentences that the terminal and the HTML report share."""
 
 import re
-from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.diagnosis.bench import main_kernel
 from gpuwhy.diagnosis.case_rows import CaseRow, VariantRow
-from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow, NotChecked
-from gpuwhy.diagnosis.verdict import NOT_LOOKED_INTO
+from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow, NotChecked, Result
 from gpuwhy.model.demands import RESOURCE_NAMES
-from gpuwhy.model.program import NOT_THE_PROGRAMS, ONE_TIME
 from gpuwhy.profile.format import Profile
-from gpuwhy.profile.program import Category, Ledger
+from gpuwhy.profile.program import Category
 
 CATEGORY_NAMES: dict[Category, str] = {
     "kernels": "kernels",
@@ -59,10 +56,8 @@ def gain(finding: Finding) -> str | None:
         if finding.variant is None and finding.seconds_saved:
             text += f", saving {units.seconds(finding.seconds_saved)}"
     if finding.next_bound:
-        text += (
-            f", {'as' if finding.speedup < 1.015 else 'then'} {RESOURCE_NAMES[finding.next_bound]}"
-            " binds"
-        )
+        when = "as it is" if finding.speedup < 1.015 else "then"
+        text += f", {when} limited by {RESOURCE_NAMES[finding.next_bound]}"
     if finding.measured_speedup and finding.fixed_by:
         text += f"; {units.times(finding.measured_speedup)} measured with {finding.fixed_by}"
     return text
@@ -114,40 +109,29 @@ def case_summary(diagnosis: Diagnosis, case: CaseRow) -> str:
     return text
 
 
-def ledger_sections(ledger: Ledger) -> Iterator[tuple[str, list[tuple[Category, float]]]]:
-    """The lines worth showing, with one-time costs apart from those that recur."""
-    least = 0.001 * sum(ledger.values())
-    shown = [
-        (c, ledger[c])
-        for c in CATEGORY_NAMES
-        if ledger.get(c, 0) > least or (c == "kernels" and ledger.get(c))
-    ]
-    sections = {
-        "the job": [line for line in shown if line[0] not in (*ONE_TIME, *NOT_THE_PROGRAMS)],
-        "once": [line for line in shown if line[0] in ONE_TIME],
-        "not the program's": [line for line in shown if line[0] in NOT_THE_PROGRAMS],
-    }
-    return ((title, lines) for title, lines in sections.items() if lines)
+def shortened(text: str, max_length: int) -> str:
+    return text if len(text) <= max_length else text[: max_length - 3] + "..."
 
 
-def program_headline(diagnosis: Diagnosis) -> str:
-    result = diagnosis.result
-    wall, kernels = sum(result.ledger.values()), result.ledger.get("kernels", 0)
-    program = diagnosis.profile.program
-    what = f"The range {program.only_range}" if program and program.only_range else "The run"
-    opening = (
-        f"{what} took {units.seconds(wall)}, of which kernels ran for {units.seconds(kernels)}."
-    )
-    if lost := result.ledger.get("other_processes"):
-        opening += f" Another process had the card for {units.seconds(lost)}."
-    if result.findings:
-        return opening
-    main = main_kernel(result.kernels)
-    if main and main.verdict.startswith(NOT_LOOKED_INTO):
-        return f"{opening} The main kernel, {main.name}, was {main.verdict}."
-    if main and main.bound:
-        return f"{opening} No flaw was found. The main kernel, {main.name}, is {main.verdict}."
-    return f"{opening} No flaw was found in what could be checked."
+def costliest_first(kernels: list[KernelRow]) -> list[KernelRow]:
+    return sorted(kernels, key=lambda kernel: -(kernel.total_seconds or 0))
+
+
+def subject(entry: Finding | KernelRow) -> str:
+    """A kernel's name, after its variant's if it has one: variants often share a kernel name."""
+    name = entry.name if isinstance(entry, KernelRow) else entry.kernel
+    return " ".join(part for part in (entry.variant, name) if part)
+
+
+def time_or_dash(seconds: float | None) -> str:
+    return units.seconds(seconds) if seconds else "-"
+
+
+def with_count_of_findings(headline: str, result: Result) -> str:
+    if len(result.findings) <= 1:
+        return headline
+    count = units.count(len(result.findings))
+    return f"{headline} There are {count} findings, the most pressing first."
 
 
 def grouped_not_checked(skipped: list[NotChecked]) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from gpuwhy.comparison.result import Comparison
 from gpuwhy.report.comparison import words
-from gpuwhy.report.words import printable
+from gpuwhy.report.words import printable, shortened
 
 # These keep the whole well within the 65,536 characters of a comment.
 MAX_ROWS = 20
@@ -21,7 +21,7 @@ def _code(text: str) -> str:
 
 
 def _tame(text: str) -> str:
-    return printable(text if len(text) <= _MAX_LENGTH else text[: _MAX_LENGTH - 3] + "...")
+    return printable(shortened(text, _MAX_LENGTH))
 
 
 def _name(text: str) -> str:

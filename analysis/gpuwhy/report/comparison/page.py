@@ -45,8 +45,7 @@ def _moved(comparison: Comparison) -> list[KernelChange]:
 
 
 def _facts(measured: Measured) -> dict[str, str]:
-    analysis = measured.side.diagnosis.analyses[measured.kernel.id]
-    return dict(measurements.of_kernel(measured.kernel, analysis))
+    return measurements.rows_by_label(measured.side.diagnosis, measured.kernel)
 
 
 def _cards(moved: list[KernelChange], old: Side, new: Side) -> Iterator[Card]:
@@ -104,7 +103,7 @@ def _charts(
     return charts
 
 
-def _ledger(old: Diagnosis, new: Diagnosis) -> Bars:
+def _time_breakdown(old: Diagnosis, new: Diagnosis) -> Bars:
     before, after = old.result.ledger, new.result.ledger
     least = 0.001 * max(sum(before.values()), sum(after.values()))
     bars = [(name, before.get(key, 0), after.get(key, 0)) for key, name in CATEGORY_NAMES.items()]
@@ -132,7 +131,7 @@ def render(comparison: Comparison, old: Diagnosis, new: Diagnosis) -> str:
         rest=rest,
         further=[row for row in further[MAX_OPEN_ROWS:] if not row.is_total],
         beyond=beyond,
-        ledger=_ledger(old, new),
+        breakdown=_time_breakdown(old, new),
         rooflines=plots,
         cards=cards,
     )

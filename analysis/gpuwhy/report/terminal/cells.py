@@ -15,9 +15,7 @@ MAX_LENGTH = 2000
 
 def text(content: str, style: str = "") -> Text:
     """Never markup, whatever the user's names hold."""
-    if len(content) > MAX_LENGTH:
-        content = content[: MAX_LENGTH - 3] + "..."
-    return Text(words.printable(content), style=style)
+    return Text(words.printable(words.shortened(content, MAX_LENGTH)), style=style)
 
 
 def table(

@@ -1,26 +1,34 @@
-"""What every verdict shows: findings, notes and kernels."""
+"""What the sections of the terminal verdict print with: lines, tables, findings and notes."""
 
-import re
+from collections.abc import Sequence
 
 from rich.console import Console
 from rich.text import Text
 
 from gpuwhy import units
-from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow
-from gpuwhy.diagnosis.verdict import MAX_IN_DETAIL, is_far_from_roof
-from gpuwhy.report import listing_words, words
+from gpuwhy.diagnosis.result import Finding, KernelRow
+from gpuwhy.diagnosis.verdict import is_far_from_roof
+from gpuwhy.profile.format import Profile
+from gpuwhy.report import words
 from gpuwhy.report.terminal.cells import Cell, table, text
-
-MAX_KERNELS = 8
-MAX_FINDINGS = 8
 
 
 class Printer:
-    def __init__(self, diagnosis: Diagnosis, console: Console) -> None:
-        self._diagnosis, self._result, self._console = diagnosis, diagnosis.result, console
+    def __init__(self, profile: Profile, console: Console) -> None:
+        self._profile, self._console = profile, console
 
     def line(self, *parts: Text) -> None:
         self._console.print(Text.assemble(*parts), soft_wrap=True)
+
+    def table(
+        self, rows: Sequence[Sequence[Cell]], right: Sequence[int] = (), header: Sequence[str] = ()
+    ) -> None:
+        """An indented table. `right` lists the columns that are aligned to the right."""
+        self._console.print(table(rows, right, header))
+
+    def labelled(self, rows: Sequence[tuple[str, Cell]]) -> None:
+        """A table of values, each with a dim label to its left."""
+        self.table([(text(label, "dim"), value) for label, value in rows])
 
     def finding(self, finding: Finding, subject: str | None) -> None:
         self.line()
@@ -32,7 +40,7 @@ class Printer:
         rows: list[tuple[str, Cell]] = []
         if where := words.place(finding):
             rows.append(("where", text(where, "cyan")))
-        if source := words.source_line(self._diagnosis.profile, finding.file, finding.line):
+        if source := words.source_line(self._profile, finding.file, finding.line):
             rows.append(("", text(source[:160], "dim")))
         for number, item in enumerate(finding.evidence):
             rows.append(
@@ -44,7 +52,7 @@ class Printer:
         if gain := words.gain(finding):
             rows.append(("gain", text(gain, "green")))
         rows.append(("fix", finding.fix))
-        self._console.print(table([(text(label, "dim"), value) for label, value in rows]))
+        self.labelled(rows)
 
     def note(self, note: Finding, subject: str | None) -> None:
         where = f" at {note.file}:{note.line}" if note.file else ""
@@ -54,7 +62,8 @@ class Printer:
             text(f"{subject + ': ' if subject else ''}{note.rule}{where}: {note.summary}{gain}"),
         )
 
-    def kernel_extras(self, kernel: KernelRow, subject: str, has_finding: bool) -> None:
+    def next_steps(self, kernel: KernelRow, subject: str, has_finding: bool) -> None:
+        """The order in which to fix a kernel's flaws, or its hottest lines if none was found."""
         if kernel.steps:
             self.line(text("order: ", "yellow"), text(f"{subject}: fix {words.steps(kernel)}"))
         if is_far_from_roof(kernel) and not has_finding and kernel.hot_lines:
@@ -62,60 +71,3 @@ class Printer:
                 f"{at.file}:{at.line} ({units.percent(at.share)})" for at in kernel.hot_lines
             )
             self.line(text("hottest: ", "yellow"), text(f"{subject}: {lines}"))
-
-    def kernels(self) -> list[KernelRow]:
-        hottest = sorted(self._result.kernels, key=lambda kernel: -(kernel.total_seconds or 0))
-        rows = [
-            [
-                listing_words.subject(k)[: 48 if k.variant else 36],
-                units.count(k.launches),
-                listing_words.time(k.median_seconds),
-                listing_words.time(k.total_seconds),
-                ", ".join(f.rule for f in self._result.findings if f.kernel_id == k.id)
-                or re.split(":|; without|, of", k.verdict)[0],
-            ]
-            for k in hottest[:MAX_KERNELS]
-        ]
-        if len(hottest) > MAX_KERNELS:
-            rest = hottest[MAX_KERNELS:]
-            rows.append(
-                [
-                    f"{len(rest)} more",
-                    units.count(sum(k.launches for k in rest)),
-                    "",
-                    listing_words.time(sum(k.total_seconds or 0 for k in rest)),
-                    "",
-                ]
-            )
-        if rows:
-            self.line()
-            self._console.print(
-                table(rows, (1, 2, 3), ("kernel", "launches", "median", "total", "verdict"))
-            )
-        return hottest[:MAX_KERNELS]
-
-    def findings(self) -> None:
-        result = self._result
-        for finding in result.findings[:MAX_FINDINGS]:
-            self.finding(finding, listing_words.subject(finding))
-        if len(result.findings) > MAX_FINDINGS:
-            self.line(
-                text(
-                    f"and {len(result.findings) - MAX_FINDINGS} more findings: see --html or"
-                    " --json",
-                    "dim",
-                )
-            )
-
-    def kernels_and_notes(self) -> None:
-        result = self._result
-        shown = self.kernels()
-        self.line()
-        for note in result.notes[:MAX_FINDINGS]:
-            self.note(note, listing_words.subject(note))
-        for kernel in shown[:MAX_IN_DETAIL]:
-            self.kernel_extras(
-                kernel,
-                listing_words.subject(kernel),
-                any(f.kernel_id == kernel.id for f in result.findings),
-            )

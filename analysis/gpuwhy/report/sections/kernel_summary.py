@@ -1,25 +1,11 @@
-"""The sentences about a plain list of kernels that the terminal and the HTML report share."""
+"""The summary of a profile's kernels, which opens the report if no other section has one."""
 
 from gpuwhy import units
 from gpuwhy.diagnosis.kernels import MIN_SHARE
-from gpuwhy.diagnosis.listing import was_checked
-from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow
-from gpuwhy.model.implied import ceilings_of
+from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.profile.format import Profile
-
-
-def title(profile: Profile) -> str:
-    return profile.origin or units.counted(len(profile.kernels), "kernel")
-
-
-def subject(entry: Finding | KernelRow) -> str:
-    """Variants often share a kernel's name, so theirs comes first."""
-    name = entry.name if isinstance(entry, KernelRow) else entry.kernel
-    return " ".join(part for part in (entry.variant, name) if part)
-
-
-def time(seconds: float | None) -> str:
-    return units.seconds(seconds) if seconds else "-"
+from gpuwhy.report import measurements, words
+from gpuwhy.report.section import REFERENCE, Section, Summary
 
 
 def _opening(profile: Profile) -> str:
@@ -35,11 +21,11 @@ def _opening(profile: Profile) -> str:
 
 
 def _without_findings(diagnosis: Diagnosis) -> str:
-    """No all-clear reaches further than what was measured."""
+    """Says that no flaw was found, without claiming more than could be checked."""
     profile = diagnosis.profile
     least = MIN_SHARE * max((kernel.total_seconds for kernel in profile.kernels), default=0)
     costly = [k for k in profile.kernels if k.timed and k.total_seconds >= least]
-    if not any(was_checked(diagnosis.analyses[kernel.id]) for kernel in costly):
+    if not any(measurements.was_checked(diagnosis, kernel) for kernel in costly):
         return "Too little was measured to look for flaws."
     skipped = {entry.rule for entry in diagnosis.result.not_checked} - {"wrong-result"}
     is_all = profile.complete and not skipped and all(kernel.timed for kernel in profile.kernels)
@@ -57,15 +43,10 @@ def headline(diagnosis: Diagnosis) -> str:
     return opening
 
 
-def of_peaks(diagnosis: Diagnosis) -> str | None:
-    """Said wherever a fraction rests on ceilings that were not measured."""
-    profile = diagnosis.profile
-    if profile.ceilings or not any(row.roof for row in diagnosis.result.kernels):
-        return None
-    said = "not measured, but the peaks that the file implies"
-    if peaks := ceilings_of(profile):
-        said += (
-            f" (DRAM {units.bandwidth(peaks.dram_read)},"
-            f" FP32 {units.scaled(peaks.fp32_flops, 'FLOP/s')})"
-        )
-    return said
+def _summary(diagnosis: Diagnosis) -> Summary:
+    profile, said = diagnosis.profile, headline(diagnosis)
+    title = profile.origin or units.counted(len(profile.kernels), "kernel")
+    return Summary(title, said, title, words.with_count_of_findings(said, diagnosis.result))
+
+
+SECTIONS = [Section("kernel-summary", REFERENCE, summary=_summary)]

@@ -1,0 +1,29 @@
+"""The sections of the report. Each module or package here lists its own in `SECTIONS`.
+
+A module lists more than one where the terminal and the page show its data in different places.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Sequence
+
+from gpuwhy.diagnosis.result import Diagnosis
+from gpuwhy.report.section import Section, Summary
+
+
+def all_sections() -> list[Section]:
+    """Every section, in the order in which they are shown."""
+    names = [f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)]
+    found = [section for name in names for section in importlib.import_module(name).SECTIONS]
+    return sorted(found, key=lambda section: (section.position, section.name))
+
+
+def shown_for(diagnosis: Diagnosis) -> list[Section]:
+    """The sections whose data the diagnosis holds, less those that another of them supersedes."""
+    present = [section for section in all_sections() if section.appears(diagnosis)]
+    superseded = {name for section in present for name in section.supersedes}
+    return [section for section in present if section.name not in superseded]
+
+
+def summary_of(diagnosis: Diagnosis, shown: Sequence[Section]) -> Summary:
+    return next(section.summary(diagnosis) for section in shown if section.summary)

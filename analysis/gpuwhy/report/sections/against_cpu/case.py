@@ -1,0 +1,117 @@
+"""A case against the CPU over a range of sizes: its tables, and their terminal form."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from gpuwhy import units
+from gpuwhy.diagnosis.case_rows import CaseRow, Crossing, RaceRow
+from gpuwhy.diagnosis.race import races_of
+from gpuwhy.diagnosis.result import Diagnosis, Finding
+from gpuwhy.model.race import Race
+from gpuwhy.profile.cases import Case, Lap, Variant
+from gpuwhy.report.terminal.cells import text
+from gpuwhy.report.terminal.printer import Printer
+
+
+def sample_times(sample: Lap) -> list[float | None]:
+    """The times at one size, in the order of `CaseComparison.TIMES_HEADER`."""
+    with_copies = [mode.seconds if mode else None for mode in (sample.pinned, sample.pageable)]
+    on_card = (sample.kernel, sample.resident)
+    return [sample.plain, sample.good, *on_card, *with_copies, sample.first_call]
+
+
+def outcome(row: RaceRow) -> str:
+    """A variant's verdict without its sentence on the baselines' times, which get a table."""
+    return row.verdict.partition(" The good CPU baseline takes ")[0]
+
+
+def _wins_from(break_even: Crossing, unit: str) -> str:
+    if break_even.size is None:
+        return break_even.status
+    estimated = "" if break_even.measured else " (estimated)"
+    return f"from {units.count(break_even.size)} {unit}{estimated}"
+
+
+@dataclass(frozen=True)
+class CaseComparison:
+    TIMES_HEADER: ClassVar = (
+        "size", "plain CPU", "good CPU", "kernel", "resident", "pinned", "pageable", "first call",
+    )  # fmt: skip
+    BASELINES_HEADER: ClassVar = ("CPU baseline", "size", "time", "threads")
+
+    case: Case
+    row: CaseRow
+    #: Each variant that was compared. The one that was run at the most sizes comes first.
+    sweeps: list[tuple[Variant, Race]]
+    #: The findings about the case as a whole, which belong to no variant.
+    findings: list[Finding]
+
+    def outcomes(self) -> list[tuple[str, str]]:
+        """Each variant's id, and how it fares at the size at which it is judged."""
+        return [(row.variant, outcome(row)) for row in self.row.races]
+
+    def baselines(self) -> list[tuple[str, ...]]:
+        """The baselines' times at the sizes at which the variants are judged. The plain loop is
+        not run at large sizes, so its row is for the largest that it reached."""
+        samples_of = {variant.id: variant.laps for variant, _ in self.sweeps}
+        rows = []
+        for judged in self.row.races:
+            samples = [s for s in samples_of[judged.variant] if s.size <= judged.size]
+            good = [("good", s.size, s.good, s.threads) for s in samples if s.good]
+            plain = [("plain loop", s.size, s.plain, None) for s in samples if s.plain]
+            rows += good[-1:] + plain[-1:]
+        return [
+            (name, units.count(size), units.seconds(time), str(threads or ""))
+            for name, size, time, threads in rows
+        ]
+
+    def times(self) -> list[list[str]]:
+        """A row for each size of the longest sweep."""
+        return [
+            [units.count(s.size), *(units.seconds(t) if t else "" for t in sample_times(s))]
+            for s in self.sweeps[0][0].laps
+        ]
+
+    def break_even(self) -> list[tuple[str, str, str]]:
+        """For each transfer mode: its name, the size from which the GPU wins, and why."""
+        sizes = self.row.break_even
+        modes = {
+            "with the data resident": sizes.resident,
+            "with pinned copies": sizes.with_pinned_copies,
+            "with pageable copies": sizes.with_copies,
+            "in a fresh process": sizes.first_call,
+        }
+        unit = self.case.unit
+        return [(mode, _wins_from(at, unit), at.reason) for mode, at in modes.items() if at.reason]
+
+
+def of_case(diagnosis: Diagnosis, case: Case, row: CaseRow) -> CaseComparison | None:
+    """None if no variant of the case was compared with the CPU."""
+    sweeps = races_of(case, diagnosis.profile)
+    findings = [f for f in diagnosis.result.findings if f.case == case.name and f.variant is None]
+    return CaseComparison(case, row, sweeps, findings) if sweeps else None
+
+
+def print_briefly(comparison: CaseComparison, out: Printer) -> None:
+    rows = [(variant.rpartition("/")[2], said) for variant, said in comparison.outcomes()]
+    sizes = "; ".join(f"{mode}: {when}" for mode, when, _ in comparison.break_even())
+    out.labelled([*rows, ("the GPU wins", sizes)])
+    if baselines := comparison.baselines():
+        out.table(baselines, (1, 2, 3), comparison.BASELINES_HEADER)
+
+
+def print_in_full(comparison: CaseComparison, out: Printer) -> None:
+    for variant, said in comparison.outcomes():
+        out.line()
+        out.line(text(f"{variant} against the CPU", "bold"))
+        out.table([[said]])
+    if baselines := comparison.baselines():
+        out.line()
+        out.table(baselines, (1, 2, 3), comparison.BASELINES_HEADER)
+    out.line()
+    out.table(comparison.times(), range(len(comparison.TIMES_HEADER)), comparison.TIMES_HEADER)
+    out.line()
+    out.table(comparison.break_even(), header=("the GPU wins", "", ""))
+    for finding in comparison.findings:
+        out.finding(finding, comparison.case.name)
+    out.line()

@@ -1,0 +1,114 @@
+"""Where a program's wall time went: by kind of time, by NVTX range, and by rank."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from gpuwhy import units
+from gpuwhy.diagnosis.result import Diagnosis
+from gpuwhy.model.program import NOT_THE_PROGRAMS, ONE_TIME
+from gpuwhy.profile.program import Category, Ledger, Program
+from gpuwhy.report.section import ANSWER, DETAIL, Html, Section
+from gpuwhy.report.terminal.cells import Cell, text
+from gpuwhy.report.terminal.printer import Printer
+from gpuwhy.report.words import CATEGORY_NAMES
+
+if TYPE_CHECKING:
+    from gpuwhy.report.plot import Plot
+
+MAX_PRINTED_RANGES = 5
+_BAR_WIDTH = 24
+
+
+def _grouped(breakdown: Ledger) -> Iterator[tuple[str, list[tuple[Category, float]]]]:
+    """The lines worth showing, in titled groups that keep one-time costs from recurring ones."""
+    min_seconds = 0.001 * sum(breakdown.values())
+    shown = [
+        (c, breakdown[c])
+        for c in CATEGORY_NAMES
+        if breakdown.get(c, 0) > min_seconds or (c == "kernels" and breakdown.get(c))
+    ]
+    groups = {
+        "the job": [line for line in shown if line[0] not in (*ONE_TIME, *NOT_THE_PROGRAMS)],
+        "once": [line for line in shown if line[0] in ONE_TIME],
+        "not the program's": [line for line in shown if line[0] in NOT_THE_PROGRAMS],
+    }
+    return ((title, lines) for title, lines in groups.items() if lines)
+
+
+def _print_breakdown(breakdown: Ledger, out: Printer) -> None:
+    wall = max(sum(breakdown.values()), 1e-12)
+    rows: list[list[Cell]] = [
+        [
+            text("" if number else title, "dim"),
+            CATEGORY_NAMES[category],
+            units.seconds(seconds),
+            units.percent(seconds / wall),
+            text("#" * round(_BAR_WIDTH * seconds / wall), "blue"),
+        ]
+        for title, lines in _grouped(breakdown)
+        for number, (category, seconds) in enumerate(lines)
+    ]
+    if rows:
+        out.line()
+        out.table(rows, (2, 3))
+
+
+def _print(diagnosis: Diagnosis, out: Printer) -> None:
+    _print_breakdown(diagnosis.result.ledger, out)
+    rows = []
+    for entry in diagnosis.result.ranges[:MAX_PRINTED_RANGES]:
+        total = max(sum(entry.ledger.values()), 1e-12)
+        largest = sorted(entry.ledger.items(), key=lambda line: -line[1])[:2]
+        mostly = ", ".join(
+            f"{CATEGORY_NAMES[c]} {units.percent(s / total)}"
+            for c, s in largest
+            if s > 0.05 * total
+        )
+        rows.append([entry.name[:40], units.count(entry.count), units.seconds(total), mostly])
+    if rows:
+        out.line()
+        out.table(rows, (1, 2), ("NVTX range", "times", "total", "mostly"))
+
+
+def _print_ranks(diagnosis: Diagnosis, out: Printer) -> None:
+    rows = [
+        [
+            str(r.rank),
+            *map(units.seconds, (r.wall_seconds, r.steady_seconds, r.kernel_seconds)),
+            "slowest: explained here" * r.explained,
+        ]
+        for r in diagnosis.result.ranks
+    ]
+    out.line()
+    out.table(rows, (0, 1, 2, 3), ("rank", "wall", "job", "kernels", ""))
+
+
+def _timeline(program: Program | None) -> "Plot | None":
+    from gpuwhy.plots import timeline
+    from gpuwhy.report.plot import Plot
+
+    if not (program and program.timeline and (rows := timeline.rows(program.timeline))):
+        return None
+    wall = program.timeline.seconds or program.wall_seconds or 1
+    table = [("Kind of time", "First seen", "Last seen", "In all")]
+    for name, shares in rows.items():
+        busy = [i for i, share in enumerate(shares) if share]
+        moments = (busy[0], busy[-1] + 1, sum(shares))
+        first, last, total = (units.seconds(wall * count / len(shares)) for count in moments)
+        table.append((name, first, last, total))
+    note = f"Times are in steps of {units.seconds(wall / len(shares))}."
+    return Plot("timeline", partial(timeline.draw, rows, wall), "Timeline of the run.", table, note)
+
+
+def _page(diagnosis: Diagnosis) -> Html:
+    timeline = _timeline(diagnosis.profile.program)
+    values = {"grouped": _grouped, "timeline": timeline}
+    return Html("time_breakdown.html", values=values, plots=[timeline])
+
+
+SECTIONS = [
+    # The page has the ranks with the breakdown. The terminal has them before the findings.
+    Section("ranks", ANSWER + 10, lambda d: bool(d.result.ranks), _print_ranks),
+    Section("time-breakdown", DETAIL + 10, lambda d: bool(d.result.ledger), _print, _page),
+]
