@@ -1,9 +1,22 @@
 from collections.abc import Sequence
+from typing import Any
 
 _Dim = tuple[int, int, int]
 _Row = tuple[
     int, str, list[str], str, str, int, str, str, float, bool, bool, int | None, int, list[int]
 ]
+
+#: The collector's event, as `numpy.dtype` takes it.
+EVENT_LAYOUT: Any
+EVENT_KINDS: dict[str, int]
+EVENT_FLAGS: dict[str, int]
+#: The name of the events in which the collector saves a cubin.
+SAVING_CODE: str
+#: The bits of what `Function.dependences` returns.
+DEPENDENCES: dict[str, int]
+#: The bits that say why an emulated instruction's counts are not exact.
+UNCERTAINTIES: dict[str, int]
+COUNT_NAMES: list[str]
 
 def demangle(symbol: str, /) -> str: ...
 def read_cubin(image: bytes, /) -> Cubin: ...
@@ -22,8 +35,6 @@ class Cubin:
     functions: dict[str, int]
     kernels: dict[str, Resources]
     debug: bool
-
-COUNT_NAMES: list[str]
 
 class Launch:
     def __init__(

@@ -1,4 +1,5 @@
-// One span of a trace. Its layout is read back by analysis/gpuwhy/record/events.py.
+// One span of a trace, as the collector writes it to disk. Python takes the layout, the kinds and
+// the flags from gpuwhy._sass, so list any new one in sass/module.cpp.
 #pragma once
 
 #include <cstdint>
@@ -41,7 +42,7 @@ struct Event {
   std::uint64_t content = 0;
   /// Joins a call to the work that it queued, and the two ends of a range.
   std::uint32_t correlation = 0;
-  /// The stream, or the host thread.
+  /// The stream of work on the card, the context of a switch, or else the host thread.
   std::uint32_t lane = 0;
   /// The id of a kernel's shape, or of a call's or range's name.
   std::uint32_t name = 0;
@@ -53,6 +54,10 @@ struct Event {
   std::int32_t status = 0;
 };
 static_assert(sizeof(Event) == 56);
+
+/// The name of the kProfiler events in which the collector saves a cubin. They fall inside the
+/// program's own calls, and are taken out of those calls' times.
+inline constexpr const char* kSavingCode = "saving code";
 
 /// The clock of all events. It is the one that Python's `time.monotonic_ns` reads.
 inline std::uint64_t now() {

@@ -11,14 +11,15 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 namespace gpuwhy::records {
 
-// Records are only ever written, so the library's own macro would add a reader for nothing.
+// Most records are only ever written, so the library's own macro would add a reader for nothing.
 #define GPUWHY_FIELDS(Type, ...)                                               \
   void to_json(nlohmann::json& nlohmann_json_j, const Type& nlohmann_json_t) { \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))   \
   }
 
 GPUWHY_FIELDS(Device, ordinal, name, uuid, properties)
-GPUWHY_FIELDS(Launch, symbol, grid, block, registers, static_shared, dynamic_shared, local_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Launch, symbol, grid, block, registers,
+                                                static_shared, dynamic_shared, local_bytes)
 GPUWHY_FIELDS(Parameter, offset, value, alignment)
 GPUWHY_FIELDS(Probed, scope, launch, parameters, blocks_per_sm, counters, counts, samples, cubin)
 GPUWHY_FIELDS(Missing, what, reason, remedy)
@@ -45,6 +46,7 @@ GPUWHY_FIELDS(Site, id, python, callee, native)
 GPUWHY_FIELDS(Failure, call, status, fault, time, site, launch)
 GPUWHY_FIELDS(End, time, launches)
 GPUWHY_FIELDS(Lost, records)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, scope, occurrence, launch, in_graph)
 
 }  // namespace gpuwhy::records
 
@@ -90,5 +92,14 @@ GPUWHY_RECORD(Site)
 GPUWHY_RECORD(Failure)
 GPUWHY_RECORD(End)
 GPUWHY_RECORD(Lost)
+
+std::vector<records::Target> read_targets(std::istream& in) {
+  std::vector<records::Target> targets;
+  for (std::string line; std::getline(in, line);) {
+    const auto target = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (target.is_object()) targets.push_back(target.get<records::Target>());
+  }
+  return targets;
+}
 
 }  // namespace gpuwhy

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <istream>
 #include <memory>
+#include <vector>
 
 #include "profile/append_file.hpp"
 #include "profile/records.hpp"
@@ -23,5 +25,8 @@ class Journal {
  private:
   std::unique_ptr<AppendFile> file_;
 };
+
+/// Reads one JSON object a line, and skips a line that was cut short.
+std::vector<records::Target> read_targets(std::istream& in);
 
 }  // namespace gpuwhy

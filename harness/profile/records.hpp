@@ -1,5 +1,5 @@
 // What the harness measures. `Journal` writes these records, and Python assembles them into a
-// profile.
+// profile. tests/python/test_layouts.py fails if record/journal.py declares them otherwise.
 #pragma once
 
 #include <array>
@@ -204,6 +204,17 @@ struct End {
 
 struct Lost {
   std::size_t records = 0;
+};
+
+/// A launch that the first run picked to be probed. Python writes these, and a later run reads
+/// them.
+struct Target {
+  std::string scope;
+  /// Counted from 0, among the launches of this symbol and shape.
+  std::uint64_t occurrence = 0;
+  Launch launch;
+  /// Launches inside graphs and outside them are counted apart.
+  bool in_graph = false;
 };
 
 }  // namespace gpuwhy::records

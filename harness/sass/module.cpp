@@ -8,11 +8,15 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <cstddef>
 #include <memory>
+#include <type_traits>
 
+#include "profile/event.hpp"
 #include "sass/cubin.hpp"
 #include "sass/dependence.hpp"
 #include "sass/emulation/emulation.hpp"
+#include "sass/emulation/step.hpp"
 #include "sass/schedule.hpp"
 
 namespace gpuwhy::sass {
@@ -55,8 +59,88 @@ std::string demangle(const std::string& symbol) {
   return name ? name.get() : symbol;
 }
 
+using Constants = std::map<std::string, unsigned>;
+
+// The description of `Event` that `numpy.dtype` takes.
+nb::dict event_layout() {
+  nb::list names;
+  nb::list formats;
+  nb::list offsets;
+  const Event event;
+  const auto add = [&]<class Field>(const char* name, const Field& field) {
+    names.append(name);
+    formats.append((std::is_signed_v<Field> ? "i" : "u") + std::to_string(sizeof(Field)));
+    offsets.append(reinterpret_cast<const std::byte*>(&field) -
+                   reinterpret_cast<const std::byte*>(&event));
+  };
+  // This binding stops compiling when `Event` gains or loses a field.
+  [[maybe_unused]] const auto& [f0, f1, f2, f3, f4, f5, f6, f7, f8, f9, f10, f11] = event;
+  add("start", event.start);
+  add("end", event.end);
+  add("bytes", event.bytes);
+  add("content", event.content);
+  add("correlation", event.correlation);
+  add("lane", event.lane);
+  add("name", event.name);
+  add("site", event.site);
+  add("kind", event.kind);
+  add("flags", event.flags);
+  add("device", event.device);
+  add("status", event.status);
+  nb::dict layout;
+  layout["names"] = names;
+  layout["formats"] = formats;
+  layout["offsets"] = offsets;
+  layout["itemsize"] = sizeof(Event);
+  return layout;
+}
+
+Constants event_kinds() {
+  using enum EventKind;
+  const std::map<std::string, EventKind> kinds{{"KERNEL", kKernel},
+                                               {"COPY_TO_DEVICE", kCopyToDevice},
+                                               {"COPY_TO_HOST", kCopyToHost},
+                                               {"COPY_ON_DEVICE", kCopyOnDevice},
+                                               {"CONTEXT", kContext},
+                                               {"COMPILE", kCompile},
+                                               {"ALLOCATE", kAllocate},
+                                               {"FREE", kFree},
+                                               {"LAUNCH", kLaunch},
+                                               {"COPY_CALL", kCopyCall},
+                                               {"SYNC", kSync},
+                                               {"PROFILER", kProfiler},
+                                               {"RANGE_BEGIN", kRangeBegin},
+                                               {"RANGE_END", kRangeEnd},
+                                               {"HOST_SAMPLE", kHostSample},
+                                               {"TEARDOWN", kTeardown},
+                                               {"SWITCHED_IN", kSwitchedIn},
+                                               {"SWITCHED_OUT", kSwitchedOut}};
+  Constants numbers;
+  for (const auto& [name, kind] : kinds) numbers[name] = static_cast<unsigned>(kind);
+  return numbers;
+}
+
+// The layouts and constants that Python shares with C++, and so must not spell out itself.
+void export_constants(nb::module_& module) {
+  module.attr("EVENT_LAYOUT") = event_layout();
+  module.attr("EVENT_KINDS") = event_kinds();
+  module.attr("EVENT_FLAGS") =
+      Constants{{"PAGEABLE", kPageable}, {"MANAGED", kManaged}, {"IN_GRAPH", kInGraph}};
+  module.attr("SAVING_CODE") = kSavingCode;
+  module.attr("DEPENDENCES") = Constants{
+      {"THREAD_X", kThreadX}, {"THREAD_Y", kThreadY}, {"THREAD_Z", kThreadZ}, {"BLOCK_X", kBlockX},
+      {"BLOCK_Y", kBlockY},   {"BLOCK_Z", kBlockZ},   {"DATA", kData},        {"CHANCE", kChance}};
+  module.attr("UNCERTAINTIES") = Constants{{"REACH", kReach},
+                                           {"GUARD", kGuard},
+                                           {"ADDRESS", kAddress},
+                                           {"SAMPLING", kSampling},
+                                           {"USUAL", kUsual}};
+  module.attr("COUNT_NAMES") = kCountNames;
+}
+
 void bind(nb::module_& module) {
   nb::set_leak_warnings(false);  // A caller may still hold a diagnosis when Python exits.
+  export_constants(module);
   module.def("demangle", demangle);
   nb::class_<Resources>(module, "Resources")
       .def_ro("registers", &Resources::registers)
@@ -77,7 +161,6 @@ void bind(nb::module_& module) {
   using Words = std::map<unsigned, std::uint32_t>;
   nb::class_<Launch>(module, "Launch")
       .def(nb::init<int, Dim, Dim, Words, Words, std::vector<std::uint32_t>>());
-  module.attr("COUNT_NAMES") = kCountNames;
   nb::class_<Emulation>(module, "Emulation")
       .def_ro("counts", &Emulation::counts)
       .def_ro("doubts", &Emulation::uncertainties)

@@ -123,15 +123,6 @@ TEST(Fingerprint, DependsOnContentAndSizeButNotOnTheAddress) {
   EXPECT_NE(fingerprint({}), 0U);
 }
 
-TEST(ReadTargets, KeepsSpacesInASymbolAndDropsALineCutShort) {
-  std::istringstream in{"a 0 1 1 1 1 1 1 0 _Z1kv\nb 9 1 2 3 4 5 6 7 my kernel\nc 0 1 1"};
-  const auto targets = read_targets(in);
-  ASSERT_EQ(targets.size(), 2U);
-  EXPECT_EQ(targets[1].scope, "b");
-  EXPECT_EQ(targets[1].occurrence, 9U);
-  EXPECT_EQ(targets[1].launch, (records::Launch{"my kernel", {1, 2, 3}, {4, 5, 6}, 0, 0, 7}));
-}
-
 TEST(SiteCache, WalksAtFirstAndThenRarely) {
   SiteCache cache;
   int walks = 0;

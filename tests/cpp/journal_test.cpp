@@ -5,6 +5,7 @@
 
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "collect/inject/event_log.hpp"
 
@@ -67,6 +68,21 @@ TEST_F(JournalTest, SurvivesNamesThatAreNotUtf8) {
 TEST_F(JournalTest, ThrowsForAnUnwritablePathAndDiscardsWithNone) {
   EXPECT_THROW(Journal{folder_ / "absent" / "journal"}, std::system_error);
   EXPECT_NO_THROW(Journal{}.write(records::Lost{1}));
+}
+
+TEST(ReadTargets, KeepsSpacesInASymbolAndDropsALineCutShort) {
+  std::istringstream in{
+      R"({"scope":"a","occurrence":0,"launch":{"symbol":"_Z1kv"},"in_graph":false}
+{"scope":"b","occurrence":9,"in_graph":true,)"
+      R"("launch":{"grid":[1,2,3],"block":[4,5,6],"dynamic_shared":7,"symbol":"my kernel"}}
+{"scope":"c","occurrence":0,"launch":{"grid":[1,1)"};
+  const auto targets = read_targets(in);
+  ASSERT_EQ(targets.size(), 2U);
+  EXPECT_FALSE(targets[0].in_graph);
+  EXPECT_TRUE(targets[1].in_graph);
+  EXPECT_EQ(targets[1].scope, "b");
+  EXPECT_EQ(targets[1].occurrence, 9U);
+  EXPECT_EQ(targets[1].launch, (records::Launch{"my kernel", {1, 2, 3}, {4, 5, 6}, 0, 0, 7}));
 }
 
 TEST_F(EventLogTest, ExplainsEachIdOnce) {

@@ -10,13 +10,13 @@ from gpuwhy import _sass
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.format import Card, Code, Kernel
 
-# What a value may vary with, as in harness/sass/dependence.hpp.
-THREAD_AXES = (1, 2, 4)
-BLOCK_AXES = (8, 16, 32)
+# What a value may vary with.
+THREAD_AXES = tuple(_sass.DEPENDENCES[f"THREAD_{axis}"] for axis in "XYZ")
+BLOCK_AXES = tuple(_sass.DEPENDENCES[f"BLOCK_{axis}"] for axis in "XYZ")
 THREAD = sum(THREAD_AXES)
 BLOCK = sum(BLOCK_AXES)
-DATA = 64
-CHANCE = 128
+DATA = _sass.DEPENDENCES["DATA"]
+CHANCE = _sass.DEPENDENCES["CHANCE"]
 
 #: Instruction -> thread of the first block -> its first address, and any second one.
 FirstAddresses = dict[int, dict[int, list[int]]]

@@ -12,13 +12,13 @@ _REGION_BITS = 40
 
 
 class Uncertainty(IntFlag):
-    """As in harness/sass/emulation/step.hpp."""
+    """Why an instruction's counts are not exact. harness/sass/emulation/step.hpp explains each."""
 
-    REACH = 1
-    GUARD = 2
-    ADDRESS = 4
-    SAMPLING = 8
-    USUAL = 16
+    REACH = _sass.UNCERTAINTIES["REACH"]
+    GUARD = _sass.UNCERTAINTIES["GUARD"]
+    ADDRESS = _sass.UNCERTAINTIES["ADDRESS"]
+    SAMPLING = _sass.UNCERTAINTIES["SAMPLING"]
+    USUAL = _sass.UNCERTAINTIES["USUAL"]
 
 
 @dataclass(frozen=True)

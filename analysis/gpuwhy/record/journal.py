@@ -1,4 +1,7 @@
-"""The records that the harness writes, as declared in harness/profile/records.hpp."""
+"""The JSON records that Python exchanges with the harness, and the journals that hold them.
+
+harness/profile/records.hpp declares and explains them. A test fails if the two sides differ.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -30,6 +33,13 @@ class TimedKernel(msgspec.Struct):
 class Frame(msgspec.Struct, frozen=True):
     file: str
     position: int
+
+
+class Target(msgspec.Struct):
+    scope: str
+    occurrence: int
+    launch: Launch
+    in_graph: bool
 
 
 class Record(msgspec.Struct, tag=True):

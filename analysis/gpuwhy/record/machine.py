@@ -12,7 +12,8 @@ from gpuwhy.profile.format import Missing
 from gpuwhy.record import journal
 from gpuwhy.record.common import cache_folder
 
-#: In the order in which harness/collect/machine.hpp tries them.
+#: What the collector tries, in order. `gpuwhy doctor` needs these even where no compiled part
+#: loads, so they are repeated from harness/collect/machine.cpp, and a test compares the two.
 STAGES = ("cupti", "driver", "trace", "context", "counters")
 MAX_SECONDS = 30
 

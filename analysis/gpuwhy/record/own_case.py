@@ -11,7 +11,7 @@ from pathlib import Path
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.record import native
 
-#: The start of the harness's help, in harness/bench/main.cpp.
+#: The start of the harness's help text, which every program that is linked with it holds.
 _MARK = b"The gpuwhy harness checks and times"
 
 

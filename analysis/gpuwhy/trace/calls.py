@@ -5,14 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuwhy._sass import SAVING_CODE
 from gpuwhy.profile.program import SMALL_COPY_BYTES, CallKind, Calls, Category
 from gpuwhy.trace.events import COPIES, IN_GRAPH, PAGEABLE, Events, Ints, Kind, Mask, Trace
 from gpuwhy.trace.spans import Spans
 
 RECURRING = 3
 MAX_GROUPS = 5000
-#: As in harness/collect/inject/trace_pass.cpp.
-SAVING_CODE = "saving code"
 
 KINDS: dict[Kind, tuple[CallKind, Category]] = {
     Kind.CONTEXT: ("context", "context"),

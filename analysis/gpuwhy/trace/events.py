@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpuwhy._sass import EVENT_FLAGS
 from gpuwhy.profile.types import Site
 from gpuwhy.trace.shape import Launch, unknown_launch
 
@@ -23,7 +24,8 @@ Mask = NDArray[np.bool_]
 
 #: The bits of `Events.flags`. FROM_DEVICE marks an event that stands for all the kernels that one
 #: kernel launched from the device.
-PAGEABLE, MANAGED, IN_GRAPH, FROM_DEVICE = 1, 2, 4, 8
+PAGEABLE, MANAGED, IN_GRAPH = (EVENT_FLAGS[name] for name in ("PAGEABLE", "MANAGED", "IN_GRAPH"))
+FROM_DEVICE = 2 * max(EVENT_FLAGS.values())
 
 
 class Kind(enum.IntEnum):

@@ -15,21 +15,6 @@ thread_local std::unique_lock<std::recursive_mutex>* held_for_launch = nullptr;
 
 }  // namespace
 
-std::vector<Target> read_targets(std::istream& in) {
-  std::vector<Target> targets;
-  for (Target target; in >> target.scope >> std::ws;) {
-    target.in_graph = in.peek() == 'g';
-    if (target.in_graph) in.ignore();
-    in >> target.occurrence;
-    records::Launch& launch = target.launch;
-    for (unsigned& extent : launch.grid) in >> extent;
-    for (unsigned& extent : launch.block) in >> extent;
-    if (std::getline(in >> launch.dynamic_shared >> std::ws, launch.symbol))
-      targets.push_back(target);
-  }
-  return targets;
-}
-
 ProbePass::ProbePass(std::string name, const Journal& journal, std::vector<Target> targets,
                      std::filesystem::path cubins, bool replays_on_host)
     : Pass{std::move(name), journal},

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <istream>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -16,18 +15,7 @@
 
 namespace gpuwhy::collect {
 
-/// A launch that the first run picked to be probed.
-struct Target {
-  std::string scope;
-  /// Counted from 0, among the launches of this symbol and shape.
-  std::uint64_t occurrence = 0;
-  records::Launch launch;
-  /// Launches inside graphs and outside them are counted apart.
-  bool in_graph = false;
-};
-
-/// One a line: scope, occurrence ("g3" in graphs), grid, block, dynamic shared bytes, symbol.
-std::vector<Target> read_targets(std::istream& in);
+using records::Target;
 
 /// A later run: applies one kind of probe to the targets, and lets all else pass.
 class ProbePass final : public Pass {

@@ -186,7 +186,7 @@ void TracePass::on_runtime_launch(const CUpti_CallbackData& call) {
 // This falls inside one of the program's calls. The name lets it be taken out of that call's time.
 void TracePass::on_module(const CUpti_ResourceData& resource) {
   Event event{.start = now(), .lane = thread_id(), .kind = EventKind::kProfiler};
-  event.name = log_.name_id("saving code");
+  event.name = log_.name_id(kSavingCode);
   keeper_->on_module(resource);
   event.end = now();
   log_.on_event(event);

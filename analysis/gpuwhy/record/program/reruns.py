@@ -117,7 +117,7 @@ class Reruns:
     def _run(self, name: str, wanted: list[Traced], first: FirstRun) -> list[Traced]:
         """Returns the targets that need another run, as an earlier probe stood in their way."""
         folder, confined = self.supervisor.folder, self.supervisor.confined
-        (folder / "targets").write_text(targets.as_text(wanted))
+        (folder / "targets").write_bytes(targets.as_json_lines(wanted))
         journals = journal.Journals(folder, name)
         # A replay through the host's memory, which --rerun allows, may take minutes.
         spare = self.first.seconds + (_PROFILER_START_SECONDS if confined else _MIN_TIMEOUT)

@@ -3,8 +3,12 @@
 import re
 from collections.abc import Sequence
 
+import msgspec
+
 from gpuwhy.names import short_name
+from gpuwhy.record import journal
 from gpuwhy.trace.launches import Traced
+from gpuwhy.trace.shape import Launch
 
 MAX_TARGETS = 24
 # The kernels that hold this share of the time are probed, unless one holds less than the least.
@@ -71,13 +75,14 @@ def scope(traced: Traced) -> str:
     )
 
 
-def as_text(targets: Sequence[Traced]) -> str:
-    """In the form that harness/collect/inject/probe_pass.hpp reads."""
-    lines: dict[str, str] = {}
+def as_json_lines(targets: Sequence[Traced]) -> bytes:
+    """The file from which the collector learns what to probe in a later run."""
+    records: dict[str, journal.Target] = {}
     for target in targets:
-        launch = target.launch
-        shape = (*launch.grid, *launch.block, launch.dynamic_shared)
-        occurrence = f"{'g' if target.in_graph else ''}{target.occurrence}"
-        line = " ".join(map(str, (scope(target), occurrence, *shape, launch.symbol)))
-        lines.setdefault(scope(target), line + "\n")
-    return "".join(lines.values())
+        assert target.occurrence is not None  # `choose` passes over the others.
+        # The collector compares it with the arguments of a launch call, which tell no more.
+        symbol, grid, block, dynamic_shared = target.launch.key
+        launch = Launch(grid, block, dynamic_shared=dynamic_shared, symbol=symbol)
+        name = scope(target)
+        records.setdefault(name, journal.Target(name, target.occurrence, launch, target.in_graph))
+    return msgspec.json.Encoder().encode_lines(records.values())

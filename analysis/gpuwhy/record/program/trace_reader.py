@@ -7,18 +7,15 @@ from typing import TypeVar
 
 import numpy as np
 
+from gpuwhy import _sass
 from gpuwhy.names import kernel_name
 from gpuwhy.record import journal
 from gpuwhy.record.program.sites import SiteResolver
 from gpuwhy.record.sources import Sources
 from gpuwhy.trace.events import CallError, Events, Ints, Kind, Table, Trace
 
-# As in harness/profile/event.hpp.
-EVENT = np.dtype(
-    [(name, "<i8") for name in ("start", "end", "bytes", "content")]
-    + [(name, "<u4") for name in ("correlation", "lane", "name", "site")]
-    + [("kind", "u1"), ("flags", "u1"), ("device", "<u2"), ("status", "<i4")]
-)
+EVENT: np.dtype[np.void] = np.dtype(_sass.EVENT_LAYOUT)
+_KINDS = {Kind[name]: number for name, number in _sass.EVENT_KINDS.items()}
 _FIELDS = [name for name in EVENT.names or () if name != "kind"]
 # Events are converted in pieces of this many, which stay in the CPU's cache.
 _PIECE = 1 << 14
@@ -40,7 +37,7 @@ def _read_columns(path: Path) -> dict[Kind, dict[str, Ints]]:
     kinds = np.ascontiguousarray(raw["kind"])
 
     def of_kind(kind: Kind) -> dict[str, Ints]:
-        which = np.flatnonzero(kinds == kind)
+        which = np.flatnonzero(kinds == _KINDS[kind])
         columns = {name: np.zeros(len(which), np.int64) for name in ("start", "end")}
         for first in range(0, len(which), _PIECE):
             rows = raw.take(which[first : first + _PIECE])
@@ -52,7 +49,7 @@ def _read_columns(path: Path) -> dict[Kind, dict[str, Ints]]:
         return columns
 
     with ThreadPoolExecutor() as pool:
-        return dict(zip(Kind, pool.map(of_kind, Kind), strict=True))
+        return dict(zip(_KINDS, pool.map(of_kind, _KINDS), strict=True))
 
 
 def _renumbering(table: Table[T], local: Iterable[tuple[int, T]]) -> Ints:
@@ -98,6 +95,6 @@ def read_trace(journals: Sequence[journal.Journal], sources: Sources) -> Trace:
     resolver = SiteResolver(sites, [kernel_name(symbol) for symbol in symbols], sources)
     trace = Trace()
     parts = [_read_process(trace, number, log, resolver) for number, log in enumerate(journals)]
-    for kind in Kind:
+    for kind in _KINDS:
         trace[kind] = Events.joined([part.pop(kind) for part in parts])
     return trace
