@@ -1,5 +1,7 @@
-"""Writing results so that a failure never costs an earlier one."""
+"""Decoding a file's bytes, and writing results so that a failure never costs an earlier one."""
 
+import io
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -11,6 +13,12 @@ from gpuwhy.errors import GpuwhyError
 
 #: What an output's disk must take before a run: most profiles and reports are smaller.
 MIN_ROOM = 2**20
+
+
+def open_text(content: bytes, errors: str = "replace") -> io.TextIOWrapper:
+    """A file's bytes as text: UTF-8, or the UTF-16 or UTF-32 that Windows tools write, with or
+    without a byte-order mark. Despite its module, the standard library's test serves any text."""
+    return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), errors)
 
 
 def as_text(name: str) -> str:

@@ -12,7 +12,7 @@ from support import ROOT
 
 import gpuwhy
 from gpuwhy.diagnosis import budget
-from gpuwhy.inputs import exports, reports, rows, tables
+from gpuwhy.inputs.ncu import exports, reports, rows, tables
 from gpuwhy.model import code as model_code
 from gpuwhy.profile import limits
 from gpuwhy.profile.cases import Case, Variant

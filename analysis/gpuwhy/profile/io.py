@@ -3,7 +3,9 @@
 import datetime
 import gzip
 import zlib
-from io import BytesIO
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader, BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,10 +15,12 @@ from msgspec.structs import replace
 
 from gpuwhy import __version__
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.files import write_atomically
+from gpuwhy.files import open_text, write_atomically
 from gpuwhy.profile import limits
 from gpuwhy.profile.format import FORMAT_VERSION, Profile
 from gpuwhy.profile.validate import first_inconsistency
+
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class _Header(msgspec.Struct):
@@ -24,17 +28,31 @@ class _Header(msgspec.Struct):
     format_version: Any = None
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def _reading(path: Path) -> Iterator[BufferedReader]:
     try:
         with path.open("rb") as file:
-            content = file.read(limits.MAX_BYTES + 1)
-        if content.startswith(b"\x1f\x8b") and len(content) <= limits.MAX_BYTES:
-            content = gzip.GzipFile(fileobj=BytesIO(content)).read(limits.MAX_BYTES + 1)
+            yield file
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise GpuwhyError(f"{path} is cut off or damaged") from None
     except OSError as error:
         reason = "for standard input, write /dev/stdin" if str(path) == "-" else error.strerror
         raise GpuwhyError(f"cannot read {path}: {reason}") from None
+
+
+def read_start(path: Path, size: int) -> bytes:
+    """The first bytes of a regular file of any size, decompressed if it is gzipped."""
+    with _reading(path) as file:
+        is_gzipped = file.peek().startswith(_GZIP_MAGIC)
+        return gzip.GzipFile(fileobj=file).read(size) if is_gzipped else file.read(size)
+
+
+def read_bytes(path: Path) -> bytes:
+    """All of a file or a pipe, decompressed if it is gzipped."""
+    with _reading(path) as file:
+        content = file.read(limits.MAX_BYTES + 1)
+        if content.startswith(_GZIP_MAGIC) and len(content) <= limits.MAX_BYTES:
+            content = gzip.GzipFile(fileobj=BytesIO(content)).read(limits.MAX_BYTES + 1)
     if len(content) > limits.MAX_BYTES:
         raise GpuwhyError(
             f"{path} holds more than {limits.MAX_BYTES >> 20} MiB, the limit for a profile or"
@@ -44,10 +62,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def _as_utf8(content: bytes) -> bytes:
-    """Editors and shells on Windows add a byte-order mark, or write UTF-16."""
-    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return content.decode("utf-16", errors="replace").encode()
-    return content.removeprefix(b"\xef\xbb\xbf")
+    """Converts in pieces, as one string can take four times the file's size. Invalid UTF-8 passes
+    through unchanged, for the JSON decoder to refuse."""
+    text, utf8 = open_text(content, "surrogateescape"), BytesIO()
+    while piece := text.read(2**16):
+        utf8.write(piece.encode(errors="surrogateescape"))
+    return utf8.getvalue()
 
 
 def _require_known_format(content: bytes, path: Path) -> None:
@@ -71,9 +91,9 @@ def _require_known_format(content: bytes, path: Path) -> None:
 
 
 def decode(content: bytes, path: Path) -> Profile:
-    """`path` is for the messages."""
-    content = _as_utf8(content)
+    """Parses and checks a profile's JSON. `path` is only for the error messages."""
     try:
+        content = _as_utf8(content)
         _require_known_format(content, path)
         profile = msgspec.json.decode(content, type=Profile)
     except msgspec.ValidationError as error:

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from gpuwhy.files import as_text
+from gpuwhy.files import as_text, open_text
 from gpuwhy.profile.types import Location
 
 CONTEXT_LINES = 3
@@ -82,7 +82,7 @@ class Sources:
             file = self._moved[1] / inside if self._moved and inside else _on_disk(path)
             try:
                 readable = file.is_file() and file.stat().st_size <= MAX_FILE_BYTES
-                text = file.read_text(encoding="utf-8-sig", errors="replace") if readable else ""
+                text = open_text(file.read_bytes()).read() if readable else ""
             except OSError:
                 text = ""
             self._texts[path] = text.removesuffix("\n").split("\n") if text else []

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
-from gpuwhy.inputs import metrics
-from gpuwhy.inputs.launches import Launched, Unusable
+from gpuwhy.inputs.ncu import metrics
+from gpuwhy.inputs.ncu.launches import Launched
+from gpuwhy.inputs.reader import Unusable
 
 # Locales group digits with these. The last is what is left of a space in an unknown encoding.
 _GROUPING = " '\u00a0\u202f\u2009\u2019\ufffd"

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from gpuwhy.inputs import metrics
-from gpuwhy.inputs.launches import Launched, Unusable
-from gpuwhy.inputs.numbers import MAX_VALUE, Numbers
+from gpuwhy.inputs.ncu import metrics
+from gpuwhy.inputs.ncu.launches import Launched
+from gpuwhy.inputs.ncu.numbers import MAX_VALUE, Numbers
+from gpuwhy.inputs.reader import Unusable
 
 _SECTOR_BYTES = 32
 # Below this, a percentage with two decimals is too coarse to divide by.

@@ -3,10 +3,10 @@
 import re
 import sys
 
-from gpuwhy.inputs import metrics
-from gpuwhy.inputs.kernel_lines import MAX_NAME_LENGTH, UNNAMED, KernelLines
-from gpuwhy.inputs.launches import Launched
-from gpuwhy.inputs.text_cuts import TextCuts, is_rule
+from gpuwhy.inputs.ncu import metrics
+from gpuwhy.inputs.ncu.kernel_lines import MAX_NAME_LENGTH, UNNAMED, KernelLines
+from gpuwhy.inputs.ncu.launches import Launched
+from gpuwhy.inputs.ncu.text_cuts import TextCuts, is_rule
 
 _PROCESS = re.compile(r"\[\d+\] .*@\S+")
 # A launch that failed has "nan" for its values.

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
 
-from gpuwhy.inputs import metrics
-from gpuwhy.inputs.launches import Launched, Unusable, dimensions
+from gpuwhy.inputs.ncu import metrics
+from gpuwhy.inputs.ncu.launches import Launched, dimensions
+from gpuwhy.inputs.reader import Unusable
 
 DELIMITERS = ",;\t|"
 _NAMES = ("kernel name", "demangled name", "function name", "mangled name")

@@ -18,10 +18,6 @@ _ADVISED = {
 }
 
 
-class Unusable(Exception):
-    """Its message follows the file's name."""
-
-
 @dataclass
 class Instructions:
     code: Code

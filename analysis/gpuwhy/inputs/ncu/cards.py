@@ -4,9 +4,9 @@ import re
 
 import msgspec
 
-from gpuwhy.inputs import metrics
-from gpuwhy.inputs.launches import Launched
-from gpuwhy.inputs.numbers import Numbers
+from gpuwhy.inputs.ncu import metrics
+from gpuwhy.inputs.ncu.launches import Launched
+from gpuwhy.inputs.ncu.numbers import Numbers
 from gpuwhy.profile.format import Card
 from gpuwhy.profile.peaks import usual_limits
 

@@ -1,22 +1,17 @@
 """Finds Nsight Compute's tables in a text file, among whatever else was printed there."""
 
-import codecs
 import csv
-import io
 import re
 from collections.abc import Iterator
 
-from gpuwhy.inputs import metrics, tables
-from gpuwhy.inputs.launches import Export, Launched, Unusable
-from gpuwhy.inputs.pages import Pages
-from gpuwhy.inputs.rows import Rows
+from gpuwhy.files import open_text
+from gpuwhy.inputs.ncu import metrics, tables
+from gpuwhy.inputs.ncu.launches import Export, Launched
+from gpuwhy.inputs.ncu.pages import Pages
+from gpuwhy.inputs.ncu.rows import Rows
+from gpuwhy.inputs.reader import Declined, Unusable
 from gpuwhy.record.sources import without_folders
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _AGAIN = "export the details or the raw page, or give gpuwhy the .ncu-rep"
 _OTHER_PAGES = {
     r'Address"?[,;\s]+"?Source\b|^"?(File Name|File Path)"?[,;\s]': (
@@ -37,29 +32,9 @@ MAX_LINES = 3_000_000
 MAX_TABLES = 10_000
 
 
-class Unknown(Unusable):
-    """Nothing in the file is Nsight Compute's."""
-
-
-class TooLong(Unusable):
-    """It was not searched for tables."""
-
-
-def _text(content: bytes) -> io.TextIOWrapper:
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and 0 in content[:2] and any(content[:2]):
-        encoding = "utf-16-le" if content[0] else "utf-16-be"
-    return io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace")
-
-
-def is_json(content: bytes) -> bool:
-    """True too for an empty file, which the reader of profiles has the words for."""
-    return _text(content).read(_LOOKED_AT).lstrip()[:1] in ("{", "")
-
-
 class _Scanner:
     def __init__(self, content: bytes) -> None:
-        self._lines = _text(content)
+        self._lines = open_text(content)
         self.errors: list[str] = []
         self.from_ncu = False
         #: The numbers of the launches that ncu said it was profiling.
@@ -88,8 +63,8 @@ class _Scanner:
             yield line
 
 
-def _refusal(content: bytes, scanner: _Scanner) -> Unusable:
-    start = _text(content).read(_LOOKED_AT)
+def _refusal(content: bytes, scanner: _Scanner) -> Unusable | Declined:
+    start = open_text(content).read(_LOOKED_AT)
     for pattern, message in _OTHER_PAGES.items():
         if re.search(pattern, start, re.MULTILINE):
             return Unusable(message)
@@ -101,7 +76,7 @@ def _refusal(content: bytes, scanner: _Scanner) -> Unusable:
         return Unusable(
             "is a log of ncu with no kernels in it: if ncu wrote a .ncu-rep, give gpuwhy that"
         )
-    return Unknown("is not a gpuwhy profile, nor an export of Nsight Compute")
+    return Declined()
 
 
 def _said(errors: list[str]) -> str:
@@ -131,7 +106,7 @@ def _damage(scanner: _Scanner, launches: list[Launched], cut_off: bool) -> str |
 
 def read(content: bytes) -> Export:
     if max(content.count(b"\n"), content.count(b"\r")) > MAX_LINES:
-        raise TooLong(f"has more than {MAX_LINES:,} lines, the limit for an export")
+        raise Declined(Unusable(f"has more than {MAX_LINES:,} lines, the limit for an export"))
     scanner, pages = _Scanner(content), Pages()
     layout = "text"
     launches: list[Launched] = []

@@ -6,7 +6,7 @@ from collections import deque
 from functools import lru_cache
 from itertools import pairwise
 
-from gpuwhy.inputs.launches import Launched, dimensions
+from gpuwhy.inputs.ncu.launches import Launched, dimensions
 
 UNNAMED = "(unnamed kernel)"
 MAX_NAME_LENGTH = 100_000

@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.inputs import reports
-from gpuwhy.inputs.assemble import assemble
-from gpuwhy.inputs.launches import Unusable
+from gpuwhy.inputs.ncu import reports
+from gpuwhy.inputs.ncu.assemble import assemble
+from gpuwhy.inputs.reader import Unusable
 from gpuwhy.profile.cases import Variant
 from gpuwhy.profile.format import Profile
 
@@ -54,7 +54,7 @@ def _ask(report: Path, request: _Request) -> Profile | str:
     return msgspec.json.Decoder(Profile | str).decode(report.with_name("answer").read_bytes())
 
 
-def read(content: bytes, decimal: str | None, variants: Sequence[Variant]) -> Profile:
+def read(content: bytes, suffix: str, decimal: str | None, variants: Sequence[Variant]) -> Profile:
     if find_spec("ncu_report") is None:
         raise Unusable(
             "is an Nsight Compute report, which needs NVIDIA's reader: pip install ncu-report, or"
@@ -63,7 +63,7 @@ def read(content: bytes, decimal: str | None, variants: Sequence[Variant]) -> Pr
     try:
         with tempfile.TemporaryDirectory(prefix="gpuwhy-") as folder:
             # The reader wants a file with the right ending, and this may have been a pipe.
-            copy = Path(folder, "report" + reports.SUFFIXES[content[:4]])
+            copy = Path(folder, "report" + suffix)
             copy.write_bytes(content)
             answer = _ask(copy, (decimal, list(variants)))
     except subprocess.TimeoutExpired:

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from gpuwhy.inputs.launches import Unusable
-from gpuwhy.inputs.tables import DELIMITERS, Header, Row, unwrapped
+from gpuwhy.inputs.ncu.tables import DELIMITERS, Header, Row, unwrapped
+from gpuwhy.inputs.reader import Unusable
 
 #: Short rows count as filled out.
 MAX_CELLS = 100_000_000

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from gpuwhy import _sass
-from gpuwhy.inputs import metrics
-from gpuwhy.inputs.launches import Export, Instructions, Launched, Unusable
+from gpuwhy.inputs.ncu import metrics
+from gpuwhy.inputs.ncu.launches import Export, Instructions, Launched
+from gpuwhy.inputs.reader import Unusable
 from gpuwhy.profile.format import MAX_INSTRUCTIONS, Code
 from gpuwhy.record.disassemble import INSTRUCTION_BYTES, Listing
 from gpuwhy.record.kernels import code_of
 from gpuwhy.record.sources import Sources, is_users
 
 UNREADABLE = "is an Nsight Compute report that cannot be read"
-SUFFIXES = {b"NVR\0": ".ncu-rep", b"\x28\xb5\x2f\xfd": ".ncu-repz"}
 _COUNTS = {
     "executed": "inst_executed",
     "lanes": "thread_inst_executed",
@@ -34,10 +34,6 @@ _ADDRESS = re.compile(r"0x[0-9a-f]{9,}$")
 # With less of its instructions in the kernel's own code, the rest in callees, counts would mislead.
 _MIN_COVERED = 0.9
 _MAX_CUBINS = 2000
-
-
-def is_report(content: bytes) -> bool:
-    return content[:4] in SUFFIXES
 
 
 class _EmbeddedSources(Sources):

@@ -9,11 +9,12 @@ from itertools import accumulate
 from operator import itemgetter
 
 from gpuwhy import __version__, units
-from gpuwhy.inputs import metrics
-from gpuwhy.inputs.cards import card_of
-from gpuwhy.inputs.counters import blocks_per_sm, counters_of
-from gpuwhy.inputs.launches import Export, Launched, Unusable
-from gpuwhy.inputs.numbers import Numbers
+from gpuwhy.inputs.ncu import metrics
+from gpuwhy.inputs.ncu.cards import card_of
+from gpuwhy.inputs.ncu.counters import blocks_per_sm, counters_of
+from gpuwhy.inputs.ncu.launches import Export, Launched
+from gpuwhy.inputs.ncu.numbers import Numbers
+from gpuwhy.inputs.reader import Unusable
 from gpuwhy.names import header_library, kernel_name
 from gpuwhy.profile import limits
 from gpuwhy.profile.cases import Case, Variant

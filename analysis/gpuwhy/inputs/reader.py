@@ -1,0 +1,78 @@
+"""What a reader of one input format is given, and what it must provide."""
+
+import enum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from gpuwhy.profile.cases import Variant
+from gpuwhy.profile.format import Profile
+from gpuwhy.profile.io import read_bytes, read_start
+
+START_BYTES = 2**16
+
+
+class Unusable(Exception):
+    """The file is refused. The message is worded to follow the file's name."""
+
+
+class Declined(Exception):
+    """The reader has no use for a file that it matched, so the next reader gets it.
+
+    If no other can read it, the user is shown `reason`, or else the list of known formats.
+    """
+
+    def __init__(self, reason: Exception | None = None) -> None:
+        self.reason = reason
+
+
+class InputFile:
+    """A file that is read only as far as a reader asks. A gzipped one is decompressed."""
+
+    def __init__(self, path: Path) -> None:
+        #: A reader may open this itself, to stream a file that is too large for `content`.
+        self.path = path
+
+    @cached_property
+    def start(self) -> bytes:
+        """The first START_BYTES, by which a reader recognises its format."""
+        try:
+            can_reopen = self.path.is_file()
+        except OSError:
+            can_reopen = False
+        return read_start(self.path, START_BYTES) if can_reopen else self.content[:START_BYTES]
+
+    @cached_property
+    def content(self) -> bytes:
+        """All of it. Raises GpuwhyError past the limit on a file's size."""
+        return read_bytes(self.path)
+
+
+@dataclass(frozen=True)
+class Options:
+    #: "point" or "comma", for a file whose numbers could be read either way.
+    decimal: str | None = None
+    #: Launches inside an NVTX range that is named after one of these are given to that variant.
+    variants: Sequence[Variant] = ()
+
+
+class Match(enum.IntEnum):
+    """How sure a reader is that a file is its own. The surest is tried first."""
+
+    NO = 0
+    #: The format can begin with anything, so only reading the file will tell.
+    POSSIBLE = 1
+    #: It begins as the format does, but so do other formats.
+    LIKELY = 2
+    CERTAIN = 3
+
+
+@dataclass(frozen=True)
+class Reader:
+    #: The format, in words that follow "is not", for the message about an unknown file.
+    format: str
+    #: Judges by the file's content, and never by its name.
+    match: Callable[[InputFile], Match]
+    #: Raises Unusable or GpuwhyError to refuse the file, and Declined to pass it on.
+    read: Callable[[InputFile, Options], Profile]
