@@ -12,7 +12,7 @@ import gpuwhy
 from gpuwhy.cli import saving
 from gpuwhy.files import write_atomically
 from gpuwhy.profile import io, limits
-from gpuwhy.record.ceilings import doubts
+from gpuwhy.record.ceilings import implausible
 from gpuwhy.record.sources import Sources, is_users, without_folders
 
 SAMPLE = PROFILES / "applications/neuron_patch.json.gz"
@@ -135,10 +135,10 @@ def test_an_incomplete_run_does_not_replace_a_profile(tmp_path):
 
 def test_ceilings_are_checked_against_the_peaks():
     profile = gpuwhy.load_profile(SAMPLE)
-    assert doubts(profile.card, profile.ceilings) == []
+    assert implausible(profile.card, profile.ceilings) == []
     profile.ceilings.dram_read /= 2
     profile.ceilings.fp64_flops *= 2
-    assert {doubt.split()[0] for doubt in doubts(profile.card, profile.ceilings)} == {
+    assert {problem.split()[0] for problem in implausible(profile.card, profile.ceilings)} == {
         "dram_read",
         "fp64_flops",
     }

@@ -10,17 +10,17 @@ MAX_BYTES = 256 * 2**20
 #: JSON objects, lists and strings, each of which takes far more room in memory than in the file.
 MAX_PARTS = 5_000_000
 MAX_KERNELS = 20_000
-#: And cases.
+#: The limit for variants, and also for cases.
 MAX_VARIANTS = 1000
 #: Groups of calls, NVTX ranges, failures, and things that are missing.
 MAX_ENTRIES = 10_000
-#: Of one name, message or source line; and of all but the machine code and the source.
+#: The limit for one name, message or source line; and for all names and messages together.
 MAX_CHARACTERS = 100_000
 MAX_CHARACTERS_IN_ALL = 32_000_000
 
 
 def has_too_many_parts(content: bytes) -> bool:
-    """Known before any is decoded."""
+    """Whether the JSON exceeds MAX_PARTS, judged from its bytes before anything is decoded."""
     return (
         len(content) > MAX_PARTS
         and content.count(b"{") + content.count(b"[") + content.count(b'"') // 2 > MAX_PARTS
@@ -28,7 +28,8 @@ def has_too_many_parts(content: bytes) -> bool:
 
 
 def _lengths(profile: Profile) -> Iterator[int]:
-    """Of each name and message. Code, source and counts, which are most of it, are passed over."""
+    """The length of each name and message. Machine code, source and counts are skipped, as they are
+    most of a profile."""
     pending: list[object] = [msgspec.structs.replace(profile, codes=[])]
     while pending:
         value = pending.pop()
@@ -60,6 +61,6 @@ def _sizes(profile: Profile) -> Iterator[tuple[str, int, int]]:
 
 
 def excess(profile: Profile) -> str | None:
-    """The first limit that it passes, as words to follow a file's name."""
+    """The first limit that the profile exceeds, worded to follow a file's name, or None."""
     over = (size for size in _sizes(profile) if size[1] > size[2])
     return next((f"holds {n:,} {what}, and the limit is {most:,}" for what, n, most in over), None)

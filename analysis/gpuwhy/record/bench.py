@@ -31,7 +31,7 @@ class BenchOptions:
     #: A user's own cases, which take the catalogue's place.
     files: Sequence[Path] = ()
     race: bool = False
-    #: With none, the harness sweeps.
+    #: The problem sizes for the CPU comparison. If there are none, the harness sweeps the sizes.
     race_sizes: Sequence[int] = ()
 
 
@@ -41,7 +41,7 @@ def _is_minor(timed: journal.TimedKernel, timing: journal.Timing) -> bool:
 
 
 def _spared(records: list[journal.Record]) -> list[str]:
-    """The harness's flags for the launches that are not worth a probe."""
+    """The harness's --spare flags, which exempt from probing the launches that take little time."""
     flags = []
     for timing in {timing.scope: timing for timing in of_kind(records, journal.Timing)}.values():
         minor = {timed.launch.key for timed in timing.kernels if _is_minor(timed, timing)}
@@ -76,7 +76,8 @@ def _variant(listed: journal.Variant, records: list[journal.Record], sources: So
 
 
 def _kernel(number: int, timed: journal.TimedKernel, variant: Variant, runs: int) -> Kernel:
-    """Its launches and total are those of one run of the variant."""
+    """The profile's entry for a timed kernel. Its launch count and total time are for one run of
+    the variant."""
     name = kernel_name(timed.launch.symbol)
     launches = max(round(timed.times.samples / runs), 1)
     median = timed.times.median

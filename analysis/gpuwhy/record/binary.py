@@ -22,7 +22,7 @@ MAX_KERNELS = 1000
 _RESERVED_SHARED = 1024
 _PROGRESS_SECONDS = 0.2
 
-#: Is told the stage, and how much of it is done out of how much.
+#: A progress callback, given the name of the stage, the amount done and the total.
 Step = Callable[[str, int, int], None]
 
 
@@ -37,7 +37,8 @@ def _too_many(path: Path, selection: Selection) -> GpuwhyError:
 
 
 def _select(path: Path, selection: Selection, step: Step) -> None:
-    """Gives up as soon as there are too many, which in a large library is long before its end."""
+    """Adds the file's modules to `selection`. Refuses as soon as there are too many kernels, which
+    in a large library is long before the end of the file."""
     found = modules(path, selection.folder, lambda *done: step("listing kernels", *done))
     try:
         for module in found:
@@ -70,7 +71,7 @@ def _require_kernels(path: Path, selection: Selection) -> None:
 
 
 def _locate(file: str, line: int) -> Location:
-    """As an editor would open it from here."""
+    """A source location, relative to the current folder if the file lies under it."""
     path = Path(os.path.normpath(file))
     return Location(
         str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path), line
@@ -113,7 +114,8 @@ def _disassemble(selection: Selection, step: Step) -> list[tuple[str, CompiledKe
 
 
 def _identity(kernel: CompiledKernel) -> Hashable:
-    """Each source file that uses a template has its own copy of it, and one of those will do."""
+    """A key that is equal for duplicates of a kernel. Each source file that uses a template has its
+    own copy of it, and one of those is enough."""
     code = kernel.code
     return (
         kernel.name, kernel.architecture, kernel.shared, kernel.max_threads, code.debug,

@@ -22,13 +22,14 @@ def list_variants(
 
 
 def sources(variants: list[journal.Variant]) -> Sources:
-    """The copies that were installed with the catalogue, whose checkout may be gone or changed."""
+    """The catalogue's sources, read from their installed copies, as the checkout that they were
+    built from may be gone or changed."""
     checkout = Path(variants[0].file).parents[2]
     return Sources(moved=(checkout, native.part("kernels").parent))
 
 
 def select(variants: list[journal.Variant], names: Sequence[str]) -> list[journal.Variant]:
-    """Those named as CASE or CASE/VARIANT; all of them if none is."""
+    """The variants that are named as CASE or CASE/VARIANT, or all of them if there are no names."""
     known = [name for variant in variants for name in (variant.case_name, variant.id)]
     wanted = [name.rstrip("/") for name in names]
     for name in wanted:
@@ -42,7 +43,7 @@ def select(variants: list[journal.Variant], names: Sequence[str]) -> list[journa
 def filtered(
     variants: list[journal.Variant], flags: Sequence[str], program: Path | None = None
 ) -> list[journal.Variant]:
-    """Those that Google Benchmark itself picks, where its filter is among `flags`."""
+    """The variants that Google Benchmark's own filter selects, if `flags` holds one."""
     filters = [flag for flag in flags if flag.startswith("--benchmark_filter")]
     if not filters:
         return variants

@@ -20,7 +20,7 @@ MIN_SHARE = 0.65
 MAX_SHARE = 1.05
 
 
-def doubts(card: Card, ceilings: Ceilings) -> list[str]:
+def implausible(card: Card, ceilings: Ceilings) -> list[str]:
     shares = {
         name: getattr(ceilings, name) / peak
         for name, peak in theoretical_peaks(card, ceilings.clock).items()
@@ -57,7 +57,7 @@ def measure(device: journal.Device, folder: Path) -> tuple[Ceilings | None, list
         return None, [
             Missing("ceilings", without_folders(str(error)), "Run again when the card is free.")
         ]
-    if problems := doubts(device.card(), ceilings):
+    if problems := implausible(device.card(), ceilings):
         remedy = "They were used, but not cached. Run again when the card is idle and cool."
         return ceilings, [Missing("trustworthy ceilings", "; ".join(problems), remedy)]
     with contextlib.suppress(OSError, GpuwhyError):  # A read-only home only costs time.

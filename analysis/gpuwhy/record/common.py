@@ -1,4 +1,4 @@
-"""What every recording starts from."""
+"""What all kinds of recording share: names, progress reporting and the temporary folder."""
 
 import fcntl
 import os
@@ -12,11 +12,11 @@ from typing import Protocol
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import require_room
 
-#: The library that goes into other programs.
+#: The library that is injected into the profiled program.
 COLLECTOR = "libgpuwhy-inject.so"
-#: Each needs a process of its own, as they disturb each other.
+#: The passes that probe a kernel. Each needs a process of its own, as they disturb each other.
 PROBE_PASSES = ("counters", "instructions", "samples")
-#: What the temporary folder must take before a run: the trace of some 70,000 launches.
+#: The free bytes that the temporary folder needs before a run: a trace of some 70,000 launches.
 MIN_WORK_ROOM = 8 * 2**20
 _PREFIX, _LOCK = "gpuwhy-", "work-folder.lock"
 
@@ -40,7 +40,7 @@ def require_work_room() -> None:
 
 
 def _remove_abandoned_folders() -> None:
-    """Those of a gpuwhy that was killed, which no longer holds their lock."""
+    """Removes the work folders of killed gpuwhy processes, known by a lock that nobody holds."""
     for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_LOCK}"):
         with suppress(OSError):
             if lock.parent.lstat().st_uid == os.getuid():

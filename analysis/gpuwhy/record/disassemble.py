@@ -101,7 +101,7 @@ class Cubins:
         self._ahead: dict[tuple[Path, str], Future[dict[str, Listing]]] = {}
 
     def look(self) -> None:
-        """Reads those that have come since the last look."""
+        """Reads the cubins that have appeared in the folder since the last call."""
         for path in sorted(self._folder.glob("*.cubin")):
             if path not in self._contents:
                 with contextlib.suppress(ValueError):
@@ -114,8 +114,9 @@ class Cubins:
         return {symbol for symbol, resources in kernels if resources.launches_work}
 
     def find(self, symbol: str, checksum: int | None) -> Path | None:
-        """A symbol that several cubins hold is settled by the checksum. Builds of one size that
-        share that too differ in little more than a constant."""
+        """The cubin that holds `symbol`, or None if that is ambiguous. Among several, the checksum
+        decides. Builds that share both checksum and size differ in little more than a constant, so
+        any of them serves."""
         holders = [path for path, cubin in self._contents.items() if symbol in cubin.functions]
         exact = [path for path in holders if path.stem.partition("-")[0] == str(checksum)]
         if len({path.stat().st_size for path in exact}) == 1:
@@ -124,8 +125,8 @@ class Cubins:
 
     @contextlib.contextmanager
     def reading_ahead(self, symbols: Iterable[str]) -> Iterator[None]:
-        """Disassembles these while the caller waits for the card, with one start of nvdisasm for
-        each cubin. It leaves half the cores alone."""
+        """Disassembles `symbols` in the background while the caller waits for the GPU. It starts
+        nvdisasm once for each cubin, and uses half the cores."""
         self.look()
         wanted: dict[Path, list[str]] = {}
         for symbol in dict.fromkeys(symbols):
@@ -143,7 +144,7 @@ class Cubins:
 
     def listing(self, path: Path, symbol: str) -> Listing | None:
         begun = self._ahead.get((path, symbol))
-        # One that Ctrl-C reached has no result.
+        # If Ctrl-C interrupted nvdisasm, the symbol is missing from its result.
         if begun and not begun.cancelled() and symbol in begun.result():
             return begun.result()[symbol]
         return self._contents[path].listings(self.nvdisasm or "", [symbol]).get(symbol)

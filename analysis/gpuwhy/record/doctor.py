@@ -23,7 +23,8 @@ _DRIVER_REMEDY = "Measuring needs an NVIDIA GPU and driver 580 or later."
 
 class Check(Struct):
     name: str
-    #: With "limited", gpuwhy measures but says less. "skipped" follows from another's failure.
+    #: "limited" means that gpuwhy can measure, but says less. "skipped" means that an earlier check
+    #: failed.
     status: Literal["ok", "limited", "failed", "skipped"]
     detail: str
     remedy: str | None = None
@@ -40,7 +41,8 @@ class Health(Struct, kw_only=True):
 
 
 def _installation() -> tuple[Check, ModuleType | None, Path | None]:
-    """With the module that finds the compiled parts, and the collector, where they are there."""
+    """Checks the installation. Also returns the module `native` and the collector's path, or None
+    for one that is missing."""
     try:
         from gpuwhy.record import native
     except ImportError:

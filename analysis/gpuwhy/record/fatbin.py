@@ -50,9 +50,10 @@ class _Entry:
 
 
 def size_of(head: bytes, room: int) -> int | None:
-    """Of the fatbin that starts so, `room` bytes before the end of its file.
+    """The size of the fatbin that begins with `head`, `room` bytes before the end of its file.
 
-    None where host code only mentions the magic number. Raises ValueError if it is cut off.
+    None if this is host code that merely contains the magic number. Raises ValueError if the fatbin
+    is truncated.
     """
     size = _HEADER_BYTES + int.from_bytes(head[len(MAGIC) : _HEADER_BYTES], "little")
     if size <= room:
@@ -92,7 +93,8 @@ def _unpacked(entry: _Entry) -> bytes:
 
 
 def _through_cuobjdump(fatbin: bytes, folder: Path) -> Iterator[Image]:
-    """For entries such as those of `nvcc --concat`."""
+    """Extracts images with cuobjdump, for entries that are not unpacked here, such as those of
+    `nvcc --concat`."""
 
     def architecture(file: Path) -> int:
         named = re.search(r"\.sm_(\d+)\w?\.cubin$", file.name)
@@ -111,7 +113,7 @@ def _through_cuobjdump(fatbin: bytes, folder: Path) -> Iterator[Image]:
 
 
 def images(fatbin: bytes, folder: Path) -> Iterator[Image]:
-    """One at a time, with the cubins from the newest architecture to the oldest.
+    """Yields a fatbin's images, with the cubins from the newest architecture to the oldest.
 
     `folder` is for temporary files. Raises ValueError for a damaged fatbin.
     """

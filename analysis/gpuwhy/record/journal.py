@@ -246,7 +246,7 @@ class Journals:
         return [record for log in self.read() for record in log.records]
 
     def remove(self) -> None:
-        """Makes way for another run of the same pass."""
+        """Deletes the journals, so that the same pass can be run again."""
         for path in self._known:
             path.unlink()
 
@@ -256,7 +256,7 @@ def of_kind(records: Iterable[Record], kind: type[R]) -> list[R]:
 
 
 def missing_in(records: Iterable[Record]) -> list[fmt.Missing]:
-    """What could not be collected, each said once."""
+    """What the records say could not be collected, without duplicates."""
     distinct = {
         (m.what, without_folders(m.reason), m.remedy): None for m in of_kind(records, Missing)
     }

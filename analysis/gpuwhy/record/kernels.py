@@ -31,7 +31,7 @@ def code_of(listing: Listing, locate: Callable[[str, int], Location]) -> Code:
 
 
 def absorb(kernel: Kernel, probes: list[Probed], codes: list[Code]) -> None:
-    """Gives the kernel what its probes found, and it still lacks."""
+    """Copies counters, parameters and samples from the probes, where the kernel has none yet."""
     for probed in probes:
         kernel.counters = kernel.counters or probed.counters
         kernel.parameters = kernel.parameters or probed.parameters

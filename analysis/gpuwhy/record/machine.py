@@ -1,4 +1,4 @@
-"""Asks what measuring would be allowed to do on this machine. It runs no kernel."""
+"""Checks what this machine allows gpuwhy to measure, without running a kernel."""
 
 import contextlib
 import os
@@ -26,7 +26,7 @@ ctypes.CDLL(sys.argv[1]).gpuwhyCheckMachine(os.fsencode(sys.argv[2]))
 
 @dataclass(frozen=True)
 class Machine:
-    #: The first is the one that was tried.
+    #: All the visible cards. Only the first was checked.
     cards: list[journal.Device]
     #: The stages that work, each with what was noted of it.
     working: dict[str, str]
@@ -34,7 +34,8 @@ class Machine:
     failure: Missing | None
 
     def refusal(self, cards: set[str] | None = None) -> Missing | None:
-        """Why counters are known to be closed: on the cards with these UUIDs, or on the first."""
+        """Why the driver refuses counters on the cards with these UUIDs (by default, the first
+        card). None if it is not known to."""
         failure = self.failure
         # Only the driver's refusals come with a remedy. Other failures may be the check's own.
         if failure is None or failure.what != "counters" or not failure.remedy:
@@ -44,7 +45,7 @@ class Machine:
 
 
 def _call(library: Path, log: Path) -> str:
-    """Returns why the check ended early, if it did."""
+    """Runs the collector's check in a child process. Returns why it ended early, if it did."""
     command = [sys.executable, "-I", "-S", "-c", _CALLER, str(library), str(log)]
     try:
         done = subprocess.run(
@@ -65,7 +66,7 @@ def _call(library: Path, log: Path) -> str:
 
 
 def check(library: Path, folder: Path) -> Machine:
-    """`library` is the collector."""
+    """Tries each stage with the collector, whose path is `library`, until one fails."""
     path = folder / "machine.jsonl"
     ending = _call(library, path)
     log = journal.Journal(path)
@@ -76,8 +77,8 @@ def check(library: Path, folder: Path) -> Machine:
 
 
 def _mark() -> tuple[Path, str]:
-    """The file that says that counters worked, and what it holds if that was in this very setting:
-    since the last boot, with these rights, and with this choice of card and driver."""
+    """The cache file that records that counters worked, and the content that it has if they did so
+    in this environment: since the last boot, with these privileges, cards and library paths."""
     status = Path("/proc/self/status").read_text(errors="replace").splitlines()
     setting = (
         Path("/proc/sys/kernel/random/boot_id").read_text(),
@@ -91,7 +92,8 @@ def _mark() -> tuple[Path, str]:
 
 
 def has_counted() -> bool:
-    """Whether `check`, which takes a second, can be spared."""
+    """Whether counters have worked in this environment, so that `check`, which takes a second, can
+    be skipped."""
     with contextlib.suppress(OSError, ValueError):
         path, content = _mark()
         return path.read_text() == content

@@ -36,7 +36,7 @@ def _is_cubin(head: bytes) -> bool:
 
 
 def _members(file: BinaryIO, size: int) -> Iterator[range]:
-    """The bytes of each member of an archive."""
+    """The range of bytes that each member of an archive occupies."""
     at = len(_ARCHIVE)
     while at < size:
         start = at + _MEMBER_HEADER_BYTES
@@ -48,7 +48,8 @@ def _members(file: BinaryIO, size: int) -> Iterator[range]:
 
 
 def _inputs_of_device_link(file: BinaryIO) -> range:
-    """A program built with -rdc also keeps its code from before the link, which never runs."""
+    """The range of bytes to skip in a program built with -rdc, which also keeps its code from
+    before the device link. That code never runs."""
     try:
         elf = ELFFile(file)
         if elf["e_type"] == "ET_REL":
@@ -63,7 +64,8 @@ def _inputs_of_device_link(file: BinaryIO) -> range:
 
 
 def _fatbins(file: BinaryIO, within: range, reached: Callable[[int], None]) -> Iterator[range]:
-    """Libraries keep fatbins among their ordinary data too, so every byte is searched."""
+    """The range of each fatbin. Every byte is searched, as libraries also keep fatbins among their
+    ordinary data."""
     end = 0
     for chunk in within[::_CHUNK_BYTES]:
         reached(max(chunk, end))

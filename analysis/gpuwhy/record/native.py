@@ -26,12 +26,12 @@ def part(name: str) -> Path:
 
 
 def harness(program: Path | None = None) -> str:
-    """A program with a user's own cases, or else the catalogue's."""
+    """The path of the benchmark program: the one with a user's own cases, or the catalogue's."""
     return str(program or part("gpuwhy-bench"))
 
 
 def tool(name: str) -> str | None:
-    """One of the toolkit's programs: from a wheel, the PATH or the toolkit."""
+    """The path of a CUDA toolkit program, looked for in wheels, on the PATH and in the toolkit."""
     folders = [str(Path(folder, "nvidia/cu13/bin")) for folder in sys.path]
     toolkit = str(Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin"))
     return shutil.which(name, path=os.pathsep.join([*folders, *os.get_exec_path(), toolkit]))

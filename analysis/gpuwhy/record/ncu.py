@@ -1,4 +1,4 @@
-"""Running Nsight Compute, with only what the rules need."""
+"""Runs Nsight Compute, collecting only the metrics that the rules need."""
 
 import os
 import shutil
@@ -58,7 +58,7 @@ def find() -> str:
 def arguments(
     report: str, program: Sequence[str], kernel: str | None, launches: int | None
 ) -> list[str]:
-    """All that follows `ncu`. The clocks are left alone, so that the times are the usual ones."""
+    """The arguments for `ncu`. It is told not to lock the clocks, so that times are as usual."""
     return [
         *("--clock-control", "none", "--nvtx", "--import-source", "yes"),
         *("--target-processes", "all"),
@@ -72,7 +72,8 @@ def arguments(
 
 
 def run(command: Sequence[str], keep_stdout_clean: bool) -> int:
-    """Its exit status, as a shell would give it. Ctrl-C reaches ncu, which saves what it has."""
+    """Runs ncu, and returns its exit status as a shell would. Ctrl-C reaches ncu, which then saves
+    what it has."""
     ncu, *rest = command
     try:
         process = subprocess.Popen(
@@ -89,7 +90,7 @@ def run(command: Sequence[str], keep_stdout_clean: bool) -> int:
 
 
 def export(ncu: str, report: Path, destination: Path) -> None:
-    """The raw page, for where NVIDIA's Python module cannot read the report."""
+    """Exports a report's raw page, for when NVIDIA's Python module cannot read the report."""
     command = [ncu, "--import", str(report), "--csv", "--page", "raw", "--print-units", "base"]
     with destination.open("wb") as file:
         subprocess.run(command, stdout=file, env={**os.environ, "LC_ALL": "C"}, check=False)

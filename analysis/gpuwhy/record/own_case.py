@@ -21,7 +21,8 @@ def is_file(word: str) -> bool:
 
 
 def _require_harness(program: Path) -> None:
-    """Any other program must not be started with the harness's flags."""
+    """Refuses a program that is not linked with the harness, as it must not be started with the
+    harness's flags."""
     try:
         with (
             program.open("rb") as file,
@@ -38,7 +39,8 @@ def _require_harness(program: Path) -> None:
 
 
 def _cupti_flags() -> list[str]:
-    """Its wheel's copy, which the harness was built for; or else the toolkit's."""
+    """The flags that link CUPTI: the wheel's copy, which the harness was built for, or else the
+    toolkit's."""
     wheels = (Path(folder, "nvidia/cu13/lib").absolute() for folder in sys.path)
     folder = next((folder for folder in wheels if (folder / "libcupti.so.13").exists()), None)
     return _library_flags(folder / "libcupti.so.13") if folder else ["-lcupti"]
@@ -50,8 +52,8 @@ def _library_flags(library: Path) -> list[str]:
 
 
 def _compile(files: Sequence[Path], program: Path) -> None:
-    """As cmake/gpuwhyConfig.cmake would, but for this very machine. What the compiler says goes to
-    stderr as it is."""
+    """Builds the cases with nvcc as cmake/gpuwhyConfig.cmake would, but for this machine's own CPU
+    and GPU. The compiler's output goes to stderr unchanged."""
     nvcc = os.environ.get("CUDACXX") or native.tool("nvcc")
     if nvcc is None:
         raise GpuwhyError("nvcc was not found: install the CUDA 13 toolkit, or set CUDA_HOME")

@@ -37,8 +37,11 @@ class Passes:
         self._processes = 0
 
     def run(self, name: str, ids: list[str], flags: Sequence[str] = ()) -> list[journal.Status]:
-        """A variant that faults takes its process's CUDA context along, so the rest start anew.
-        Returns the status of each variant that did not finish."""
+        """Runs a pass over the variants. A fault destroys the process's CUDA context, so the
+        variants after it run in a new process.
+
+        Returns the status of each variant that did not finish.
+        """
         unfinished = []
         while ids:
             statuses = self._run_process(name, ids, flags)
@@ -53,7 +56,7 @@ class Passes:
         return unfinished
 
     def run_alone(self, name: str) -> None:
-        """A pass that concerns no variant."""
+        """Runs a pass that involves no variant."""
         self._run_process(name, [], [])
 
     def _run_process(self, name: str, ids: list[str], flags: Sequence[str]) -> list[journal.Status]:

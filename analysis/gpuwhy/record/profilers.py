@@ -1,4 +1,4 @@
-"""Other tools that want the card's counters, or a process's one place for a profiler."""
+"""Detects other tools that hold the GPU's counters, or a process's only slot for a profiler."""
 
 import os
 
@@ -29,11 +29,12 @@ _PROCESSES = {
 
 
 def around_us() -> list[str]:
-    """Those that would enter any program that we start."""
+    """The profilers that gpuwhy is running under, which would attach to any program it starts."""
     return [tool for variable, tool in _VARIABLES.items() if os.environ.get(variable)]
 
 
 def running() -> dict[str, str]:
-    """Tool -> what to do about it. From inside a container, the host's cannot be seen."""
+    """Each such tool that is running, with how to get round it. From inside a container, the host's
+    processes cannot be seen."""
     names = {process.info["name"] for process in psutil.process_iter(["name"])}
     return dict(entry for name, entry in _PROCESSES.items() if name in names)

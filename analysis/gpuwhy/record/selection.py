@@ -19,7 +19,8 @@ _PTX_KERNEL = re.compile(rb"\.entry\s+([\w$%]+)")
 
 @dataclass
 class Selection:
-    """It grows a module at a time. Only the cubins to be disassembled are kept, in `folder`."""
+    """The kernels chosen so far, from modules that are added one at a time. Only the cubins that
+    will be disassembled are kept, in `folder`."""
 
     folder: Path
     #: None for the newest that each kernel has.
@@ -37,7 +38,8 @@ class Selection:
     opaque_modules: int = 0
 
     def add(self, module: Iterable[Image]) -> None:
-        """Its cubins come newest first. Raises ValueError for one that is damaged.
+        """Chooses among a module's kernels. Its cubins must come newest first. Raises ValueError
+        for one that is damaged.
 
         Symbols are never matched across modules: static kernels may share a name, and a template's
         copies may have been built with different flags.

@@ -23,12 +23,13 @@ def is_users(path: str) -> bool:
 
 
 def without_folders(message: str) -> str:
-    """For an error message that is to be saved in a profile."""
+    """Removes the folders from any paths in an error message that is to be saved in a profile."""
     return re.sub(r"(?<![\w.])/(?:[^/:\n]+/)+", "", message)
 
 
 def _on_disk(path: str) -> Path:
-    """Paths are recorded in UTF-8, which need not be the locale's encoding."""
+    """The file that a recorded path names. Paths are recorded in UTF-8, which need not be the
+    locale's encoding."""
     return Path(os.fsdecode(path.encode(errors="surrogateescape")))
 
 
@@ -59,7 +60,8 @@ class Sources:
         return self._names[path]
 
     def locate(self, path: str, line: int) -> Location:
-        """Keep a line and its neighbours."""
+        """Saves a source line and its neighbours for the profile, and returns its location
+        there."""
         self._keep(path, range(line - CONTEXT_LINES, line + CONTEXT_LINES + 1))
         return Location(self.name(path), line)
 

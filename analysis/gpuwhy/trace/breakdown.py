@@ -1,4 +1,4 @@
-"""Splits the wall time among the categories, so that every moment is counted once."""
+"""The time breakdown: splits the wall time among categories, counting each moment once."""
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +21,7 @@ def _covering(*parts: Events) -> Spans:
 
 
 def _claims(trace: Trace, calls: CallTable, window: Spans) -> dict[Category, Spans]:
-    """The time that each category would have, were it alone."""
+    """The intervals of each category, before overlaps between categories are removed."""
     claims: dict[Category, Spans] = {
         "other_processes": _covering(trace[Kind.OTHER_PROCESS]),
         "kernels": _covering(trace[Kind.KERNEL]),
@@ -74,7 +74,7 @@ def seconds_by_category(
 
 
 def _late(trace: Trace, queued_in: Spans, window: Spans) -> Ledger:
-    """The GPU's work that was queued in the one, and ran outside the other."""
+    """The seconds of GPU work that was queued during `queued_in`, but ran outside `window`."""
     calls = trace.of(Kind.LAUNCH, Kind.COPY_CALL)
     calls = calls[queued_in.contain(calls.start)]
     late: Ledger = {}
@@ -109,7 +109,8 @@ def known_ranges(names: Iterable[str]) -> str:
 
 
 def nvtx_ranges(trace: Trace, end: int) -> dict[str, tuple[Ints, Ints]]:
-    """Name -> starts and ends, longest in total first. One that was left open lasts until `end`."""
+    """The starts and ends of the NVTX ranges of each name, the longest in total first. A range that
+    was left open lasts until `end`."""
     begins, ends = trace[Kind.RANGE_BEGIN], trace[Kind.RANGE_END]
     until = np.append(ends.start, end)[ends.matching(begins.correlation)]
     totals = np.bincount(begins.name, weights=until - begins.start)

@@ -40,7 +40,10 @@ def _directed_copy_calls(trace: Trace) -> Events:
 
 
 class CallTable:
-    """All the calls in order of time, each in a group, each with the host's work that led to it."""
+    """All the API calls in order of time, grouped by kind, name and site.
+
+    A call's lead is the host's own work before it, from the end of the previous call.
+    """
 
     def __init__(self, trace: Trace, window: Spans, start: int) -> None:
         self._trace, self._start = trace, start
@@ -92,7 +95,8 @@ class CallTable:
         return exposed
 
     def _needless(self) -> tuple[Mask, Mask]:
-        """Copies of content that has crossed before; and downloads that later go back unchanged."""
+        """Two masks over the calls: copies whose content has crossed the bus before, and copies of
+        content that is downloaded and later uploaded unchanged."""
         events = self.events
         repeated, returned = np.zeros((2, len(events)), np.bool_)
         known = np.flatnonzero(events.content)
@@ -115,8 +119,9 @@ class CallTable:
         pairs, hits = np.unique(groups[typical] << 32 | sites[typical], return_counts=True)
         return {int(pair >> 32): int(pair & 0xFFFFFFFF) for pair in pairs[np.argsort(hits)]}
 
-    def _less_our_saving(self, start: Ints, end: Ints) -> Ints:
-        """The lengths of these spans. A cubin is saved in the midst of the call that loads it."""
+    def _without_cubin_saving(self, start: Ints, end: Ints) -> Ints:
+        """The lengths of these intervals, less the time in which the collector was saving a cubin.
+        It does that inside the call that loads the cubin."""
         if SAVING_CODE not in self._trace.names.values:
             return end - start
         ours = self._trace[Kind.PROFILER]
@@ -124,17 +129,18 @@ class CallTable:
         return end - start - Spans.covering(ours.start, ours.end).within(start, end)
 
     def groups(self, parts: dict[Category, Spans]) -> list[Calls]:
-        """In order of first call. Past MAX_GROUPS, the cheapest are left out."""
+        """The totals of each group, in order of first call. Past MAX_GROUPS, the cheapest groups
+        are left out."""
         events, idle = self.events, parts["host_once"] | parts["host_recurring"]
         with ThreadPoolExecutor() as pool:
             exposed = pool.submit(self._exposed, parts)
             lead_idle = idle.within(self.lead_start, events.start)
         repeated, returned = self._needless()
-        durations = self._less_our_saving(events.start, events.end)
+        durations = self._without_cubin_saving(events.start, events.end)
         seconds: dict[str, Ints | NDArray[np.float64]] = {
             "seconds": durations,
             "exposed_seconds": exposed.result(),
-            "lead_seconds": self._less_our_saving(self.lead_start, events.start) * self.recurs,
+            "lead_seconds": self._without_cubin_saving(self.lead_start, events.start) * self.recurs,
             "lead_idle_seconds": lead_idle * self.recurs,
             "first_lead_idle_seconds": lead_idle * ~self.recurs,
         }

@@ -123,8 +123,8 @@ def _untraced_children(traced: list[Traced]) -> list[Missing]:
 
 
 def _drop_unrecorded_end(trace: Trace) -> list[Missing]:
-    """When a run is cut short, its last kernels have no times. The host's wait for them must not
-    pass for an idle GPU, so the calls from there on are left out too."""
+    """Drops the calls after the last recorded kernel. When a run is cut short, its last kernels
+    have no times, and the host's wait for them would look like an idle GPU."""
     launches = trace[Kind.LAUNCH]
     recorded = np.flatnonzero(trace[Kind.KERNEL].matching(launches.correlation) >= 0)
     first = int(recorded[-1]) + 1 if len(recorded) else 0

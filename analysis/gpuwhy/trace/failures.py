@@ -8,7 +8,8 @@ MAX_SUSPECTS = 8
 
 
 def _faulted(trace: Trace, noticed: CallError) -> Failure:
-    """A fault is reported by some later call, and takes the times of recent kernels with it."""
+    """Finds the kernel behind a fault. CUDA reports a fault at some later call, and the times of
+    the recent kernels are lost, so the suspects are the launches that have no kernel record."""
     launches = trace[Kind.LAUNCH]
     unfinished = trace[Kind.KERNEL].matching(launches.correlation) < 0
     own = (launches.correlation >> 32 == noticed.process) & (launches.start <= noticed.time)

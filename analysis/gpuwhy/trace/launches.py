@@ -1,4 +1,4 @@
-"""A program's kernels, and the launch of each that is worth a closer look."""
+"""Groups a trace's launches into kernels, and picks a typical launch of each."""
 
 from dataclasses import dataclass
 
@@ -21,17 +21,19 @@ _DEVIATIONS_PER_MAD = 1.4826
 class Traced:
     kernel: Kernel
     launch: Launch
-    #: Among its process's launches of this shape, from 0. None if its call was not traced.
+    #: The index of the typical launch among its process's launches of this shape. None if its call
+    #: was not traced.
     occurrence: int | None
     #: Launches inside graphs and outside them are counted apart.
     in_graph: bool = False
-    #: It stands for all that another kernel launched.
+    #: Whether this stands for all the kernels that another kernel launched from the device.
     from_device: bool = False
     launches_work: bool = False
 
 
 def _typical(durations: Ints) -> int:
-    """Never the first of several, which is a warm-up."""
+    """The index of a launch whose time is near the median. It is never the first of several, which
+    is a warm-up."""
     skipped = min(len(durations) - 1, 1)
     median = np.median(durations[skipped:])
     distances = np.abs(durations[skipped : skipped + _CANDIDATES] - median)
@@ -39,14 +41,15 @@ def _typical(durations: Ints) -> int:
 
 
 def _spread(durations: Ints) -> float | None:
-    """In seconds. Unknown for under three launches."""
+    """A robust standard deviation in seconds, or None for fewer than three launches."""
     if len(durations) < 3:
         return None
     return 1e-9 * _DEVIATIONS_PER_MAD * float(np.median(np.abs(durations - np.median(durations))))
 
 
 def _describe(trace: Trace, members: Ints, calls: Ints, number: int) -> Traced:
-    """`members` index one kernel's launches, and `calls` the calls that made them."""
+    """Summarises one kernel. `members` are the indices of its launches among the kernel events, and
+    `calls` those of the launch calls that made them, or -1."""
     every = trace[Kind.KERNEL]
     durations, shapes = (every.end - every.start)[members], every.name[members]
     shape = int(np.argmax(np.bincount(shapes, weights=np.maximum(durations, 1))))
@@ -87,7 +90,8 @@ def _describe(trace: Trace, members: Ints, calls: Ints, number: int) -> Traced:
 
 
 def traced_kernels(trace: Trace, window: Spans) -> list[Traced]:
-    """Those launched in `window`, in order of first launch; at most the costliest MAX_KERNELS."""
+    """The kernels launched in `window`, in order of first launch: at most the MAX_KERNELS
+    costliest."""
     runs, launches = trace[Kind.KERNEL], trace[Kind.LAUNCH]
     calls = launches.matching(runs.correlation)
     inside = window.contain(np.where(calls >= 0, np.append(launches.start, 0)[calls], runs.start))

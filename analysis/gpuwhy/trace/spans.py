@@ -1,4 +1,4 @@
-"""Sets of time, as sorted intervals that do not touch."""
+"""Sets of time, as sorted, disjoint intervals, with union, intersection and difference."""
 
 from __future__ import annotations
 

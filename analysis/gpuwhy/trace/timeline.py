@@ -1,4 +1,4 @@
-"""What a profile keeps of the order of events."""
+"""The timeline that a profile stores: each category's share over time, and the first events."""
 
 import numpy as np
 

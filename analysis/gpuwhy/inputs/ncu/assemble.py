@@ -1,4 +1,4 @@
-"""From an export's launches to a profile. They are grouped into kernels as a program's are."""
+"""Builds a profile from an export's launches, grouping them into kernels as a trace's are."""
 
 import math
 import re
@@ -25,14 +25,14 @@ COLLECT = "ncu --set full --import-source yes -o report PROGRAM"
 
 _DEVIATIONS_PER_MAD = 1.4826
 _MAX_SECONDS = 1e6
-# An export does not say which binary a kernel came from. As with a namespace, its name decides
-# only whether the advice is for its author or for its caller.
+# An export does not say which binary a kernel came from, so vendors' kernels are known by name.
+# That only decides whether the advice is addressed to the kernel's author or to its caller.
 _VENDORS = {
     "cuDNN": re.compile("cudnn"),
     "cuBLAS": re.compile(r"cublas|xmma|^nvjet|^(volta|turing|ampere|hopper)_\w*gemm"),
     "NCCL": re.compile("^nccl"),
 }
-# Only the first two have units.
+# The metrics that give a launch's shape. Only the first two have units.
 _OF_SHAPE = [
     metrics.STEPS[quantity][0]
     for quantity in ("static_shared", "dynamic_shared", "registers", *metrics.EXTENTS)
@@ -43,7 +43,7 @@ _Shape = tuple[Dim, Dim, int]
 
 @dataclass
 class _Group:
-    """A kernel's launches, in order. The time of one that has none is NaN."""
+    """The launches of one kernel, in order. `seconds` is NaN for a launch with no duration."""
 
     launches: list[Launched] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
@@ -55,7 +55,7 @@ def _word(launch: Launched, numbers: Numbers, name: str) -> int:
 
 
 def _extent(launch: Launched, numbers: Numbers, part: str) -> Dim:
-    """All zero where it is not known."""
+    """The dimensions of the launch's "grid" or "block", or all zeros if the file lacks them."""
     x, y, z, size = (_word(launch, numbers, f"{part}_{axis}") for axis in ("x", "y", "z", "size"))
     return (x, y, z) if x and y and z else (size, 1, 1) if size else (0, 0, 0)
 
@@ -70,7 +70,8 @@ def _seconds(launch: Launched, numbers: Numbers) -> float:
 def _groups(
     export: Export, numbers: Numbers, variants: Sequence[Variant]
 ) -> dict[tuple[str, int, int, str | None], _Group]:
-    """Builds of one function that differ in their resources are different kernels."""
+    """Groups the launches by name, registers, static shared memory and variant. Builds of one
+    function that differ in those resources count as different kernels."""
     groups: dict[tuple[str, int, int, str | None], _Group] = {}
     in_range = [(v.id, re.compile(f"[:,]{re.escape(v.id)}[:>]")) for v in variants]
     places: dict[tuple[object, ...], tuple[_Group, list[int]]] = {}
@@ -100,7 +101,7 @@ def _groups(
 
 
 def _median(values: list[tuple[float, int]]) -> float:
-    """Of values that each stand for some launches."""
+    """The median of (value, number of launches that have it) pairs."""
     ordered = sorted(values, key=itemgetter(0))
     reached = list(accumulate(count for _, count in ordered))
     middle = (reached[-1] - 1) // 2, reached[-1] // 2
@@ -112,7 +113,8 @@ def _total(times: list[tuple[float, int]]) -> float:
 
 
 def _spread(typical: Launched, times: list[tuple[float, int]], numbers: Numbers) -> float | None:
-    """Unknown for under three launches. A summary gives only their range."""
+    """A robust standard deviation of the launches' times, or None for fewer than three. For a
+    summary it is estimated from the minimum and the maximum."""
     if typical.count >= 3:
         least, most = (
             numbers.quantity(typical, end) for end in (metrics.SHORTEST, metrics.LONGEST)

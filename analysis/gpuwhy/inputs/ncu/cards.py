@@ -1,4 +1,4 @@
-"""The card that an export was made on, as far as it says."""
+"""Describes the GPU that an export was made on, from the attributes that the file holds."""
 
 import re
 
@@ -12,13 +12,13 @@ from gpuwhy.profile.peaks import usual_limits
 
 
 def card_of(launch: Launched, numbers: Numbers, sms: float | None) -> Card | None:
-    """None without its compute capability and its number of multiprocessors."""
+    """Returns None unless the compute capability and the number of SMs are both known."""
     fields = {
         name: int(value)
         for name in metrics.ATTRIBUTES
         if (value := numbers.quantity(launch, name)) is not None
     }
-    # A spreadsheet makes 9 of 9.0.
+    # A spreadsheet saves 9.0 as 9.
     if written := re.fullmatch(r"(\d\d?)(?:[.,](\d)0*)?", launch.capability):
         fields = {"major": int(written[1]), "minor": int(written[2] or 0)} | fields
     if "major" not in fields or "minor" not in fields or not sms:

@@ -1,4 +1,4 @@
-"""From one launch's metrics to the profile's counters."""
+"""Converts the Nsight Compute metrics of one launch into the profile's counters."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,8 @@ _MIN_PERCENT = 1
 _MAX_PERCENT = 500
 _CLOCKS = (2e7, 1e10)
 
-# Counter, and the constant and quantities whose product gives it where the file does not.
+# For counters that a file may lack: the counter, and a constant and the quantities whose product
+# gives it.
 _PRODUCTS = (
     ("dram_read_bytes", _SECTOR_BYTES, ("dram_read_sectors",)),
     ("dram_write_bytes", _SECTOR_BYTES, ("dram_write_sectors",)),
@@ -37,20 +38,21 @@ def _product(known: dict[str, float], scale: float, names: tuple[str, ...]) -> f
     return scale
 
 
-def _require_sense(known: dict[str, float]) -> None:
-    """A spreadsheet that takes the decimal mark for a grouping leaves numbers that read well."""
-    doubts = [
+def _require_plausible(known: dict[str, float]) -> None:
+    """Refuses impossible values. A spreadsheet that mistakes the decimal mark for a thousands
+    separator saves numbers that parse, but are a thousand times too large."""
+    problems = [
         f"{metrics.QUANTITIES[name][0]} is {value:g}%"
         for name, value in known.items()
         if name.endswith("_percent") and value > _MAX_PERCENT
     ]
     cycles, seconds = known.get("cycles"), known.get("seconds")
     if cycles and seconds and not _CLOCKS[0] < cycles / seconds < _CLOCKS[1]:
-        doubts.append(f"{cycles:g} cycles take {seconds:g} s")
-    if doubts:
+        problems.append(f"{cycles:g} cycles take {seconds:g} s")
+    if problems:
         raise Unusable(
-            f"holds figures that cannot be right ({doubts[0]}): if a spreadsheet of another locale"
-            " saved it, use the original"
+            f"holds figures that cannot be right ({problems[0]}): if a spreadsheet of another"
+            " locale saved it, use the original"
         )
 
 
@@ -78,7 +80,7 @@ def _by_pattern(launch: Launched, numbers: Numbers, instructions: float | None) 
 
 
 def _multiprocessors(known: dict[str, float], blocks: int) -> float | None:
-    """Older details pages leave their number out, but give what depends on it."""
+    """The number of SMs, which older details pages lack, derived from metrics that depend on it."""
     if (each := known.get("scheduler_instructions", 0)) >= 10 and "instructions" in known:
         return round(known["instructions"] / each / 4) or None
     resident, waves = blocks_per_sm(known), known.get("waves")
@@ -100,7 +102,7 @@ def counters_of(launch: Launched, numbers: Numbers, blocks: int) -> dict[str, fl
         for name in metrics.QUANTITIES
         if (value := numbers.quantity(launch, name)) is not None
     }
-    _require_sense(known)
+    _require_plausible(known)
     if "sms" not in known and (sms := _multiprocessors(known, blocks)):
         known["sms"] = sms
     for counter, scale, names in _PRODUCTS:

@@ -39,7 +39,7 @@ class _Scanner:
         self.from_ncu = False
         #: The numbers of the launches that ncu said it was profiling.
         self.profiled: set[str] = set()
-        #: That of the table that begins where `until_header` stopped.
+        #: The header of the table that begins where `until_header` stopped.
         self.header: tables.Header | None = None
 
     def until_header(self) -> Iterator[str]:
@@ -85,7 +85,8 @@ def _said(errors: list[str]) -> str:
 
 
 def _drop_partial_launch(launches: list[Launched]) -> None:
-    """Where the file is cut off. Without its last values it would pass for another kernel."""
+    """Drops the last launch of a truncated file if it lacks values that earlier ones have. It could
+    otherwise be taken for a different kernel."""
     *others, last = launches
     namesake = next((other for other in others if other.name == last.name), None)
     lacks_time = bool(others) and metrics.DURATION in others[-1].values.keys() - last.values

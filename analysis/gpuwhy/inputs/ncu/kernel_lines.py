@@ -11,7 +11,7 @@ from gpuwhy.inputs.ncu.launches import Launched, dimensions
 UNNAMED = "(unnamed kernel)"
 MAX_NAME_LENGTH = 100_000
 _MAX_PIECES = 200
-# Of all that follows the name.
+# The longest that the text after a kernel's name can be.
 _MAX_TAIL_LENGTH = 400
 _INDENT = "  "
 
@@ -30,7 +30,8 @@ _LOST_SPACE = re.compile(
 
 
 def _joined(pieces: list[str]) -> str:
-    """A terminal breaks a line anywhere and keeps its spaces; an editor breaks it at a space."""
+    """Joins the pieces of a wrapped line. A terminal breaks a line anywhere and keeps its spaces,
+    whereas an editor breaks it at a space and drops that space."""
     text = pieces[0].strip()
     for before, piece in pairwise(pieces):
         end, start = text[-10:], piece.strip()
@@ -42,7 +43,8 @@ def _joined(pieces: list[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def _parsed(text: str) -> tuple[str, re.Match[str], dict[str, str]] | None:
-    """The name, which may be empty; what follows it; and the facts in that."""
+    """Splits a kernel's line into its name (which may be empty), the match of the text after the
+    name, and the fields in that text, such as Stream and CC. None for any other line."""
     tail = _TAIL.search(text, max(len(text) - _MAX_TAIL_LENGTH, 0))
     facts = dict(re.findall(_FACT, tail["facts"])) if tail else {}
     if tail is None or not facts.keys() & {"Stream", "Invocations"}:
@@ -61,8 +63,8 @@ def _is_whole(name: str) -> bool:
 
 
 def _starts(pieces: list[str]) -> list[int]:
-    """Where a kernel's line may begin, the nearest first. ncu indents it, but an editor may have
-    indented the rest too, or the indents may be lost."""
+    """The indices of the pieces at which a kernel's line may begin, the last first. ncu indents
+    that line, but an editor may have indented the continuations too, or removed all indents."""
     indented = [
         at
         for at, piece in enumerate(pieces)
@@ -72,7 +74,7 @@ def _starts(pieces: list[str]) -> list[int]:
 
 
 class KernelLines:
-    """Takes a paragraph's lines one at a time."""
+    """Finds the kernels' lines in a paragraph, which it is given one line at a time."""
 
     def __init__(self) -> None:
         self._pieces: deque[str] = deque(maxlen=_MAX_PIECES)
@@ -86,12 +88,13 @@ class KernelLines:
         self._end, self._found = "", None
 
     def forget_if_alone(self) -> None:
-        """The last line was a heading, unless it continues another."""
+        """Discards the last line as a heading, unless it is the continuation of a wrapped line."""
         if len(self._pieces) == 1 and not self._found:
             self.end_paragraph()
 
     def take(self, line: str) -> Launched | None:
-        """The launch whose line ends here. If its line goes on, that launch is updated."""
+        """Returns a new launch if a kernel's line ends with this one. A line that continues the
+        previous launch's updates that launch instead."""
         line = line.rstrip("\n")
         self._pieces.append(line)
         self._end = end = self._end[-_MAX_TAIL_LENGTH:] + line.strip()

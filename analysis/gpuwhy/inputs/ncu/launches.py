@@ -1,4 +1,4 @@
-"""What every layout of Nsight Compute is read into: its launches, with their values as written."""
+"""The common form of all Nsight Compute's layouts: launches, with their values still unparsed."""
 
 import re
 from collections.abc import Callable
@@ -27,7 +27,7 @@ class Instructions:
 
 @dataclass(slots=True)
 class Launched:
-    """One launch; or in a summary, the mean of several."""
+    """One launch, or in a per-kernel summary, the mean of `count` launches."""
 
     name: str
     #: By the metric's name. Launches may share one `units`.
@@ -43,12 +43,13 @@ class Launched:
     instructions: Callable[[], Instructions | None] | None = None
 
     def put(self, metric: str, unit: str, value: str | float) -> None:
-        """Several sections may repeat a metric."""
+        """Stores a metric's value. Where several sections repeat a metric, the first is kept."""
         if metric not in self.values:
             self.values[metric], self.units[metric] = value, unit
 
     def take_advice(self, advice: str) -> None:
-        """The details page gives the ideal sectors and wavefronts only within its advice."""
+        """Extracts the actual and ideal sectors or wavefronts from ncu's advice, which is the only
+        place where the details page gives them."""
         for space, excess, total in _MEASURED_IN_ADVICE.findall(advice):
             self.put(_ADVISED[space], "", float(total))
             self.put(f"{_ADVISED[space]}_ideal", "", float(total) - float(excess))
@@ -59,14 +60,14 @@ class Export:
     #: Such as "raw CSV".
     layout: str
     launches: list[Launched]
-    #: Why it may not hold the whole run.
+    #: The reason to think that the file does not hold the whole run, if there is one.
     damage: str | None = None
     sources: dict[str, dict[int, str]] = field(default_factory=dict)
 
 
 @lru_cache(maxsize=4096)
 def dimensions(text: str) -> Dim | None:
-    """From "(16, 8, 1)" or "  16,  8,  1"."""
+    """Parses grid or block dimensions, written as "(16, 8, 1)" or "  16,  8,  1"."""
     if match := re.fullmatch(r"\W*(\d{1,10})\W+(\d{1,10})\W+(\d{1,10})\W*", text):
         x, y, z = map(int, match.groups())
         return (x, y, z) if 0 < min(x, y, z) <= max(x, y, z) < 2**32 else None

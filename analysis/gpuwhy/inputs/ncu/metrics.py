@@ -6,7 +6,8 @@ from functools import lru_cache
 ELAPSED = ".avg.pct_of_peak_sustained_elapsed"
 ACTIVE = ".avg.pct_of_peak_sustained_active"
 DURATION = "gpu__time_duration.sum"
-#: No metrics, but the columns of a summary.
+#: The minimum and maximum duration in a per-kernel summary, which are stored as if they were
+#: metrics.
 SHORTEST, LONGEST = "shortest", "longest"
 DEVICE = "device__attribute_"
 CARD_NAME = f"{DEVICE}display_name"
@@ -82,7 +83,7 @@ EXTENTS = {
     for part in ("grid", "block")
     for axis in ("x", "y", "z", "size")
 }
-#: As COUNTERS, for what is only a step towards a counter or the launch's shape.
+#: Like COUNTERS, for quantities that only serve to derive a counter or the launch's shape.
 STEPS: dict[str, tuple[str, ...]] = {
     "seconds": (DURATION, "gpu__time_duration.avg", "gpu__time_active.sum", "gpu__time_active.avg"),
     SHORTEST: (SHORTEST,),

@@ -34,7 +34,8 @@ def _scale_of_part(part: str) -> float | None:
 
 @lru_cache(maxsize=4096)
 def _scale(metric: str, unit: str) -> float | None:
-    """To seconds and bytes. None for a unit that is unknown, or is needed and not given."""
+    """The factor that converts `unit` to seconds and bytes. None if the unit is unknown, or if the
+    metric needs one and has none."""
     unit = unit.strip().lower()
     if metric.startswith("gpu__time") or metric in (metrics.SHORTEST, metrics.LONGEST):
         return _scale_of_part(unit) if re.fullmatch(r".?s(ec(ond)?s?)?", unit) else None
@@ -46,7 +47,8 @@ def _scale(metric: str, unit: str) -> float | None:
 
 
 def _mark_in(digits: str) -> str | None:
-    """The decimal mark that this one number proves, even if it only holds the other."""
+    """The decimal mark that this number alone shows, or None if it is ambiguous. A separator that
+    is repeated, as in 1,024,000, shows that the decimal mark is the other one."""
     last = max(digits.rfind("."), digits.rfind(","))
     if last < 0 or _EITHER_WAY.fullmatch(digits):
         return None
@@ -58,7 +60,8 @@ def _other(mark: str) -> str:
 
 
 def _mark_by_kind(digits: str, metric: str, unit: str) -> str | None:
-    """No percentage reaches 1,000, and what is counted in its base unit is whole."""
+    """The decimal mark of an ambiguous number, if the kind of metric decides it: no percentage
+    reaches 1,000, and a count in its base unit is a whole number."""
     if not _EITHER_WAY.fullmatch(digits):
         return None
     if metrics.is_percent(metric):
@@ -72,14 +75,16 @@ def _mark_by_kind(digits: str, metric: str, unit: str) -> str | None:
 
 
 class Numbers:
-    """A number such as 31.872 is settled by its kind, by the user, or by the rest of its file."""
+    """Parses the values of one file. An ambiguous number such as 31.872 is resolved by the kind of
+    its metric, then by the user's --decimal, and then by the file's other numbers."""
 
     def __init__(self, launches: Iterable[Launched], decimal: str | None) -> None:
         self._launches, self._given = launches, _MARKS.get(decimal or "")
 
     @cached_property
     def _marks(self) -> dict[str, set[str]]:
-        """Those that each metric's values prove. The GUI mixes them from column to column."""
+        """For each metric, the decimal marks that its unambiguous values use. They are kept by
+        metric because Nsight Compute's GUI can use different marks in different columns."""
         marks: dict[str, set[str]] = {}
         cells = {
             (metric, launch.units[metric], value)
@@ -104,7 +109,7 @@ class Numbers:
         )
 
     def value(self, launch: Launched, metric: str) -> float | None:
-        """In seconds and bytes. None where it is absent, as for "n/a" or "nan"."""
+        """A metric's value in seconds and bytes, or None if it is absent, "n/a" or "nan"."""
         written = launch.values.get(metric)
         if written is None:
             return None

@@ -18,7 +18,8 @@ _MAX_RANGES_LENGTH = 10_000
 
 
 def _values(text: str) -> list[str]:
-    """One, or a summary's minimum, maximum and average, whose digits may be grouped by spaces."""
+    """Splits a row's values: one, or a summary's minimum, maximum and average. A single value can
+    hold spaces, as some locales group digits with them."""
     if " " not in text:
         return [text]
     by_decimals, by_gaps = _DECIMALS.split(text), re.split(r"\s\s+", text)
@@ -26,14 +27,15 @@ def _values(text: str) -> list[str]:
 
 
 class Pages:
-    """Takes a file's lines one at a time, and passes over those that are not ncu's."""
+    """Collects launches from a file, given one line at a time. Lines not from ncu are ignored."""
 
     def __init__(self) -> None:
         self._launches: list[Launched] = []
         self._fragments: list[Launched] = []
         self._capability = ""
         self._sections: set[str] = set()
-        #: All before the value -> its metric and unit, as such lines come for every launch.
+        #: A cache from a row's text before the value to its metric and unit, as the same rows recur
+        #: for every launch.
         self._heads: dict[str, tuple[str, str]] = {}
         self._advice: list[str] = []
         self._kernel_lines = KernelLines()
@@ -41,16 +43,17 @@ class Pages:
 
     @property
     def cut_off(self) -> bool:
-        """Once all the lines have been taken."""
+        """Whether the text is truncated. Valid only after the last line has been taken."""
         return self._cuts.cut_off
 
     @property
     def launches(self) -> list[Launched]:
-        """Tables may have been pasted without their kernel's line."""
+        """The launches found; or, if tables were pasted with no kernel's line, one for each
+        table."""
         return self._launches or [part for part in self._fragments if len(part.values) > 1]
 
     def take(self, line: str) -> str:
-        """Returns the line, for another reader."""
+        """Parses a line, and returns it unchanged so that the CSV parser can see it too."""
         if line[-1:] != "\n" and self._cuts.is_partial(line):
             return line
         plain = line.strip()
@@ -66,7 +69,8 @@ class Pages:
         return line
 
     def _take_structure(self, line: str, written: str) -> bool:
-        """Whether the line begins or ends a process, a kernel, a section or a table."""
+        """Handles a line that begins or ends a process, kernel, section or table, or returns
+        False."""
         if not line:
             self._cuts.blank()
         elif is_rule(line):
@@ -101,7 +105,8 @@ class Pages:
             self._take_metric(line[: number.start()], line[number.end() :])
 
     def _take_section(self, title: str) -> None:
-        """A section comes again where a kernel's line was lost, or wrapped beyond reading."""
+        """Starts an unnamed launch if a section repeats, as the kernel's line between the two was
+        then lost, or wrapped beyond recognition."""
         if title in self._sections and self._launches:
             self._launches.append(Launched(UNNAMED, capability=self._launches[-1].capability))
             self._sections.clear()
@@ -122,7 +127,8 @@ class Pages:
         self._launches.append(launch)
 
     def _take_metric(self, head: str, tail: str) -> None:
-        """Columns differ in width from table to table, and the unit may be blank."""
+        """Stores a table's row, given the text before its first number and from there on. Columns
+        cannot be cut by position: their widths vary, and the unit may be blank."""
         title, _, unit = head.rstrip().rpartition(" ")
         metric = metrics.metric_of(title.rstrip(), unit)
         if metric is None:

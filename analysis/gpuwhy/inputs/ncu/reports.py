@@ -31,20 +31,23 @@ _COUNTS = {
 _SAMPLES = re.compile(r"smsp__pcsamp_warps_issue_stalled_(\w+)(?<!_not_issued)")
 _ANNOTATION = re.compile(r"`\(.*?\)|\(\*.*?\*\)|\.reuse|;")
 _ADDRESS = re.compile(r"0x[0-9a-f]{9,}$")
-# With less of its instructions in the kernel's own code, the rest in callees, counts would mislead.
+# Counts for each instruction are used only if they cover this share of all the executed
+# instructions. The rest ran in called functions.
 _MIN_COVERED = 0.9
 _MAX_CUBINS = 2000
 
 
 class _EmbeddedSources(Sources):
-    """A report from elsewhere must not make gpuwhy look at this machine's files."""
+    """Source lines taken only from the report. A report may come from someone else, and its paths
+    must not make gpuwhy read local files."""
 
     def embed(self, files: dict[str, str]) -> None:
         for path, text in files.items():
             self._texts[_posix(path)] = text.splitlines()
 
     def name(self, path: str) -> str:
-        """By its text alone: even to follow a link would tell of this machine."""
+        """Names a file from the text of its path alone, as even resolving a symbolic link could
+        reveal something about this machine."""
         if path not in self._names:
             full, here = Path(os.path.normpath(Path.cwd() / path)), Path.cwd()
             below = full.is_relative_to(here) and here not in Path.home().parents
@@ -58,7 +61,7 @@ class _EmbeddedSources(Sources):
 
 
 def _posix(path: str) -> str:
-    """Made absolute, so that of a path on Windows only the file's name is kept."""
+    """Turns a Windows path into an absolute POSIX one, so that only its file name is kept."""
     return "/" + path.replace("\\", "/") if re.match(r"[A-Za-z]:|\\\\", path) else path
 
 
@@ -98,7 +101,8 @@ class _Report:
 
     @cached_property
     def _debug_builds(self) -> set[str]:
-        """The module does not give out the cubins, but they lie in the file."""
+        """The symbols of the functions that were compiled with -G. NVIDIA's module does not expose
+        the cubins, so they are searched for in the report's bytes."""
         found = set()
         marks = re.finditer(rb"\.nv_debug_info_reg_sass\0", self._content)
         starts = {self._content.rfind(b"\x7fELF\2", 0, mark.start()) for mark in marks}

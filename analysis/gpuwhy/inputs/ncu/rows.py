@@ -1,4 +1,4 @@
-"""From a CSV table's lines to its rows, less those that were cut off."""
+"""Parses a CSV table's lines into rows, leaving out rows that were truncated."""
 
 import csv
 import re
@@ -9,11 +9,11 @@ from itertools import islice
 from gpuwhy.inputs.ncu.tables import DELIMITERS, Header, Row, unwrapped
 from gpuwhy.inputs.reader import Unusable
 
-#: Short rows count as filled out.
+#: The limit on rows times the header's columns.
 MAX_CELLS = 100_000_000
 _MAX_JOINED = 2**16
 _ROW_START = re.compile(rf'"?\d+"?[{DELIMITERS}]')
-# A program's own output seldom has as many.
+# A line with this many delimiters is taken for a row: a program's own output seldom has as many.
 _MIN_DELIMITERS = 3
 _LINES_KEPT = 20
 
@@ -35,8 +35,8 @@ class Rows:
         return csv.reader(plain, delimiter=self._head.delimiter, skipinitialspace=True)
 
     def _whole(self) -> Iterator[str]:
-        """A cell may hold a line break, but a stray quote in a program's output must swallow no
-        row."""
+        """Yields complete rows. It joins lines where a quoted cell holds a line break, but does not
+        let a stray quote in the program's own output swallow the rows after it."""
         begun = ""
         recent: deque[str] = deque(maxlen=_LINES_KEPT)
         for line in self._lines:
@@ -59,8 +59,9 @@ class Rows:
         self.cut_off |= begun.count(self._head.delimiter) >= _MIN_DELIMITERS
 
     def _is_partial(self, line: str, recent: Iterable[str]) -> bool:
-        """Of a last line with no line end. Rows differ in length, so it is whole if it ends like
-        an earlier row, or is as long as the header and all those rows."""
+        """Whether a last line with no line end is a truncated row. Rows differ in length, so it
+        counts as complete if it ends like an earlier row, or is as long as the header and all those
+        rows."""
         row, *earlier = self._split([line, *recent])
         is_row = (
             line.startswith('"')

@@ -27,7 +27,8 @@ _Request = tuple[str | None, list[Variant]]
 
 
 def serve(name: str) -> None:
-    """Leaves the profile beside the report, or else why there is none."""
+    """Runs in the child process. Writes the profile, or the reason that there is none, to a file
+    named `answer` beside the report."""
     with suppress(ValueError):  # There is a lower limit already.
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -38,7 +38,7 @@ class Header:
 
 @lru_cache(maxsize=2**14)
 def _split(cell: str) -> tuple[str, str]:
-    """The GUI writes a title as "Duration [us]"."""
+    """Splits a column's heading into title and unit. The GUI writes them as "Duration [us]"."""
     titled = _TITLE_AND_UNIT.fullmatch(cell.strip()) if cell.rstrip().endswith("]") else None
     return (titled[1], titled[2]) if titled else (cell.strip(), "")
 
@@ -77,13 +77,13 @@ def header(line: str) -> Header | None:
 
 
 def _whole_number(cell: str) -> str:
-    """Its digits; or nothing, for a cell that is no whole number."""
+    """The digits of a cell that holds a whole number, or else an empty string."""
     written = _WHOLE.fullmatch(cell)
     return re.sub(r"\D", "", written[1]) if written else ""
 
 
 class _Columns:
-    """Those that describe the launch, which are found by their titles. Rows must be whole."""
+    """The columns that identify a launch, found by their titles. Rows must have all their cells."""
 
     def __init__(self, cells: Row) -> None:
         titles = [_title(cell) for cell in cells]
@@ -102,7 +102,8 @@ class _Columns:
         return row[self.at[title]].strip() if title in self.at else ""
 
     def number(self, row: Row) -> int | None:
-        """The launch's place in the run. None for a row that is no launch."""
+        """The launch's ID, which is its position in the run. None for a row that is not a
+        launch."""
         if "id" not in self.at:
             return 0
         written = row[self.at["id"]]
@@ -111,7 +112,8 @@ class _Columns:
         return int(written[:18]) if written else None
 
     def launch(self, row: Row) -> Launched | None:
-        """Launches of one kernel and shape are many, so their description is made once."""
+        """A new launch, with no values yet, for this row. Its name and shape are parsed only once
+        for all the rows that share them."""
         key = self._describing(row)
         if key not in self._described:
             self._described[key] = self._describe(row)
@@ -136,7 +138,7 @@ class _Columns:
 
 
 def _in_order(numbered: Iterable[tuple[int, Launched]]) -> list[Launched]:
-    """A spreadsheet may have sorted the rows by something else."""
+    """Sorts launches by their ID, as a spreadsheet may have sorted the rows by another column."""
     return [launch for _, launch in sorted(numbered, key=itemgetter(0))]
 
 

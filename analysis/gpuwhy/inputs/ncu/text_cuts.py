@@ -1,4 +1,5 @@
-"""Whether ncu's text is cut off. It has no mark at its end, so its tables are followed."""
+"""Detects whether ncu's text output is truncated. It has no end marker, so this tracks which tables
+are open and which sections each kernel has."""
 
 import re
 
@@ -15,7 +16,7 @@ def _metric(row: str) -> str:
 
 
 class TextCuts:
-    """Is told of each line, with its indent removed."""
+    """Its caller classifies each line, strips its indent, and calls the method for that kind."""
 
     def __init__(self) -> None:
         #: The last line that was not blank.
@@ -30,7 +31,7 @@ class TextCuts:
         self._last_metric = ""
 
     def process(self) -> None:
-        """Another export may begin here, with other sections."""
+        """Notes a process's heading, where another export with other sections may begin."""
         self.heading("")
         self._sections, self._earlier, self._common = [], [], None
 
@@ -71,8 +72,8 @@ class TextCuts:
             self._sections.append(self._section)
 
     def is_partial(self, line: str) -> bool:
-        """Of the file's last line, as written, where it has no line end. Pasted text often has
-        none, so a whole rule, row or sentence passes."""
+        """Whether the file's last line, which has no line end, is truncated. Pasted text often
+        lacks the line end, so a complete ruled line, row or sentence is accepted."""
         plain = line.strip()
         if plain.startswith("-") and not plain.strip("- "):
             partial = len(plain) < len(self._rule)
@@ -88,7 +89,8 @@ class TextCuts:
 
     @property
     def cut_off(self) -> bool:
-        """At the file's end: a table is open, or the last kernel lacks what the others have."""
+        """Whether the text ends inside a table, or its last kernel lacks a section of the
+        others."""
         count = len(self._sections)
         lacking = self._earlier[count:] if self._earlier[:count] == self._sections else []
         return (

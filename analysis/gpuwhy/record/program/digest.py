@@ -101,7 +101,8 @@ def digest(
 
 
 def pin_down_fault(program: Program, blocking: Sequence[journal.Journal], sources: Sources) -> None:
-    """In a run where each launch waits for its kernel, the launch that reports a fault made it."""
+    """Names the kernel behind each fault, from a run with blocking launches, in which the launch
+    that reports a fault is the one that caused it."""
     for log in blocking:
         for record in log.all(journal.Failure):
             if not (record.fault and record.launch.symbol):

@@ -12,7 +12,8 @@ from gpuwhy.record import native, profilers
 from gpuwhy.record.common import COLLECTOR
 from gpuwhy.record.program import ranks
 
-#: Where a trace saves cubins. Those of the probes go by another checksum, so they lie apart.
+#: The folder in which the first run saves cubins. The probing runs name theirs by another checksum,
+#: so they use another folder.
 KEPT = "kept"
 
 
@@ -27,7 +28,8 @@ def refuse_other_profilers(command: Sequence[str]) -> None:
 
 
 def _preloadable(library: Path, folder: Path) -> Path:
-    """LD_PRELOAD cannot quote, so a path with a space in it is reached through a link."""
+    """A path to the library that LD_PRELOAD accepts. That variable has no quoting, so a path with a
+    space in it is replaced by a link."""
     if not re.search(r"[\s:]", str(library)):
         return library
     link = folder / "native"
@@ -37,7 +39,7 @@ def _preloadable(library: Path, folder: Path) -> Path:
 
 
 def plain_environment() -> dict[str, str]:
-    """Ours, without the LC_CTYPE that Python gives itself in the C locale."""
+    """Our environment, without the LC_CTYPE that Python sets for itself in the C locale."""
     variables = {name: value for name, value in os.environ.items() if name != "LC_CTYPE"}
     if (original := psutil.Process().environ().get("LC_CTYPE")) is not None:
         variables["LC_CTYPE"] = original

@@ -1,4 +1,4 @@
-"""Gives the hot kernels that no probe reached the code and parameters that the first run kept."""
+"""Gives costly kernels that were not probed the code and parameters saved in the first run."""
 
 import re
 import time
@@ -18,14 +18,16 @@ from gpuwhy.trace.launches import Traced
 # the user's own and holds this share of the time.
 _LAST_START_SECONDS = 0.7
 _ALWAYS_SHARE = 0.05
-# A sample whose time is within the first factor of the typical launch's stands for that launch.
-# One within the second takes its place, and one beyond it did other work.
+# A sampled launch whose time is within the first factor of the typical launch's is taken to be the
+# same. Within the second factor, it becomes the typical launch. Beyond that it did other work, and
+# its parameters are dropped.
 _SAME_WORK, _LIKE_WORK = 1.1, 2
 
 
 def _agreed(samples: list[list[Parameter]]) -> list[Parameter]:
-    """Those that never change, as when a graph is updated with only a new step number. Small
-    parameters share a word, which is known only as a whole."""
+    """The parameters that are equal in all the samples, as most are when a graph is updated with
+    only a new step number. Small parameters share a 32-bit word, which is kept or dropped as a
+    whole."""
     first, *others = samples
     changing = {p.offset // 4 for p in first if any(p not in other for other in others)}
     return [p for p in first if p.offset // 4 not in changing]
@@ -80,7 +82,8 @@ def _attach(
 
 
 def attach(digests: Sequence[Digest], cubins: Cubins, pattern: re.Pattern[str] | None) -> None:
-    """To each kernel that no probe reached. Of several ranks, the busiest comes first."""
+    """Attaches code and parameters to each kernel that was not probed, starting with the rank that
+    has the most kernel time."""
     deadline = time.monotonic() + _LAST_START_SECONDS
     for digest in sorted(digests, key=lambda digest: -digest.program.ledger["kernels"]):
         _attach(digest, cubins, pattern, deadline)

@@ -39,7 +39,7 @@ _LAUNCHERS = (
 # Slurm numbers the batch script and the shell of salloc as steps from here on.
 _FIRST_SPECIAL_STEP = 0xFFFFFFF0
 
-#: All that `rank_in` reads.
+#: The environment variables that `rank_in` reads.
 VARIABLES = (
     *dict.fromkeys(name for launcher in _LAUNCHERS for name in (launcher.rank, *launcher.sizes)),
     *("SLURM_JOB_ID", "SLURM_STEP_ID", "PBS_TASKNUM"),
@@ -52,7 +52,8 @@ def _number(variables: Mapping[str, str], *names: str) -> int | None:
 
 
 def _is_job_script(launcher: _Launcher, variables: Mapping[str, str]) -> bool:
-    """A scheduler also calls a job's script rank 0, with the size of the whole allocation."""
+    """Whether this is a batch job's own script rather than a rank. A scheduler calls the script
+    rank 0 too, with the size of the whole allocation."""
     if launcher.rank.startswith("PBS_"):
         return _number(variables, "PBS_TASKNUM") == 1
     if launcher.rank == "SLURM_PROCID" and "SLURM_JOB_ID" in variables:

@@ -26,7 +26,7 @@ _LIBRARIES = {
     r"/lib(torch|c10)": "PyTorch",
     r"/cupy/(_core/_|random/|cuda/(cub|thrust))": "CuPy",
 }
-# These only carry a launch: whose kernel it is shows further out.
+# These only pass a launch on, so the library that owns the kernel is further up the stack.
 _CARRIERS = re.compile(r"/libcudart|/cupy_backends/|/cupy/cuda/function")
 _PACKAGE = re.compile(r"/(?:site|dist)-packages/([A-Za-z]+)")
 _FRAMEWORKS = ("torch", "numba", "cupy", "triton", "jax")

@@ -27,7 +27,8 @@ class StdinWatch:
                 self._close()
 
     def consumed(self) -> bool:
-        """Ask once, when the program has ended. Where it cannot be told, the answer is yes."""
+        """Whether the program read its input; True if that cannot be told. Call it once, after the
+        program has ended."""
         if self._empty:
             return False
         if self._offset is not None:
@@ -37,7 +38,8 @@ class StdinWatch:
         return was_read
 
     def rewind(self) -> bool:
-        """Let another run read the same input, which only a file allows."""
+        """Rewinds the input for another run, and returns whether it could. Only a file allows
+        it."""
         if self._offset is not None:
             os.lseek(0, self._offset, os.SEEK_SET)
         return self._offset is not None

@@ -1,4 +1,4 @@
-"""Picks the kernels that are looked into, and the launches that the later runs probe."""
+"""Picks the kernels to analyse in detail, and the launches that the later runs probe."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ from gpuwhy.trace.launches import Traced
 from gpuwhy.trace.shape import Launch
 
 MAX_TARGETS = 24
-# The kernels that hold this share of the time are probed, unless one holds less than the least.
+# The costliest kernels are probed until they cover COVERED_SHARE of the time, but none that has
+# less than MIN_SHARE.
 COVERED_SHARE = 0.98
 MIN_SHARE = 0.005
 
@@ -37,7 +38,7 @@ def _obstacle(traced: Traced, to_probe: bool) -> str | None:
 def choose(
     traced: Sequence[Traced], pattern: re.Pattern[str] | None, to_probe: bool = True
 ) -> list[Traced]:
-    """Costliest first. Says on each of the other kernels why it was passed over."""
+    """The kernels to analyse, costliest first. Sets `skipped` on each of the others to say why."""
     wanted = []
     for entry in traced:
         name = entry.kernel.name
@@ -60,7 +61,7 @@ def choose(
 
 
 def scope(traced: Traced) -> str:
-    """Names a target. Ranks that run the same kernel share one."""
+    """The id of a target in the journals. Ranks that run the same kernel share one."""
     return "/".join(
         map(
             str,
