@@ -6,7 +6,7 @@ import sys
 import mock_card
 import pytest
 from support import cli_json
-from synthetic import SyntheticTrace
+from synthetic_journals import CollectedTrace
 
 import gpuwhy
 from gpuwhy.profile.format import Missing, Parameter
@@ -97,7 +97,7 @@ def test_only_a_lack_of_rights_speaks_for_the_other_cards(status, holds):
     ],
 )
 def test_parameters_and_time_are_of_like_launches(tmp_path, lengths, recorded, value, typical):
-    trace = SyntheticTrace(tmp_path)
+    trace = CollectedTrace(tmp_path)
     for number, length in enumerate(lengths):
         trace.kernel(1 + 10 * number, 1 + 10 * number + length, recorded=recorded)
         trace.keep(number)
@@ -111,7 +111,7 @@ def test_parameters_and_time_are_of_like_launches(tmp_path, lengths, recorded, v
 
 
 def test_a_broken_nvdisasm_does_not_cost_the_trace(tmp_path, monkeypatch):
-    trace = SyntheticTrace(tmp_path)
+    trace = CollectedTrace(tmp_path)
     trace.kernel(1, 2)
     monkeypatch.setattr(kernels.Cubins, "find", lambda *_: tmp_path)
     monkeypatch.setattr(kernels.Cubins, "listing", lambda *_: (tmp_path / "nvdisasm").read_text())
@@ -123,7 +123,7 @@ def test_a_broken_nvdisasm_does_not_cost_the_trace(tmp_path, monkeypatch):
 
 
 def test_out_of_time_only_the_users_own_hot_kernels_are_disassembled(tmp_path, monkeypatch):
-    trace, asked = SyntheticTrace(tmp_path), []
+    trace, asked = CollectedTrace(tmp_path), []
     for at, (name, length) in enumerate({"own": 40, "at::big": 50, "own_minor": 2}.items()):
         trace.kernel(1 + 100 * at, 1 + 100 * at + length, name)
     monkeypatch.setattr(kept_code, "_LAST_START_SECONDS", 0)

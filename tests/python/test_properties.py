@@ -109,11 +109,11 @@ def seconds_covered(spans):
     return covered / 1000
 
 
-def test_the_time_breakdown_of_any_trace_counts_each_moment_once(tmp_path):
+def test_the_time_breakdown_of_any_trace_counts_each_moment_once():
     """The expected times come from the events that the test made up, and not from the profile."""
 
     def check(chance):
-        trace, kernels, copies = SyntheticTrace(tmp_path), [(1, 2)], []
+        trace, kernels, copies = SyntheticTrace(), [(1, 2)], []
         trace.kernel(1, 2)
         for _ in range(chance.randrange(30)):
             start = chance.uniform(1, 90)

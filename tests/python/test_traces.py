@@ -18,8 +18,8 @@ intervals = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), max_size
 
 
 @pytest.fixture
-def trace(tmp_path):
-    return SyntheticTrace(tmp_path)
+def trace():
+    return SyntheticTrace()
 
 
 @settings(derandomize=True, database=None, deadline=None)

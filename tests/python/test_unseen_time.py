@@ -19,8 +19,8 @@ from gpuwhy.trace.events import Kind
 
 
 @pytest.fixture
-def trace(tmp_path):
-    return SyntheticTrace(tmp_path)
+def trace():
+    return SyntheticTrace()
 
 
 def skipped(result):
@@ -65,23 +65,22 @@ def test_where_the_host_never_waits_for_children_the_gpu_is_not_called_idle(trac
     assert "launched from the device" in skipped(result)["host-bound"]
 
 
-def taking_turns(folder, others, next_context=1):
+def taking_turns(others, next_context=1):
     """A loop that syncs. Between its launch and its kernel, the card is away for `others` ms."""
-    folder.mkdir()
-    trace, at = SyntheticTrace(folder), 1
+    trace, at = SyntheticTrace(), 1
     for step in range(100):
         trace.kernel(at + others, at + others + 0.5, queued=at)
         trace.call(Kind.SYNC, at + 0.001, at + others + 0.505)
         if others:
             contexts = (1, next_context) if step % 2 else (next_context, 1)
-            trace.event(Kind.SWITCHED_OUT, at - 0.01, at - 0.01, lane=contexts[0])
-            trace.event(Kind.SWITCHED_IN, at + others, at + others, lane=contexts[1])
+            trace.event(Kind.SWITCHED_OUT, at - 0.01, at - 0.01, context=contexts[0])
+            trace.event(Kind.SWITCHED_IN, at + others, at + others, context=contexts[1])
         at += others + 0.515
     return gpuwhy.diagnose(trace.digest(at).profile)
 
 
-def test_waits_behind_another_process_are_not_the_programs(tmp_path):
-    shared, alone = taking_turns(tmp_path / "shared", 2), taking_turns(tmp_path / "alone", 0)
+def test_waits_behind_another_process_are_not_the_programs():
+    shared, alone = taking_turns(2), taking_turns(0)
     result = shared.to_dict()
     assert result["ledger"]["other_processes"] == pytest.approx(0.2)
     assert result["findings"] == []
@@ -95,14 +94,14 @@ def test_waits_behind_another_process_are_not_the_programs(tmp_path):
     )
 
 
-def test_switches_among_the_programs_own_contexts_are_no_other_process(tmp_path):
-    assert "other_processes" not in taking_turns(tmp_path / "own", 0.2, 2).to_dict()["ledger"]
+def test_switches_among_the_programs_own_contexts_are_no_other_process():
+    assert "other_processes" not in taking_turns(0.2, 2).to_dict()["ledger"]
 
 
 def test_a_kernel_that_loses_the_card_midway_keeps_its_own_time(trace):
     trace.kernel(1, 7)
-    trace.event(Kind.SWITCHED_OUT, 2, 2, lane=1)
-    trace.event(Kind.SWITCHED_IN, 5, 5, lane=1)
+    trace.event(Kind.SWITCHED_OUT, 2, 2, context=1)
+    trace.event(Kind.SWITCHED_IN, 5, 5, context=1)
     result = trace.diagnose(8)
     assert result["kernels"][0]["total_seconds"] == pytest.approx(0.003)
     assert result["ledger"]["kernels"] == pytest.approx(0.003)
@@ -118,10 +117,9 @@ def test_the_collector_records_a_shared_card(tmp_path):
     assert gate.returncode == 2
 
 
-def test_twice_the_time_is_never_within_the_noise(tmp_path):
+def test_twice_the_time_is_never_within_the_noise():
     def with_stalls(stall):
-        (tmp_path / str(stall)).mkdir()
-        trace = SyntheticTrace(tmp_path / str(stall))
+        trace = SyntheticTrace()
         for step in range(100):
             trace.kernel(1 + 9 * step, 2 + 9 * step + stall * (step % 5 == 0))
         return gpuwhy.diagnose(trace.digest(910).profile)

@@ -27,8 +27,8 @@ def _in_scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def trace(tmp_path):
-    return SyntheticTrace(tmp_path)
+def trace():
+    return SyntheticTrace()
 
 
 @functools.cache
