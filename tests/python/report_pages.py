@@ -25,7 +25,7 @@ HOSTILE = '=</svg><script>alert</script>[bold]$\\frac$"\x1b[2J\u202e/../'
 
 
 @functools.cache
-def founding():
+def two_cases():
     return gpuwhy.diagnose(only_cases(explained(H100).profile, ["distance", "pointwise"]))
 
 
@@ -89,8 +89,8 @@ def _inspected():
 
 
 PAGES = {
-    "bench": lambda: html.render(founding()),
-    "synthetic-race": lambda: html.render(synthetic_race([*map(synthetic_lap, SIZES)])),
+    "bench": lambda: html.render(two_cases()),
+    "synthetic-cpu-comparison": lambda: html.render(synthetic_race([*map(synthetic_lap, SIZES)])),
     "program": lambda: html.render(explained(PROGRAM)),
     "against-the-cpu": lambda: html.render(_against_the_cpu()),
     "no-counters": lambda: html.render(
@@ -101,5 +101,5 @@ PAGES = {
     "export": _export,
     "inspect": _inspected,
     "compare": _compared,
-    "score": lambda: score_page.render(score_both_ways(founding()), founding().profile),
+    "score": lambda: score_page.render(score_both_ways(two_cases()), two_cases().profile),
 }

@@ -4,7 +4,7 @@ import functools
 import shutil
 
 import pytest
-from report_pages import PAGES, founding
+from report_pages import PAGES, two_cases
 
 from gpuwhy.report.glossary import TERMS
 
@@ -107,7 +107,7 @@ def test_a_page_is_whole_and_fits_a_desk_a_phone_and_paper(visit, name):
         assert page.evaluate(SIDEWAYS) == 0, (media, width)
 
 
-@pytest.mark.parametrize("name", ["synthetic-race", "compare"])
+@pytest.mark.parametrize("name", ["synthetic-cpu-comparison", "compare"])
 def test_all_words_stand_out_in_light_and_dark_and_paper_is_light(visit, name):
     page, papers = visit(name), []
     for media, scheme in (("screen", "light"), ("screen", "dark"), ("print", "dark")):
@@ -119,7 +119,7 @@ def test_all_words_stand_out_in_light_and_dark_and_paper_is_light(visit, name):
 
 def test_a_table_sorts_by_value_and_not_by_its_digits(visit):
     table = visit("bench").locator("#case-2 table.sortable").first
-    rows = [row for row in founding().result.variants if row.id.startswith("pointwise/")]
+    rows = [row for row in two_cases().result.variants if row.id.startswith("pointwise/")]
     names = [row.id.partition("/")[2] for row in sorted(rows, key=lambda row: row.seconds)]
     for title, expected in (("Cold", names[::-1]), ("Cold", names), ("Variant", sorted(names))):
         table.get_by_role("button", name=title).press("Enter")

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from msgspec.structs import replace
-from report_pages import HOSTILE, PROGRAM, founding, synthetic_names
+from report_pages import HOSTILE, PROGRAM, synthetic_names, two_cases
 from support import H100, assert_refused, cli, explained
 from test_race import synthetic_lap, synthetic_race
 
@@ -82,7 +82,7 @@ def test_a_name_stays_text_in_a_plot():
 
 def test_a_case_cannot_lead_a_file_out_of_the_folder_or_onto_another():
     """Synthetic: the cases are renamed."""
-    profile = founding().profile
+    profile = two_cases().profile
     names = {
         "distance": f"../{HOSTILE}" + "я" * 300,
         "pointwise": f"/{HOSTILE.upper()}" + "Я" * 300,

@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
-from report_pages import HOSTILE, founding, synthetic_names
+from report_pages import HOSTILE, synthetic_names, two_cases
 from rich.console import Console
 from support import H100, PROFILES, explained
 
@@ -17,7 +17,7 @@ from gpuwhy.cli.report import only_cases
 from gpuwhy.diagnosis.bench import failed_checks
 from gpuwhy.plots import roofline
 from gpuwhy.profile.io import without_source
-from gpuwhy.report import html, rooflines, sharing, terminal
+from gpuwhy.report import html, parallel, rooflines, terminal
 from gpuwhy.report.glossary import Glossary
 from gpuwhy.report.sections.against_cpu import case as against_cpu
 from gpuwhy.report.sections.against_cpu import charts
@@ -39,7 +39,7 @@ class Page(HTMLParser):
 
 
 def test_the_answer_comes_before_the_details():
-    page = Page(html.render(founding()))
+    page = Page(html.render(two_cases()))
     order = [
         "compiler deleted its work",
         "never reads blockIdx.x",
@@ -56,7 +56,7 @@ def test_the_answer_comes_before_the_details():
 
 
 def test_every_link_stays_inside_the_page():
-    page = Page(html.render(founding()))
+    page = Page(html.render(two_cases()))
     assert {link for link in page.links if link[1:] not in page.ids} == {"data:,"}
 
 
@@ -157,10 +157,10 @@ def test_terms_are_marked_only_in_our_own_words(name, sentence, marked):
 
 
 def test_plots_that_other_processes_drew_make_the_same_page():
-    assert html.render(founding(), cores=1) == html.render(founding(), cores=2)
+    assert html.render(two_cases(), cores=1) == html.render(two_cases(), cores=2)
 
 
-def test_jobs_are_shared_out_and_those_of_a_copy_that_dies_are_done_anyway():
+def test_jobs_are_shared_out_and_those_of_a_worker_that_dies_are_done_anyway():
     def job(number, fatal):
         if number == fatal and os.getpid() != here:
             os._exit(1)
@@ -168,5 +168,5 @@ def test_jobs_are_shared_out_and_those_of_a_copy_that_dies_are_done_anyway():
 
     here = os.getpid()
     for fatal, other in ((None, "there"), (5, "here")):
-        done = sharing.run([functools.partial(job, n, fatal) for n in range(8)], cores=2)
+        done = parallel.run([functools.partial(job, n, fatal) for n in range(8)], cores=2)
         assert done == [f"{n} {other if n % 2 else 'here'}" for n in range(8)]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from msgspec.structs import replace
-from report_pages import PROGRAM, founding
+from report_pages import PROGRAM, two_cases
 from rich.console import Console
 from support import H100, explained
 
@@ -55,7 +55,7 @@ def test_a_new_file_is_a_section_of_both_outputs_in_its_place_and_only_with_its_
         finding = output.index(diagnosis.result.findings[0].rule)
         assert finding < output.index(said) < output.index(breakdown)
     assert f"{said} &lt;b&gt;</p>" in page
-    assert "Launch count" not in verdict(founding())
+    assert "Launch count" not in verdict(two_cases())
 
 
 def test_sections_have_distinct_names_and_supersede_only_those_that_exist():
@@ -66,8 +66,8 @@ def test_sections_have_distinct_names_and_supersede_only_those_that_exist():
 
 
 def test_variants_without_results_of_their_own_only_label_the_kernels():
-    profile = founding().profile
-    assert {"cases", "kernels"} & names(founding()) == {"cases"}
+    profile = two_cases().profile
+    assert {"cases", "kernels"} & names(two_cases()) == {"cases"}
     bare = [replace(variant, timing=None, check=None, laps=[]) for variant in profile.variants]
     labelled = gpuwhy.diagnose(replace(profile, variants=bare))
     assert {"cases", "kernels"} & names(labelled) == {"kernels"}
@@ -78,6 +78,6 @@ def test_the_cpus_baselines_are_a_table_and_not_a_sentence():
     diagnosis = gpuwhy.diagnose(only_cases(explained(H100).profile, ["argmin"]))
     printed = verdict(diagnosis)
     rows = [line.split() for line in printed.splitlines()]
-    assert ["good", "268,435,456", "19.5", "ms", "16"] in rows
-    assert ["plain", "loop", "100,000,000", "210", "ms"] in rows
+    assert ["good", "268,435,456", "elements", "19.5", "ms", "16"] in rows
+    assert ["plain", "loop", "100,000,000", "elements", "210", "ms"] in rows
     assert "baseline takes" not in printed

@@ -55,16 +55,16 @@ def drawing(
         yield figure, figure.add_axes(area)
 
 
-def label(text: str, most: int) -> str:
-    """Users' text, fit to be drawn. A long one loses its middle, as names often differ last."""
-    if len(text) > most:
-        tail = most // 3
-        text = f"{text[: most - tail - 1]}…{text[-tail:]}"
+def label(text: str, max_length: int) -> str:
+    """A user's text, made printable. A long one loses its middle, as names differ at the end."""
+    if len(text) > max_length:
+        tail = max_length // 3
+        text = f"{text[: max_length - tail - 1]}…{text[-tail:]}"
     return "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
 
 
 def room_for(labels: Iterable[str]) -> float:
-    """The share of the width that a column of them takes."""
+    """The share of a figure's width that a column of these labels takes."""
     return (max(map(_inches, labels)) + 0.2) / WIDTH
 
 

@@ -27,7 +27,7 @@ _FONT = re.compile(r"(font(?:-family)?:[^;']*)'[^;]*")
 @dataclass(frozen=True)
 class Tip:
     text: str
-    #: The id in the page that it leads to.
+    #: The id of the element in the page that it links to.
     target: str | None = None
     #: A point's label repeats the point, so the keyboard passes over it.
     is_echo: bool = False
@@ -47,7 +47,7 @@ def _attach(group: Element, tip: Tip) -> None:
 
 
 def svg(figure: Figure, description: str, tips: Mapping[str, Tip]) -> str:
-    """`tips` is by the artists' gid."""
+    """The figure as an inline SVG element. `tips` maps an artist's gid to its tooltip."""
     figure.patch.set_visible(False)
     for axes in figure.axes:
         axes.patch.set_visible(False)

@@ -13,7 +13,7 @@ from gpuwhy.plots import figures
 
 MAX_POINTS = 14
 _LABEL_SPACING = 0.062  # Of the axes' height.
-_LONGEST_LABEL = 24
+_MAX_LABEL_LENGTH = 24
 _MARKERS = {
     "flawed": ("X", figures.RED),
     "healthy": ("o", figures.BLUE),
@@ -24,7 +24,7 @@ _MARKERS = {
 
 @dataclass(frozen=True)
 class Point:
-    #: Of its kernel.
+    #: The id of its kernel.
     id: str
     name: str
     intensity: float
@@ -86,7 +86,7 @@ def _roofs(axes: Axes, chart: Roofline, left: float, right: float) -> None:
 
 
 def _machine_roofs(axes: Axes, chart: Roofline, left: float, right: float) -> None:
-    """The last is the CPU's."""
+    """Draws one roof for each machine. The last is the CPU's."""
     roofs = list(zip(chart.slopes.items(), chart.flats.items(), strict=True))
     colours = (figures.BLUE, figures.RED)[-len(roofs) :]
     for ((memory, rate), (pipe, top)), colour in zip(roofs, colours, strict=True):
@@ -101,7 +101,7 @@ def _machine_roofs(axes: Axes, chart: Roofline, left: float, right: float) -> No
 
 
 def short_figure(value: float, _: int) -> str:
-    """For a tick."""
+    """A tick's label, such as 10 G."""
     return units.scaled(value, "").replace(".00", "").replace(".0", "")
 
 
@@ -147,7 +147,7 @@ def _points(axes: Axes, chart: Roofline, bottom: float, top: float) -> None:
             "relpos": (0, 0.5),
         }
         axes.annotate(
-            figures.label(point.name, _LONGEST_LABEL),
+            figures.label(point.name, _MAX_LABEL_LENGTH),
             at,
             (1.02, height),
             textcoords="axes fraction",
@@ -169,7 +169,7 @@ def _points(axes: Axes, chart: Roofline, bottom: float, top: float) -> None:
 
 def draw(chart: Roofline) -> Figure:
     left, right, bottom, top = _limits(chart)
-    names = figures.room_for(figures.label(point.name, _LONGEST_LABEL) for point in chart.points)
+    names = figures.room_for(figures.label(point.name, _MAX_LABEL_LENGTH) for point in chart.points)
     with figures.drawing((figures.WIDTH, 4.1), (0.115, 0.125, 0.885 - names, 0.75)) as (
         figure,
         axes,

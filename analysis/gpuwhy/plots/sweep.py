@@ -1,4 +1,4 @@
-"""The race: the GPU's times and the CPU's, against the problem's size."""
+"""The CPU comparison: the GPU's times and the CPU's, against the problem's size."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,9 @@ from gpuwhy.plots import figures
 from gpuwhy.plots.roofline import short_figure, spread_out
 
 _LABEL_SPACING = 0.065  # Of the axes' height.
-_ROW = 0.05  # Likewise. Each break-even size has a row above the axes, clear of the curves.
+_ROW = (
+    0.05  # Of the same height. Each break-even size has a row above the axes, clear of the curves.
+)
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ def _time(value: float, _: int) -> str:
     return f"{value * scale:g} {unit}"
 
 
-def draw(curves: Sequence[Curve], crossings: Sequence[tuple[int, str]], unit: str) -> Figure:
-    """Each crossing is a break-even size, and the colour of its curve."""
+def draw(curves: Sequence[Curve], break_evens: Sequence[tuple[int, str]], unit: str) -> Figure:
+    """Each of `break_evens` is a size from which the GPU wins, and the colour of its curve."""
     lines = {curve.name: curve.estimate or curve.points for curve in curves}
     times = [seconds for c in curves for _, seconds in (*c.points, *c.estimate)]
     bottom, top = min(times) / 2, max(times) * 2
@@ -46,7 +48,7 @@ def draw(curves: Sequence[Curve], crossings: Sequence[tuple[int, str]], unit: st
     heights = [
         math.log(lines[curve.name][-1][1] / bottom) / math.log(top / bottom) for curve in ordered
     ]
-    area = (0.13, 0.125, 0.84 - figures.room_for(lines), 0.84 / (1 + _ROW * len(crossings)))
+    area = (0.13, 0.125, 0.84 - figures.room_for(lines), 0.84 / (1 + _ROW * len(break_evens)))
     with figures.drawing((figures.WIDTH, 4), area) as (figure, axes):
         axes.set(xscale="log", yscale="log", ylim=(bottom, top), ylabel="time")
         axes.set_xlabel(figures.label(unit, 40))
@@ -63,7 +65,7 @@ def draw(curves: Sequence[Curve], crossings: Sequence[tuple[int, str]], unit: st
             dots(*zip(*curve.points, strict=True), markersize=4)
             dots(1.035, height, markersize=6, transform=axes.transAxes, clip_on=False)
             axes.annotate(curve.name, (1.065, height), xycoords="axes fraction", va="center")
-        for row, (size, colour) in enumerate(sorted(crossings), 1):
+        for row, (size, colour) in enumerate(sorted(break_evens), 1):
             end = 1.02 + _ROW * row
             axes.axvline(size, 0, end, color=colour, linewidth=1, linestyle=":", clip_on=False)
             axes.annotate(

@@ -1,4 +1,4 @@
-"""The terms that explain themselves in a page."""
+"""The glossary of a page: technical terms, which are linked to their meanings where they occur."""
 
 import re
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.report.words import printable
 
 TERMS = {
-    "bank": "One of the 32 parts of shared memory. Each serves one word at a time, so lanes that"
-    " want different words of one bank take turns.",
+    "bank": "One of the 32 parts of shared memory. Each serves one word at a time, so accesses"
+    " to different words of one bank are serialised.",
     "barrier": "A point, such as __syncthreads(), at which a block's threads wait for each other.",
     "bound": "The resource that needs the most time. The kernel can be no faster than it allows.",
     "cold L2": "The cache was emptied before each run, so the data came from DRAM.",
@@ -23,7 +23,8 @@ TERMS = {
     "L1": "The small cache in each multiprocessor. It shares its hardware with shared memory.",
     "L2": "The cache that the whole card shares, in front of DRAM.",
     "lane": "One of the 32 threads of a warp.",
-    "latency": "The wait for a result. It binds when no other warp has work to do meanwhile.",
+    "latency": "The wait for a result. It limits a kernel when no other warp has work to do"
+    " meanwhile.",
     "launch floor": "The time that even an empty kernel takes.",
     "local memory": "A thread's own data that is kept in memory, and not in registers.",
     "multiprocessor": "One of the card's processors, or SMs. A block runs on one of them.",
@@ -52,7 +53,7 @@ def anchor(term: str) -> str:
 
 
 def _users_text(diagnosis: Diagnosis) -> Iterator[str | None]:
-    """All that a sentence of ours may quote."""
+    """The user's names and messages that gpuwhy's sentences may quote."""
     profile, result = diagnosis.profile, diagnosis.result
     yield from (row.name for row in result.kernels)
     yield from (named.name for named in result.ranges)
@@ -66,7 +67,7 @@ def _users_text(diagnosis: Diagnosis) -> Iterator[str | None]:
 
 
 class Glossary:
-    """Of one page. It remembers the terms that it marked, for the list at the page's end."""
+    """Links the terms in one page, and remembers which it linked, for the list at its end."""
 
     def __init__(self, *diagnoses: Diagnosis) -> None:
         quoted = {printable(text) for one in diagnoses for text in _users_text(one) if text}
@@ -80,7 +81,7 @@ class Glossary:
         )
 
     def mark(self, sentence: str) -> Markup:
-        """Each term is marked once, and only in our own words."""
+        """The sentence as HTML, with each term linked once. A user's names never are."""
         sentence, parts, done, seen = printable(sentence), [], 0, set()
         for word in _WORD.finditer(sentence):
             term = _BY_LOWER_CASE[word[1].lower()]
@@ -97,5 +98,5 @@ class Glossary:
         return Markup().join(map(escape, [*parts, sentence[done:]]))
 
     def entries(self) -> list[tuple[str, str, str]]:
-        """The anchor, the term and its meaning."""
+        """The anchor, the term and the meaning of each term that was linked."""
         return [(anchor(term), term, text) for term, text in TERMS.items() if term in self._used]

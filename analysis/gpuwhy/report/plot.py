@@ -11,20 +11,21 @@ from matplotlib.figure import Figure
 from gpuwhy import units
 from gpuwhy.plots import figures, inline, roofline, waterfall
 from gpuwhy.plots.inline import Tip
-from gpuwhy.report import sharing
+from gpuwhy.report import parallel
 
-_LONGEST_NAME = 50
-_LONGEST_TIP_NAME = 200
+_MAX_NAME_LENGTH = 50
+_MAX_TIP_NAME_LENGTH = 200
 _KINDS = {"flawed": "has a finding", "healthy": "", "library": "a library's", "cpu": ""}
 
 
 @dataclass
 class Plot:
-    #: For its file. It begins with a word of ours.
+    #: The stem of its file name. It begins with a fixed word, and never with a user's text.
     name: str
     draw: Callable[[], Figure]
     description: str
-    #: A header and its rows, which a name begins. Empty where the page has the table already.
+    #: The plot as text: a header, then rows that each begin with a name. Empty if the page
+    #: already has such a table.
     table: Sequence[Sequence[str]] = ()
     #: What the plot shows beyond the table.
     note: str = ""
@@ -37,7 +38,8 @@ class Plot:
 
 
 def draw_ahead(plots: Sequence[Plot], cores: int) -> None:
-    for plot, svg in zip(plots, sharing.run([plot.svg for plot in plots], cores), strict=True):
+    """Draws the plots in parallel, and keeps their SVG for when the page asks for it."""
+    for plot, svg in zip(plots, parallel.run([plot.svg for plot in plots], cores), strict=True):
         plot._svg = svg
 
 
@@ -47,11 +49,12 @@ def of_roofline(
     targets: Container[str] | None = None,
     draw: Callable[[roofline.Roofline], Figure] = roofline.draw,
 ) -> Plot:
-    """A point leads to its id in the page, if that is among `targets` or they are not given."""
+    """A roofline whose points link to the elements of the page that have their ids. If `targets`
+    is given, only the ids in it are linked."""
     byte = f"{chart.unit} a {'useful' if chart.machines else 'DRAM'} byte"
     table, tips = [("Point", "Speed", byte)], {}
     for index, point in enumerate(chart.points):
-        label = figures.label(point.name, _LONGEST_TIP_NAME)
+        label = figures.label(point.name, _MAX_TIP_NAME_LENGTH)
         label += f" ({_KINDS[point.kind]})" if _KINDS[point.kind] else ""
         rate, intensity = units.scaled(point.rate, chart.unit + "/s"), _digits(point.intensity)
         table.append((label, rate, intensity))
@@ -65,27 +68,28 @@ def of_roofline(
 
 
 def _digits(value: float) -> str:
-    """Three, with no exponent."""
+    """The value to three significant digits, with no exponent."""
     return units.figure(value) if value >= 1 else f"{float(f'{value:.3g}'):.12f}".rstrip("0")
 
 
 def of_waterfall(
-    name: str, steps: Sequence[tuple[str, float]], rivals: Sequence[tuple[str, float]]
+    name: str, steps: Sequence[tuple[str, float]], baselines: Sequence[tuple[str, float]]
 ) -> Plot:
-    rows = [*steps, (waterfall.TOTAL, sum(seconds for _, seconds in steps)), *rivals]
+    rows = [*steps, (waterfall.TOTAL, sum(seconds for _, seconds in steps)), *baselines]
     return Plot(
         name,
-        partial(waterfall.draw, steps, rivals),
+        partial(waterfall.draw, steps, baselines),
         "Waterfall of the GPU's time, against the CPU's.",
         [("Step", "Time"), *((label, units.seconds(seconds)) for label, seconds in rows)],
     )
 
 
 def files(plots: Iterable[Plot]) -> Iterator[tuple[str, bytes]]:
-    """Each as SVG and as PNG. No name holds a separator, or differs from another only in case."""
+    """The name and content of an SVG and a PNG file for each plot. No name holds a path
+    separator, or differs from another only in case."""
     taken: set[str] = set()
     for plot in plots:
-        name = stem = re.sub(r"\W+", "-", plot.name)[:_LONGEST_NAME].strip("-")
+        name = stem = re.sub(r"\W+", "-", plot.name)[:_MAX_NAME_LENGTH].strip("-")
         number = 1
         while name.casefold() in taken:
             number += 1

@@ -44,7 +44,7 @@ def excerpt(profile: Profile, file: str | None, line: int | None) -> list[Line]:
 
 
 def _code_of(profile: Profile, variant_id: str | None) -> list[str]:
-    """A variant's file, less its opening comment and its registration."""
+    """The lines of a variant's file, without its opening comment and its registration."""
     file = next((variant.file for variant in profile.variants if variant.id == variant_id), None)
     lines = [text for _, text in sorted(profile.sources.get(file or "", {}).items())][
         :MAX_DIFFED_LINES

@@ -20,7 +20,7 @@ Cell = str | float | None
 
 
 def _numbers(record: Struct | Mapping[Any, Any] | None) -> Iterator[tuple[str, float]]:
-    """Those of an inner record have its name in front."""
+    """A record's numeric fields by name. Those of a nested record are prefixed with its name."""
     for name, value in (to_builtins(record) or {}).items():
         if isinstance(value, dict):
             yield from ((f"{name}_{inner}", number) for inner, number in _numbers(value))
@@ -44,8 +44,8 @@ def _rows(diagnosis: Diagnosis) -> Iterator[tuple[Cell, ...]]:
         subject = (variant.name, None, variant.id)
         for record in (variant.timing, {"correct": variant.correct}):
             yield from rows(record, "variant", *subject, variant.size)
-        for lap in variant.laps:
-            yield from rows({**to_builtins(lap), "size": None}, "race", *subject, lap.size)
+        for sample in variant.laps:
+            yield from rows({**to_builtins(sample), "size": None}, "race", *subject, sample.size)
     names = {row.id: row.name for row in result.kernels}
     for kernel in profile.kernels:
         launch, owner = kernel.launch, (names[kernel.id], kernel.id, kernel.variant)
@@ -66,7 +66,7 @@ def _rows(diagnosis: Diagnosis) -> Iterator[tuple[Cell, ...]]:
 
 
 def _inert(cell: Cell) -> Cell:
-    """A spreadsheet takes what follows an apostrophe for text."""
+    """The cell, with an apostrophe before anything that a spreadsheet would run as a formula."""
     return _FORMULA.sub(r"\1'", printable(cell)) if isinstance(cell, str) else cell
 
 

@@ -32,12 +32,13 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u206
 
 
 def printable(text: str) -> str:
-    """Users' text, with nothing left in it that a terminal would obey."""
+    """The text without control characters, so that a user's names cannot command the terminal."""
     return _UNPRINTABLE.sub("\ufffd", text).expandtabs(4)
 
 
 def sentence(text: str) -> str:
-    """Names such as powf keep their case."""
+    """The text with a capital and a full stop. A first word that is a name, such as powf, keeps
+    its case."""
     first = text.split(" ", 1)[0]
     keep = first in ("powf", "pow") or not first.isalpha() or not first.islower()
     return (text if keep else text[:1].upper() + text[1:]).rstrip(".") + "."
@@ -87,7 +88,7 @@ def variant_verdict(diagnosis: Diagnosis, variant: VariantRow) -> str:
 
 
 def case_summary(diagnosis: Diagnosis, case: CaseRow) -> str:
-    """Which variant wins, and how it stands to the slowest and to the library."""
+    """Which variant is fastest, and how it compares with the slowest and with the library's."""
     rows = {
         row.id: row for row in diagnosis.result.variants if row.id.rpartition("/")[0] == case.name
     }

@@ -68,7 +68,7 @@ def _cards(moved: list[KernelChange], old: Side, new: Side) -> Iterator[Card]:
 def _roofline(
     old: Roofline | None, new: Roofline | None, kernels: list[KernelChange]
 ) -> tuple[Roofline, Arrows] | None:
-    """Both sides' points, under the new side's roofs. Both lead to the kernel's card."""
+    """Each kernel's old and new point, under the new side's roofs, linked to the kernel's card."""
     if old is None or new is None or old.work != new.work:
         return None
     before, after = ({point.id: point for point in chart.points} for chart in (old, new))
@@ -89,7 +89,7 @@ def _roofline(
 def _charts(
     comparison: Comparison, moved: list[KernelChange], old: Diagnosis, new: Diagnosis
 ) -> dict[str, tuple[Roofline, Arrows]]:
-    """By case. A program's has no name."""
+    """The rooflines by the name of their case. A program has one, whose name is empty."""
     case_of = {v.id: v.case for v in new.profile.variants if comparison.variants}
     cases = dict.fromkeys(case_of.get(kernel.variant or "", "") for kernel in moved)
     charts = {}
@@ -105,9 +105,9 @@ def _charts(
 
 def _time_breakdown(old: Diagnosis, new: Diagnosis) -> Bars:
     before, after = old.result.ledger, new.result.ledger
-    least = 0.001 * max(sum(before.values()), sum(after.values()))
+    min_seconds = 0.001 * max(sum(before.values()), sum(after.values()))
     bars = [(name, before.get(key, 0), after.get(key, 0)) for key, name in CATEGORY_NAMES.items()]
-    return [bar for bar in bars if before and after and max(bar[1:]) > least]
+    return [bar for bar in bars if before and after and max(bar[1:]) > min_seconds]
 
 
 def render(comparison: Comparison, old: Diagnosis, new: Diagnosis) -> str:

@@ -23,13 +23,13 @@ _STYLES = {
 
 
 def _cut(name: str, width: int) -> str:
-    """From the middle, as names that are alike often differ at their ends."""
+    """Shortens a name in its middle, as names that are alike often differ at their ends."""
     half = width // 2
     return name if len(name) <= width else f"{name[: half - 2]}...{name[1 - half :]}"
 
 
 def _times(comparison: Comparison, console: Console) -> None:
-    """A reason is too long for a column, so it stands under its row."""
+    """Prints the old and new times. A change's reason is long, so it goes under its row."""
     rows, rest = words.rows(comparison, MAX_ROWS)
     if not rows:
         return

@@ -90,7 +90,7 @@ def _row(change: Change, name: str) -> Row:
 
 
 def by_weight(comparison: Comparison) -> list[PairedChange]:
-    """The variants, by how far they moved; or else the kernels, by the time that they moved."""
+    """The variants by the ratio of their change, or else the kernels by the time that changed."""
     if comparison.variants:
         order = list(_VERDICTS)
         return sorted(
@@ -118,12 +118,12 @@ def subject(comparison: Comparison) -> str:
     return "variant" if comparison.variants else "kernel"
 
 
-def rows(comparison: Comparison, most: int) -> tuple[list[Row], str | None]:
-    """The totals and the `most` that matter most; and what is to be said of the rest."""
+def rows(comparison: Comparison, max_rows: int) -> tuple[list[Row], str | None]:
+    """The rows of the largest changes and of the totals, and a summary of the other changes."""
     names = TOTAL_NAMES | ({"kernels": "the paired kernels"} if comparison.per_launch else {})
     changes = by_weight(comparison)
-    shown = [_row(change, name_of(change)) for change in changes[:most]]
-    rest = changes[most:]
+    shown = [_row(change, name_of(change)) for change in changes[:max_rows]]
+    rest = changes[max_rows:]
     totals = [c for c in comparison.totals if c.name != "kernels" or len(changes) > 1]
     return (
         shown + [_row(change, names[change.name]) for change in totals],
@@ -175,7 +175,7 @@ def finding_name(found: FindingChange) -> str:
 
 
 def finding_detail(found: FindingChange) -> str:
-    """What its fix gained, once it is gone; until then, what it says."""
+    """The predicted and the measured gain of a finding that was fixed, or else its summary."""
     if found.speedup and found.speedup_low and found.speedup_high and found.measured_speedup:
         return (
             f"{units.times(found.speedup)} predicted ({units.times(found.speedup_low)} to"

@@ -23,8 +23,8 @@ def _opening(profile: Profile) -> str:
 def _without_findings(diagnosis: Diagnosis) -> str:
     """Says that no flaw was found, without claiming more than could be checked."""
     profile = diagnosis.profile
-    least = MIN_SHARE * max((kernel.total_seconds for kernel in profile.kernels), default=0)
-    costly = [k for k in profile.kernels if k.timed and k.total_seconds >= least]
+    min_seconds = MIN_SHARE * max((kernel.total_seconds for kernel in profile.kernels), default=0)
+    costly = [k for k in profile.kernels if k.timed and k.total_seconds >= min_seconds]
     if not any(measurements.was_checked(diagnosis, kernel) for kernel in costly):
         return "Too little was measured to look for flaws."
     skipped = {entry.rule for entry in diagnosis.result.not_checked} - {"wrong-result"}

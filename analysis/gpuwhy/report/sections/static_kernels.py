@@ -1,14 +1,17 @@
 """Kernels that were never launched: the resources that their machine code asks for."""
 
 from collections import Counter
+from typing import TYPE_CHECKING, cast
 
 from gpuwhy import units
-from gpuwhy.diagnosis.inspection import Inspection
 from gpuwhy.diagnosis.left_out import amount
 from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.report.section import DETAIL, Html, Section, Summary
 from gpuwhy.report.terminal.cells import text
 from gpuwhy.report.terminal.printer import Printer
+
+if TYPE_CHECKING:  # Importing it would slow every other verdict.
+    from gpuwhy.diagnosis.inspection import Inspection
 
 MAX_PRINTED = 30
 _HEADER = (
@@ -16,12 +19,11 @@ _HEADER = (
 )  # fmt: skip
 
 
-def _inspection(diagnosis: Diagnosis) -> Inspection:
-    assert isinstance(diagnosis.result, Inspection)
-    return diagnosis.result
+def _inspection(diagnosis: Diagnosis) -> "Inspection":
+    return cast("Inspection", diagnosis.result)
 
 
-def _what_was_read(result: Inspection) -> str:
+def _what_was_read(result: "Inspection") -> str:
     kernels = units.counted(len(result.kernels), "kernel")
     counts = Counter(row.architecture for row in result.code)
     if len(counts) <= 1:
@@ -30,7 +32,7 @@ def _what_was_read(result: Inspection) -> str:
     return f"{kernels} ({each})"
 
 
-def _headline(result: Inspection) -> str:
+def _headline(result: "Inspection") -> str:
     others = ", ".join(result.other_architectures)
     found = units.counted(len(result.findings), "warning") if result.findings else "no warning"
     return (
@@ -41,7 +43,7 @@ def _headline(result: Inspection) -> str:
     )
 
 
-def _rows(result: Inspection) -> dict[str, tuple[str, ...]]:
+def _rows(result: "Inspection") -> dict[str, tuple[str, ...]]:
     """Each kernel's cells, by its id. Those with warnings come first."""
     listed = {}
     for kernel, code in zip(result.kernels, result.code, strict=True):
@@ -76,7 +78,7 @@ SECTIONS = [
     Section(
         "static-kernels",
         DETAIL + 50,
-        lambda diagnosis: isinstance(diagnosis.result, Inspection),
+        lambda diagnosis: hasattr(diagnosis.result, "code"),
         _print,
         _page,
         _summary,

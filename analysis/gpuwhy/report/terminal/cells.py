@@ -14,7 +14,7 @@ MAX_LENGTH = 2000
 
 
 def text(content: str, style: str = "") -> Text:
-    """Never markup, whatever the user's names hold."""
+    """Styled text. Its content is never read as Rich's markup, whatever a user's names hold."""
     return Text(words.printable(words.shortened(content, MAX_LENGTH)), style=style)
 
 
@@ -24,7 +24,7 @@ def table(
     header: Sequence[str] = (),
     indent: int = 2,
 ) -> Padding:
-    """Only the last column wraps."""
+    """A table in which only the last column wraps. `right` lists the right-aligned columns."""
     grid = Table.grid(padding=(0, 2))
     columns = len(header or rows[0])
     for column in range(columns):

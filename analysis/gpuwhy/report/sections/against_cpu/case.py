@@ -61,7 +61,7 @@ class CaseComparison:
             plain = [("plain loop", s.size, s.plain, None) for s in samples if s.plain]
             rows += good[-1:] + plain[-1:]
         return [
-            (name, units.count(size), units.seconds(time), str(threads or ""))
+            (name, f"{units.count(size)} {self.case.unit}", units.seconds(time), str(threads or ""))
             for name, size, time, threads in rows
         ]
 

@@ -1,4 +1,8 @@
-"""Shares slow work among copies of this process. Only for the command, whose process it is."""
+"""Runs slow jobs in forked worker processes.
+
+Only the command line uses more than one core: forking is not safe in a process that imports gpuwhy
+as a library.
+"""
 
 import multiprocessing
 from collections.abc import Callable, Sequence
@@ -7,19 +11,20 @@ from multiprocessing.connection import Connection
 
 Job = Callable[[], str]
 
-# A copy has to do this many to repay its start.
+# A worker needs this many jobs to repay the time that it takes to start.
 _MIN_JOBS = 4
 _MAX_PROCESSES = 8
 
 
 def _serve(jobs: Sequence[Job], reader: Connection, writer: Connection) -> None:
-    reader.close()  # Or it would wait for ever on a parent that has died.
+    reader.close()  # Otherwise the worker would block for ever if its parent died.
     with suppress(Exception, KeyboardInterrupt):
         writer.send([job() for job in jobs])
 
 
 def _start(jobs: Sequence[Job]) -> Callable[[], list[str]]:
-    """Returns what waits for the results. If the copy fails, that does the jobs itself."""
+    """Starts a worker, and returns a function that waits for its results. If the worker fails,
+    that function runs the jobs in this process."""
     context = multiprocessing.get_context("fork")
     reader, writer = context.Pipe(duplex=False)
     with writer, suppress(OSError):
@@ -34,7 +39,7 @@ def _start(jobs: Sequence[Job]) -> Callable[[], list[str]]:
 
 
 def run(jobs: Sequence[Job], cores: int) -> list[str]:
-    """The results, in the jobs' order."""
+    """Runs the jobs on up to `cores` cores, and returns their results in the jobs' order."""
     count = max(min(cores, len(jobs) // _MIN_JOBS, _MAX_PROCESSES), 1)
     others = [_start(jobs[k::count]) for k in range(1, count)]
     done = [""] * len(jobs)
