@@ -1,8 +1,9 @@
 """What a section of the report declares. The sections themselves are in `sections/`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from gpuwhy.diagnosis.result import Diagnosis
 
@@ -14,8 +15,7 @@ if TYPE_CHECKING:
 ANSWER, DETAIL, REFERENCE = 100, 200, 300
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(Struct, frozen=True):
     """The title and the opening sentences of the terminal verdict, and those of the page."""
 
     title: str
@@ -24,8 +24,7 @@ class Summary:
     page_headline: str
 
 
-@dataclass(frozen=True)
-class Html:
+class Html(Struct, frozen=True):
     """A section's part of the page: a Jinja template, and what it needs to be rendered.
 
     Every template also sees `diagnosis`, `profile`, `result`, the modules `units` and `words`,
@@ -35,13 +34,12 @@ class Html:
     #: The name of a template file under `sections/`. Without one, `source` is the template.
     file: str | None = None
     source: str = ""
-    values: Mapping[str, object] = field(default_factory=dict)
+    values: Mapping[str, object] = {}
     #: The plots that the template shows, so that they can be drawn in parallel or saved as files.
     plots: Sequence["Plot | None"] = ()
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     """A part of the terminal verdict, of the page, or of both."""
 
     name: str

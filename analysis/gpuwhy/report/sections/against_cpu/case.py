@@ -1,7 +1,8 @@
 """A case against the CPU over a range of sizes: its tables, and their terminal form."""
 
-from dataclasses import dataclass
 from typing import ClassVar
+
+from msgspec import Struct
 
 from gpuwhy import units
 from gpuwhy.diagnosis.case_rows import CaseRow, Crossing, RaceRow
@@ -32,8 +33,7 @@ def _wins_from(break_even: Crossing, unit: str) -> str:
     return f"from {units.count(break_even.size)} {unit}{estimated}"
 
 
-@dataclass(frozen=True)
-class CaseComparison:
+class CaseComparison(Struct, frozen=True):
     TIMES_HEADER: ClassVar = (
         "size", "plain CPU", "good CPU", "kernel", "resident", "pinned", "pageable", "first call",
     )  # fmt: skip
