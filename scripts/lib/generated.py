@@ -23,6 +23,7 @@ from gpuwhy.comparison.result import Comparison
 from gpuwhy.diagnosis.inspection import Inspection
 from gpuwhy.diagnosis.result import Diagnosis, Result
 from gpuwhy.diagnosis.score import Score, score_both_ways
+from gpuwhy.hardware.ceilings import ceilings_of
 from gpuwhy.profile.format import Profile
 from gpuwhy.report import measurements, scorecard
 
@@ -150,12 +151,12 @@ def programs() -> str:
 
 def ceilings() -> str:
     profiles = [explained(card).profile for card in CARDS]
-    h100, h200 = (measurements.of_card(profile.card, profile.ceilings) for profile in profiles)
+    h100, h200 = (measurements.of_card(profile.card, ceilings_of(profile)) for profile in profiles)
     return table(("", "H100", "H200"), ((*a, b[1]) for a, b in zip(h100, h200, strict=True)))
 
 
 def rule_pages() -> str:
-    return "\n\n".join(f"## {rule}\n\n{rules.page(rule)}" for rule in rules.ALL_RULES)
+    return "\n\n".join(f"## {rule}\n\n{rules.RULES[rule].page}" for rule in rules.RULES)
 
 
 def numba_argmin() -> str:

@@ -118,12 +118,12 @@ def test_the_guilty_line(variant, rule, text):
 
 def test_findings_come_in_order_each_with_a_range():
     order = [
-        (f["rule"] not in rules.TIMING_RULES, -(f["seconds_saved"] or 0))
+        (not rules.invalidates_time(f["rule"]), -(f["seconds_saved"] or 0))
         for f in result()["findings"]
     ]
     assert order == sorted(order)
     for finding in result()["findings"]:
-        if finding["kernel"] and finding["rule"] not in rules.TIMING_RULES:
+        if finding["kernel"] and not rules.invalidates_time(finding["rule"]):
             assert 1 <= finding["speedup_low"] <= finding["speedup"] <= finding["speedup_high"]
 
 
@@ -152,7 +152,7 @@ def test_the_best_variant_is_the_fastest_of_those_that_count(case, winner, ineli
 
 
 def test_a_kernel_that_no_rule_explains_is_not_given_a_cause(monkeypatch):
-    monkeypatch.setattr(rules.module("small-grid"), "check", lambda kernel: iter(()))
+    monkeypatch.delitem(rules.RULES, "small-grid")
     diagnosis = gpuwhy.diagnose(explained(H100).profile).to_dict()
     (kernel,) = (k for k in diagnosis["kernels"] if k["variant"] == "dot/few-blocks")
     assert not rules_of(diagnosis["findings"], variant="dot/few-blocks")
@@ -174,7 +174,7 @@ def test_names_labels_and_source_text_play_no_part():
         variant.idea, variant.file = "", None
         variant.peer, variant.fails_check = chance.random() < 0.5, chance.random() < 0.5
         variant.flaws = [
-            replace(flaw, rule=chance.choice(rules.ALL_RULES)) for flaw in variant.flaws
+            replace(flaw, rule=chance.choice(list(rules.RULES))) for flaw in variant.flaws
         ]
         scrambled[old] = variant.id
     for kernel in profile.kernels:
@@ -232,8 +232,11 @@ def test_every_kernel_rule_has_pairs_from_two_problems():
     for variant in explained(H100).profile.variants:
         for flaw in variant.flaws:
             cases[flaw.rule].add(variant.case)
-    assert [rule for rule in rules.KERNEL_RULES if len(cases[rule]) < 2] == []
-    assert set(cases) <= set(rules.ALL_RULES)
+    slowdowns = [
+        r for r in rules.RULES.values() if r.subject == "kernel" and not r.invalidates_time
+    ]
+    assert [rule.id for rule in slowdowns if len(cases[rule.id]) < 2] == []
+    assert set(cases) <= set(rules.RULES)
 
 
 @pytest.mark.parametrize("card", CARDS)

@@ -54,9 +54,9 @@ def test_the_sample_is_the_recorded_catalogue():
 
 
 def test_every_rule_has_a_page():
-    assert [line.split()[0] for line in cli("explain").stdout.splitlines()] == list(rules.ALL_RULES)
+    assert [line.split()[0] for line in cli("explain").stdout.splitlines()] == list(rules.RULES)
     assert "Stays quiet" in cli("explain", "bank-conflicts").stdout
-    assert all(rules.page(rule).count("\n\n") >= 2 for rule in rules.ALL_RULES)
+    assert all(rules.RULES[rule].page.count("\n\n") >= 2 for rule in rules.RULES)
 
 
 def test_score_writes_its_table_and_plot():

@@ -42,7 +42,7 @@ def alone(variant):
 def test_claimed_counts_match_the_measured_ones():
     wrong, claimed = [], 0
     for kernel in explained(H100).profile.kernels:
-        derived = blind().analyses[kernel.id].derived
+        derived = blind().analyses[kernel.id].emulated
         if derived is None:
             continue
         runs = kernel.counts["executed"]

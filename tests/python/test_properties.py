@@ -21,7 +21,7 @@ from synthetic import SyntheticTrace
 import gpuwhy
 from gpuwhy import _sass
 from gpuwhy.comparison.compare import compare
-from gpuwhy.diagnosis.causes import causes_in
+from gpuwhy.diagnosis import engine
 from gpuwhy.diagnosis.score import score, without_counters
 from gpuwhy.model.code import launch_of
 from gpuwhy.report.comparison import markdown, terminal
@@ -55,8 +55,8 @@ def assert_no_gain_beyond_a_roof(diagnosis):
     ceilings = diagnosis.profile.ceilings
     for analysis in diagnosis.analyses.values() if ceilings else []:
         fastest = max(ceilings.dram_read, ceilings.dram_write, ceilings.dram_mixed)
-        for _, cause in causes_in(analysis):
-            if (model := analysis.model) and (after := cause.after):
+        for found in engine.fired(analysis):
+            if (model := analysis.counted) and (after := found.cause.after):
                 moved = after.dram_read_bytes + after.dram_write_bytes
                 least = min(max(moved / fastest, ceilings.kernel_floor_seconds), model.seconds)
                 assert model.gain(after).high <= ROUNDING * model.seconds / least

@@ -14,7 +14,7 @@ from support import H100, PROFILES, explained
 
 import gpuwhy
 from gpuwhy.cli.report import only_cases
-from gpuwhy.diagnosis.bench import failed_checks
+from gpuwhy.diagnosis.variants import failed_checks
 from gpuwhy.plots import roofline
 from gpuwhy.profile.io import without_source
 from gpuwhy.report import html, parallel, rooflines, terminal

@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 from support import rules_of
 from synthetic import SyntheticTrace
 
-from gpuwhy.diagnosis.program import diagnose_program
+import gpuwhy
+from gpuwhy.diagnosis import engine
+from gpuwhy.diagnosis.program import findings_and_notes
 from gpuwhy.diagnosis.result import Finding
+from gpuwhy.facts import Subject
 from gpuwhy.record.program import targets
 from gpuwhy.trace.events import MANAGED, Kind
 from gpuwhy.trace.spans import Spans
@@ -156,7 +159,8 @@ def test_one_large_copy_gives_way_only_to_a_flaw_that_counts(trace, kernel_savin
         basis="counters",
         seconds_saved=kernel_saving,
     )
-    findings, notes = diagnose_program(profile.program, profile, [flaw])
+    found = engine.without_symptoms(engine.fired(Subject([gpuwhy.diagnose(profile).program_facts])))
+    findings, notes = findings_and_notes(found, profile.program, [flaw])
     assert [entry.rule for entry in (findings if is_finding else notes)] == ["transfer-bound"]
 
 

@@ -11,7 +11,7 @@ from synthetic import SyntheticTrace
 import gpuwhy
 from gpuwhy import units
 from gpuwhy.cli.rivals import CpuSide, against_time
-from gpuwhy.model.program import ProgramTimes
+from gpuwhy.facts.program import ProgramTimes
 from gpuwhy.profile.program import Rival
 from gpuwhy.record.program import rivals
 from gpuwhy.report import html

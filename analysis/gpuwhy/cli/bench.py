@@ -8,8 +8,8 @@ from gpuwhy.cli import saving
 from gpuwhy.cli.console import console, say
 from gpuwhy.cli.outputs import Outputs
 from gpuwhy.cli.progress import ProgressBar
-from gpuwhy.diagnosis.bench import failed_checks
 from gpuwhy.diagnosis.diagnose import diagnose
+from gpuwhy.diagnosis.variants import failed_checks
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.cases import MAX_LAPS
 from gpuwhy.record import catalogue, own_case

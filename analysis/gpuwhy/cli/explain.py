@@ -2,18 +2,18 @@
 
 import difflib
 
-from gpuwhy import rules
 from gpuwhy.errors import GpuwhyError
+from gpuwhy.rules import RULES
 
 
 def explain(rule: str | None) -> None:
     if rule is None:
-        width = max(map(len, rules.ALL_RULES))
-        for name in rules.ALL_RULES:
-            print(f"{name:{width}}  {rules.page(name).splitlines()[0]}")
+        width = max(map(len, RULES))
+        for name in RULES:
+            print(f"{name:{width}}  {RULES[name].page.splitlines()[0]}")
         return
-    if rule not in rules.ALL_RULES:
-        close = difflib.get_close_matches(rule, rules.ALL_RULES, n=1)
+    if rule not in RULES:
+        close = difflib.get_close_matches(rule, RULES, n=1)
         hint = f"did you mean {close[0]}?" if close else "`gpuwhy explain` lists them"
         raise GpuwhyError(f"there is no rule named {rule!r}: {hint}")
-    print(f"{rule}: {rules.page(rule)}")
+    print(f"{rule}: {RULES[rule].page}")

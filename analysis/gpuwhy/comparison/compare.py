@@ -33,7 +33,7 @@ def _kind(side: Side) -> str:
     if side.profile.program:
         only = side.profile.program.only_range
         return f"the range {only} of a program" if only else "a program's trace"
-    return "an export" if side.profile.is_listing else "a run of the bench"
+    return "a run of the bench" if side.profile.holds_every_launch else "an export"
 
 
 def _contents(side: Side) -> str:
@@ -69,7 +69,7 @@ def _may_be_emptied(kernel: KernelChange, comparison: Comparison, old: Side, new
         (kernel.speedup or 0) > max([_SUSPICIOUS_GAIN, *predicted])
         and (comparison.per_launch or kernel.old_launches == kernel.new_launches)
         and old.kernels[kernel.old_id or ""].total_seconds >= MIN_SHARE * old.kernel_seconds
-        and not new.can_show("dead-code", kernel.new_id or "")
+        and not new.can_show_lost_work(kernel.new_id or "")
         and not any(variant.check for variant in new.profile.variants)
     )
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 from gpuwhy.comparison.result import Change, Comparison, FindingChange, KernelChange, Presence
 from gpuwhy.comparison.side import Side
-from gpuwhy.diagnosis.causes import STATIC_RULES
 from gpuwhy.diagnosis.result import Finding
-from gpuwhy.rules import KERNEL_RULES, TIMING_RULES
+from gpuwhy.rules import RULES, invalidates_time
 
-_OF_KERNELS = (*STATIC_RULES, *KERNEL_RULES)
+_OF_KERNELS = {rule.id for rule in RULES.values() if rule.subject == "kernel"}
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ def finding_changes(comparison: Comparison, old: Side, new: Side) -> list[Findin
         changes,
         key=lambda c: (
             c.old == c.new,
-            c.rule not in TIMING_RULES,
+            not invalidates_time(c.rule),
             c.old == "unchecked",
             c.new != "finding",
         ),

@@ -68,7 +68,8 @@ def of_variants(comparison: Comparison, old: Side, new: Side) -> Iterator[Gap]:
     """A case that the bench was not asked to run is no loss, but a part of a case is."""
     exempt = {v.id for side in (old, new) for v in side.profile.variants if v.fails_check}
     cases = {variant.case for variant in new.profile.variants}
-    expected = {v.id for v in old.profile.variants if v.case in cases or new.profile.is_listing}
+    is_whole = new.profile.holds_every_launch
+    expected = {v.id for v in old.profile.variants if v.case in cases or not is_whole}
     expected -= exempt
     lost = [
         change.name
@@ -77,7 +78,7 @@ def of_variants(comparison: Comparison, old: Side, new: Side) -> Iterator[Gap]:
     ]
     if lost:
         yield Gap(f"the new run has no time for {some(lost)}", True)
-    if not new.profile.is_listing:
+    if is_whole:
         return
     # There a variant's time is the sum of the kernels that were recorded.
     unmeasured = _unmeasured(comparison.kernels)

@@ -9,6 +9,7 @@ from gpuwhy.comparison.naming import TOTAL_NAMES, some
 from gpuwhy.comparison.result import Change, Comparison, Gate, KernelChange, PairedChange
 from gpuwhy.comparison.side import Side
 from gpuwhy.diagnosis.kernels import MIN_SHARE
+from gpuwhy.rules import RULES
 
 #: The kernels that are surely paired must hold this share of the new time, or the two files may
 #: be of different things.
@@ -78,7 +79,9 @@ class _Judge:
         old, id = self._old, change.old_id or ""
         if id in old.broken:
             return True
-        unseen = rule == "dead-code" and id in old.kernels and not old.can_show(rule, id)
+        unseen = (
+            RULES[rule].subject == "kernel" and id in old.kernels and not old.can_show(rule, id)
+        )
         return unseen and (change.old_seconds or math.inf) < _NO_FALL * (change.new_seconds or 0)
 
     def _is_faster(self, total: str) -> bool:

@@ -9,8 +9,9 @@ from gpuwhy.comparison import waste
 from gpuwhy.comparison.side import Measured
 from gpuwhy.diagnosis.result import KernelRow
 from gpuwhy.model.demands import RESOURCE_NAMES, Resource, combined
-from gpuwhy.model.kernel import NEAR_ROOF, KernelModel
-from gpuwhy.model.usage import dram_bytes
+from gpuwhy.model.kernel import KernelModel
+from gpuwhy.model.time_model import NEAR_ROOF
+from gpuwhy.model.totals import dram_bytes
 from gpuwhy.model.workload import Workload
 
 # A cause is named if it alone would make this part of the change, on a scale of ratios.
@@ -72,8 +73,8 @@ def _from_models(
     """The faster side is given each of the slower side's amounts in turn, and then its card."""
     fast, slow = (now, was) if faster else (was, now)
 
-    def cost(model: KernelModel, load: Workload) -> float:
-        return combined(model.demands_of(load)) / combined(fast.demands)
+    def cost(model: KernelModel, workload: Workload) -> float:
+        return combined(model.demands_of(workload)) / combined(fast.demands)
 
     for amount in _AMOUNTS + ((_WAITS,) if fast.waits and slow.waits else ()):
         if amount.counter and any(amount.counter not in s.counted.counters for s in (old, new)):
@@ -81,8 +82,10 @@ def _from_models(
         before, after = (sum(getattr(m.workload, f) for f in amount.fields) for m in (was, now))
         if _differ(before, after):
             deeper = amount.deeper and amount.deeper(old.counted, new.counted, faster)
-            load = fast.workload.changed(**{f: getattr(slow.workload, f) for f in amount.fields})
-            yield cost(fast, load), deeper or waste.moved(amount.label, before, after)
+            workload = fast.workload.changed(
+                **{f: getattr(slow.workload, f) for f in amount.fields}
+            )
+            yield cost(fast, workload), deeper or waste.moved(amount.label, before, after)
     elsewhere = slow.demands_of(fast.workload)
     resource = max(elsewhere, key=lambda r: elsewhere[r] * (elsewhere[r] - fast.demands[r]))
     if old.side.has_card_of(new.side) is not False:
@@ -140,4 +143,4 @@ def explain(old: Measured, new: Measured) -> str | None:
     named = named or weighty(_from_demands(old, new, ratio > 1))
     said = " and ".join(named[:_MAX_CAUSES]) or "the counts single out no cause"
     reason = "; ".join(filter(None, (said, _bound(old.row, new.row))))
-    return reason + " (estimated from the machine code)" * (old.is_derived or new.is_derived)
+    return reason + " (estimated from the machine code)" * (old.is_emulated or new.is_emulated)

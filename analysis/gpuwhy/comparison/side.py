@@ -5,17 +5,16 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from gpuwhy.diagnosis.causes import STATIC_RULES, left_to_data, totals_needed
+from gpuwhy.diagnosis import engine
 from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow
+from gpuwhy.facts.kernel import TotalFacts
+from gpuwhy.hardware.ceilings import ceilings_of
 from gpuwhy.model.demands import Demands
-from gpuwhy.model.derived import DerivedModel
-from gpuwhy.model.facts import KernelFacts
-from gpuwhy.model.implied import ceilings_of
+from gpuwhy.model.emulated import EmulatedModel
 from gpuwhy.model.kernel import KernelModel
-from gpuwhy.model.program import ProgramTimes
 from gpuwhy.names import instance_name, short_name
 from gpuwhy.profile.format import Kernel
-from gpuwhy.rules import TIMING_RULES
+from gpuwhy.rules import RULES, invalidates_time
 
 _SAME_CLOCK = 0.03
 _UNCOUNTED_SECONDS = 4e-6
@@ -35,17 +34,17 @@ class Measured:
     counted: Kernel
 
     @property
-    def is_derived(self) -> bool:
-        return isinstance(self.model, DerivedModel)
+    def is_emulated(self) -> bool:
+        return isinstance(self.model, EmulatedModel)
 
 
-def _with_counts_of(derived: DerivedModel, kernel: Kernel) -> Kernel:
+def _with_counts_of(emulated: EmulatedModel, kernel: Kernel) -> Kernel:
     counters = {
-        "pipe_fp64": derived.workload.fp64,
-        "pipe_xu": derived.workload.xu,
-        "lane_instructions_on": derived.emulation.total("lanes_on", derived.code.ran),
+        "pipe_fp64": emulated.workload.fp64,
+        "pipe_xu": emulated.workload.xu,
+        "lane_instructions_on": emulated.emulation.total("lanes_on", emulated.code.ran),
     }
-    return replace(kernel, counters=counters | derived.counters, counts=derived.emulation.columns)
+    return replace(kernel, counters=counters | emulated.counters, counts=emulated.emulation.columns)
 
 
 class Side:
@@ -58,7 +57,7 @@ class Side:
         self.kernels = {kernel.id: kernel for kernel in self.profile.kernels}
         self._namesakes = Counter((k.variant, short_name(k.name)) for k in self.profile.kernels)
         ceilings = ceilings_of(self.profile)
-        self._clock = ceilings.clock if ceilings else None
+        self._clock = ceilings.clock if "clock" in ceilings else None
         self.kernels_of: dict[str | None, list[Kernel]] = defaultdict(list)
         for kernel in self.profile.kernels:
             self.kernels_of[kernel.variant].append(kernel)
@@ -67,7 +66,7 @@ class Side:
             subject: finding
             for finding in reversed(self.result.findings)
             for subject in (finding.kernel_id, finding.variant)
-            if subject and finding.rule in TIMING_RULES
+            if subject and invalidates_time(finding.rule)
         }
 
     def name(self, kernel: Kernel) -> str:
@@ -77,15 +76,15 @@ class Side:
 
     def measured(self, kernel: Kernel) -> Measured:
         analysis, row = self.diagnosis.analyses[kernel.id], self.rows[kernel.id]
-        if derived := analysis.derived:
+        if emulated := analysis.emulated:
             # A guess at what the data decides would read as a change.
-            if derived.is_partial or not derived.knows_bound:
+            if emulated.is_partial or not emulated.knows_bound:
                 return Measured(self, kernel, row, None, {}, kernel)
-            counted = _with_counts_of(derived, kernel)
-            return Measured(self, kernel, row, derived, derived.demands, counted)
-        shares = analysis.totals.usage.shares if analysis.totals and kernel.timed else {}
+            counted = _with_counts_of(emulated, kernel)
+            return Measured(self, kernel, row, emulated, emulated.demands, counted)
+        shares = analysis.totals.shares if analysis.totals and kernel.timed else {}
         needs = {resource: share * kernel.typical_seconds for resource, share in shares.items()}
-        model = analysis.model
+        model = analysis.counted
         return Measured(self, kernel, row, model, model.demands if model else needs, kernel)
 
     def has_card_of(self, other: "Side") -> bool | None:
@@ -104,22 +103,20 @@ class Side:
             return None
         sides = [side.profile for side in (self, other) if side.profile.ceilings is None]
         longest = [max((k.typical_seconds for k in p.kernels), default=0) for p in sides]
-        doubt = sum(_UNCOUNTED_SECONDS / (seconds or _UNCOUNTED_SECONDS) for seconds in longest)
-        unlike = abs(other._clock / self._clock - 1) > _SAME_CLOCK + doubt
+        error = sum(_UNCOUNTED_SECONDS / (seconds or _UNCOUNTED_SECONDS) for seconds in longest)
+        unlike = abs(other._clock / self._clock - 1) > _SAME_CLOCK + error
         return (self._clock, other._clock) if unlike else None
 
     def can_show(self, rule: str, kernel: str, by_totals: bool = True) -> bool:
         """Whether a kernel rule had the data for this kernel. Its check by totals sees less."""
-        analysis, needed = self.diagnosis.analyses[kernel], totals_needed(rule)
-        if self.rows[kernel].bound == "launch" and rule not in STATIC_RULES:
-            return False  # Too short for these rules to be applied.
-        if rule in left_to_data(analysis):
-            return False
-        if isinstance(analysis.facts, KernelFacts) or (analysis.facts and rule in STATIC_RULES):
-            return True
-        return bool(
-            by_totals and needed and analysis.totals and analysis.totals.has(needed.counters)
-        )
+        plan = engine.plan(RULES[rule], self.diagnosis.analyses[kernel])
+        is_deep = not any(detector.needs is TotalFacts for detector, _ in plan.runs)
+        return plan.is_checked and (by_totals or is_deep)
+
+    def can_show_lost_work(self, kernel: str) -> bool:
+        """Whether the rules could tell if this kernel no longer did its work."""
+        rules = (r.id for r in RULES.values() if r.subject == "kernel" and r.invalidates_time)
+        return all(self.can_show(rule, kernel) for rule in rules)
 
     def objection(self, subject: str) -> str | None:
         finding = self.broken.get(subject)
@@ -129,7 +126,7 @@ class Side:
     def ended_badly(self) -> str | None:
         program = self.profile.program
         if not self.profile.complete:
-            if self.profile.is_listing:
+            if not self.profile.holds_every_launch:
                 return f"the {self.label} file is incomplete"
             return f"the {self.label} run was cut short"
         if program and program.status:
@@ -146,9 +143,10 @@ class Side:
 
     @property
     def shared_card(self) -> str | None:
-        program, timings = self.profile.program, (v.timing for v in self.profile.variants)
-        in_run = program and ProgramTimes(program, self.profile.kernels).is_card_shared
-        if in_run or any(timing and timing.shared_card for timing in timings):
+        facts, timings = self.diagnosis.program_facts, (v.timing for v in self.profile.variants)
+        if (facts and facts.is_card_shared) or any(
+            timing and timing.shared_card for timing in timings
+        ):
             return f"another process was using the card in the {self.label} run"
         return None
 

@@ -9,7 +9,6 @@ from gpuwhy.comparison.kernels import times
 from gpuwhy.comparison.pairs import Pair
 from gpuwhy.comparison.result import Change, KernelChange
 from gpuwhy.comparison.side import Side
-from gpuwhy.model.program import ProgramFacts
 from gpuwhy.profile.format import Kernel, Profile
 from gpuwhy.profile.program import CallKind
 
@@ -68,11 +67,10 @@ def overlap(profile: Profile) -> float:
     return sum(kernel.total_seconds for kernel in profile.kernels) / busy if busy else 1
 
 
-def _outside_kernels(side: Side, other: Side) -> dict[str, float]:
-    program, ceilings = side.profile.program, side.profile.ceilings or other.profile.ceilings
-    if program is None or ceilings is None:
+def _outside_kernels(side: Side) -> dict[str, float]:
+    facts = side.diagnosis.program_facts
+    if facts is None:
         return {}
-    facts = ProgramFacts(program, side.profile.kernels, ceilings)
     kernels = facts.seconds("kernels")
     return {"job": facts.steady - kernels, "wall": max(facts.wall - kernels, 0)}
 
@@ -85,7 +83,7 @@ def of_runs(
     before = noise.total(time for time, _ in both if time).scaled(1 / (overlap(old.profile) or 1))
     after = noise.total(time for _, time in both if time).scaled(1 / (overlap(new.profile) or 1))
     totals = [noise.between("kernels", before, after)]
-    was, now = _outside_kernels(old, new), _outside_kernels(new, old)
+    was, now = _outside_kernels(old), _outside_kernels(new)
     for name in was:
         start = noise.total([before, noise.on_host(was[name])])
         totals.append(noise.between(name, start, noise.total([after, noise.on_host(now[name])])))

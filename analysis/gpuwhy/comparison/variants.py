@@ -60,7 +60,7 @@ def variant_change(
     kernels = kernel_changes(paired, old, new, per_launch=False)
     for kernel in kernels:
         kernel.variant = after.id
-    of_kernels = old.profile.is_listing or new.profile.is_listing
+    of_kernels = not (old.profile.holds_every_launch and new.profile.holds_every_launch)
     was, now = _time(before, old, of_kernels), _time(after, new, of_kernels)
     why = new.objection(after.id) or old.objection(before.id) or _other_size(before, after)
     if why or not (was and now):

@@ -10,16 +10,17 @@ from msgspec.structs import replace
 
 from gpuwhy import units
 from gpuwhy.diagnosis.kernels import KernelDiagnosis, diagnose_kernel
+from gpuwhy.facts.analysis import Analysis, analyse
+from gpuwhy.hardware.ceilings import ceilings_of
 from gpuwhy.model.analysis_cost import analysis_cost
 from gpuwhy.model.code import AnalysisBudgetExceeded
-from gpuwhy.model.facts import Analysis, analyse
-from gpuwhy.model.implied import ceilings_of
 from gpuwhy.profile.format import Code, Kernel, Missing, Profile
 
 #: Each may be emulated, which can cost much the same however short its code is.
 MAX_KERNELS = 500
 MAX_INSTRUCTIONS = 300_000
-#: For one kernel, and for all: the tangle, and the steps that the rules take along the data flow.
+#: For one kernel, and for all: the cost of its data-flow analysis, and the steps that the rules
+#: then take along the data flow.
 MAX_COST, MAX_COST_IN_ALL = 40_000_000, 120_000_000
 MAX_STEPS, MAX_STEPS_IN_ALL = 2_000_000, 6_000_000
 
@@ -44,8 +45,8 @@ class _Budget:
 
     def _diagnosed(self, kernel: Kernel) -> _Diagnosed:
         profile = self._profile
-        # The launches in a plain list were picked by someone, so each kernel is judged for itself.
-        alone = profile.is_listing and not profile.variants
+        # The total of launches that someone picked means nothing, so each is judged for itself.
+        alone = not (profile.holds_every_launch or profile.variants)
         among = kernel.total_seconds if alone else self._totals[kernel.variant]
         analysis = analyse(kernel, profile, self._ceilings)
         if analysis.code is None:

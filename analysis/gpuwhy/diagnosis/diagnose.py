@@ -1,73 +1,52 @@
 """From profiles to a diagnosis."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
-from gpuwhy import rules
-from gpuwhy.diagnosis import bench, listing
-from gpuwhy.diagnosis import program as program_rules
+from gpuwhy.diagnosis import engine, variants
+from gpuwhy.diagnosis import program as program_findings
 from gpuwhy.diagnosis.budget import diagnose_kernels
-from gpuwhy.diagnosis.causes import COUNTED_RULES, STATIC_RULES, left_to_data
-from gpuwhy.diagnosis.findings import ranked
-from gpuwhy.diagnosis.kernels import MIN_SHARE
+from gpuwhy.diagnosis.kernels import MIN_SHARE, KernelDiagnosis
 from gpuwhy.diagnosis.result import Diagnosis, NotChecked, RankRow, Result
 from gpuwhy.diagnosis.verdict import MAX_IN_DETAIL, is_far_from_roof
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.model.facts import Analysis, KernelFacts
-from gpuwhy.model.program import ProgramTimes
-from gpuwhy.names import short_name
-from gpuwhy.profile.format import Profile
+from gpuwhy.facts import Absent, Subject
+from gpuwhy.facts.analysis import Analysis
+from gpuwhy.facts.program import ProgramFacts, ProgramTimes
+from gpuwhy.hardware.ceilings import ceilings_of
+from gpuwhy.names import instance_name
+from gpuwhy.profile.cases import Check
+from gpuwhy.profile.format import Missing, Profile
 
-_KERNEL_DATA = ("counters", "instructions", "machine code", "ceilings")
+_NO_REFERENCE = Absent(Check, why="a list of kernels has no reference to check against")
+
+
+def _is_remedy_for_rules(missing: Missing, profile: Profile) -> bool:
+    """Whether it says how to collect what the rules lack. It is then told with them."""
+    return missing.what == "instructions" and not profile.holds_every_launch
 
 
 def _not_checked(
-    profile: Profile, analyses: dict[str, Analysis], totals: dict[str | None, float]
+    profile: Profile, analyses: dict[str, Analysis], totals: Mapping[str | None, float]
 ) -> list[NotChecked]:
     """The rules for which a kernel with a real share of the time lacks the data."""
     hot = [k for k in profile.kernels if k.total_seconds >= MIN_SHARE * totals[k.variant]]
-    if profile.is_listing:
-        return listing.not_checked(profile, [analyses[kernel.id] for kernel in hot])
-    skipped: list[NotChecked] = []
-    for group, needed in ((STATIC_RULES, object), (COUNTED_RULES, KernelFacts)):
-        lacking = [
-            k
-            for k in hot
-            if (facts := analyses[k.id].facts) is None or not isinstance(facts, needed)
-        ]
-        if not lacking:
-            continue
-        kernel = max(lacking, key=lambda k: k.total_seconds)
-        if why := analyses[kernel.id].not_derived:
-            reason = f"{short_name(kernel.name)} {why}, so these need counters"
-        elif kernel.skipped:
-            reason = f"{short_name(kernel.name)} was not probed: {kernel.skipped}"
-        elif causes := [m.reason for m in profile.missing if m.what in _KERNEL_DATA]:
-            reason = causes[0]
-        else:
-            reason = (
-                f"the profile has no {'counts' if kernel.code is not None else 'machine code'} for"
-                f" {short_name(kernel.name)}"
-            )
-        skipped += [NotChecked(rule, reason) for rule in group]
-    for kernel in sorted(hot, key=lambda k: -k.total_seconds):
-        said = {entry.rule for entry in skipped}
-        reason = f"in {short_name(kernel.name)} the data decides, so counters are needed"
-        skipped += [
-            NotChecked(r, reason) for r in left_to_data(analyses[kernel.id]) if r not in said
-        ]
-    if profile.program:
-        skipped.append(NotChecked("wrong-result", "a program has no reference to check against"))
-        if profile.ceilings is None or profile.program.failures:
-            reason = (
-                "a launch failed, so the times mean little"
-                if profile.ceilings
-                else "the card's ceilings are not known"
-            )
-            skipped += [NotChecked(rule, reason) for rule in rules.PROGRAM_RULES]
-        elif why := program_rules.why_times_mislead(profile.program, profile):
-            skipped += [NotChecked(rule, why) for rule in rules.PROGRAM_RULES]
+    hot.sort(key=lambda kernel: -kernel.total_seconds)
+    remedy = next((m.remedy for m in profile.missing if _is_remedy_for_rules(m, profile)), "")
+    skipped = engine.not_checked([analyses[kernel.id] for kernel in hot], remedy)
+    if not profile.holds_every_launch:
+        skipped += engine.not_checked([Subject([_NO_REFERENCE])])
     return skipped
+
+
+def _name_instances(profile: Profile, kernels: list[KernelDiagnosis]) -> None:
+    """Adds a template's arguments to its name, where only they tell it from its siblings. A variant
+    tells them apart, and among launches that were picked the siblings may not be seen."""
+    namesakes = Counter(kernel.row.name for kernel in kernels)
+    for diagnosed, kernel in zip(kernels, profile.kernels, strict=True):
+        has_sibling = namesakes[diagnosed.row.name] > 1 and not kernel.variant
+        if has_sibling or not profile.holds_every_launch:
+            diagnosed.rename(instance_name(kernel.name))
 
 
 def _withhold_gains(result: Result) -> None:
@@ -91,22 +70,25 @@ def diagnose(profile: Profile) -> Diagnosis:
         not_checked=_not_checked(profile, analyses, totals),
         warnings=[],
     )
+    _name_instances(profile, kernels)
+    facts = None
     if profile.program:
-        program_rules.add_to(result, profile.program, profile, kernels)
-    elif profile.is_listing:
-        listing.add_to(result, profile, kernels)
+        facts = ProgramFacts(profile.program, profile.kernels, ceilings_of(profile))
+        program_findings.add_to(result, profile.program, facts, profile, kernels)
+    elif profile.variants or profile.holds_every_launch:
+        variants.add_to(result, profile, kernels)
     else:
-        bench.add_to(result, profile, kernels)
-    result.findings, result.notes = ranked(result.findings), ranked(result.notes)
+        result.findings = [finding for kernel in kernels for finding in kernel.findings]
+        result.notes = [note for kernel in kernels for note in kernel.notes]
+    result.findings, result.notes = engine.ranked(result.findings), engine.ranked(result.notes)
     result.warnings += [
         f"missing {m.what}: {m.reason}. {m.remedy}".strip()
         for m in profile.missing
-        if not (profile.is_listing and m.what == listing.FOR_THE_RULES)
+        if not _is_remedy_for_rules(m, profile)
     ]
     if profile.program and profile.program.managed_memory:
         _withhold_gains(result)
-    kind = listing.ListingDiagnosis if profile.is_listing else Diagnosis
-    return kind(profile, result, analyses)
+    return Diagnosis(profile, result, analyses, facts)
 
 
 def unexplained(profile: Profile) -> set[str]:

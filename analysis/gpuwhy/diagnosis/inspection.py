@@ -5,20 +5,22 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from gpuwhy import rules
-from gpuwhy.diagnosis import lines
-from gpuwhy.diagnosis.findings import finding_from
+from gpuwhy.diagnosis.kernels import KernelDiagnosis, diagnose_kernel
 from gpuwhy.diagnosis.left_out import LeftOut, describe, left_out, some
-from gpuwhy.diagnosis.result import Finding, KernelRow, NotChecked, Result
+from gpuwhy.diagnosis.result import Finding, NotChecked, Result
 from gpuwhy.errors import GpuwhyError
+from gpuwhy.facts.analysis import analyse
+from gpuwhy.facts.static_kernel import StaticKernel
+from gpuwhy.hardware.ceilings import ceilings_of
 from gpuwhy.model.code import AnalysisBudgetExceeded, KernelCode
 from gpuwhy.model.occupancy import Limiter
-from gpuwhy.model.static_kernel import StaticKernel
 from gpuwhy.names import instance_name
-from gpuwhy.profile.binary import Binary, CompiledKernel
+from gpuwhy.profile.binary import BinaryProfile, CompiledKernel
+from gpuwhy.rules import RULES
 
-#: A cause comes before its symptoms.
-BINARY_RULES = [rule for rule in rules.ALL_RULES if hasattr(rules.module(rule), "check_binary")]
+BINARY_RULES = [
+    rule.id for rule in RULES.values() if any(d.needs is StaticKernel for d in rule.detectors)
+]
 
 
 class CodeRow(Struct, kw_only=True):
@@ -64,34 +66,20 @@ def _code_row(id: str, kernel: CompiledKernel, facts: StaticKernel) -> CodeRow:
     return CodeRow(
         id=id,
         architecture=f"sm_{kernel.architecture}",
-        registers=kernel.registers,
-        shared_bytes=kernel.shared,
-        local_bytes=kernel.stack,
+        registers=kernel.launch.registers,
+        shared_bytes=kernel.launch.shared,
+        local_bytes=kernel.launch.local_bytes,
         occupancy_limit=limit.theoretical if limit else None,
         limiter=limit.limiter if limit and limit.theoretical < 1 else None,
         opcodes=_opcodes(facts.code),
     )
 
 
-def _findings(kernel: CompiledKernel, facts: StaticKernel, row: KernelRow) -> list[Finding]:
+def _findings(diagnosed: KernelDiagnosis, facts: StaticKernel) -> list[Finding]:
     found: dict[tuple[str, int | None], Finding] = {}
-    absorbed: set[str] = set()
-    for rule in BINARY_RULES:
-        # A library's header is not the user's to fix, but the way that it is built is.
-        if rule in absorbed or (kernel.library and rule != "debug-build"):
-            continue
-        for cause in rules.module(rule).check_binary(facts):
-            absorbed.update(cause.absorbs)
-            finding = finding_from(rule, cause, "static")
-            finding.kernel, finding.kernel_id = row.name, row.id
-            if at := lines.guilty_line(kernel.code, cause.blame) or next(
-                iter(kernel.code.locations), None
-            ):
-                finding.file, finding.line = at.file, at.line
-            else:
-                finding.line_hint = lines.kernel_hint("cuda")
-            found.setdefault((rule, finding.line), finding)  # An unrolled loop has several copies.
-    if found and not kernel.code.debug and facts.only_seeds_generators:
+    for finding in diagnosed.findings:
+        found.setdefault((finding.rule, finding.line), finding)  # An unrolled loop has copies.
+    if found and not facts.code.debug and facts.only_seeds_generators:
         return []  # The code is cuRAND's.
     return list(found.values())
 
@@ -103,15 +91,15 @@ def _unknown_opcodes(facts: StaticKernel) -> str | None:
     return f"has opcodes that gpuwhy does not know ({some(unknown)}), so flaws may be missed"
 
 
-def _empty_inspection(binary: Binary) -> Inspection:
+def _empty_inspection(binary: BinaryProfile) -> Inspection:
     needs_launch = "they need a launch: use `gpuwhy run`"
-    newest = max(kernel.architecture for kernel in binary.kernels)
+    newest = max(kernel.architecture for kernel in binary.compiled)
     return Inspection(
         complete=True,
         findings=[],
         notes=[],
         kernels=[],
-        not_checked=[NotChecked(r, needs_launch) for r in rules.ALL_RULES if r not in BINARY_RULES],
+        not_checked=[NotChecked(r, needs_launch) for r in RULES if r not in BINARY_RULES],
         warnings=[],
         architecture=f"sm_{newest}",
         other_architectures=[f"sm_{number}" for number in binary.architectures if number != newest],
@@ -120,34 +108,37 @@ def _empty_inspection(binary: Binary) -> Inspection:
     )
 
 
-def inspect(binary: Binary, step: Callable[[str, int, int], None] = lambda *_: None) -> Inspection:
+def inspect(
+    binary: BinaryProfile, step: Callable[[str, int, int], None] = lambda *_: None
+) -> Inspection:
     """Raises GpuwhyError if all the kernels were left out."""
     if not binary.kernels:
         first, *_ = left_out(binary.left_out, binary.opaque_modules)
         raise GpuwhyError(f"nothing in {binary.name} can be checked: {describe(first)}")
     result = _empty_inspection(binary)
-    doubts: dict[str, list[str]] = {}
+    caveats: dict[str, list[str]] = {}
     not_followed: list[str] = []
-    for number, kernel in enumerate(binary.kernels, 1):
+    ceilings = ceilings_of(binary)
+    # A library has thousands of kernels, so the analysis of each is dropped once it is used.
+    for number, kernel in enumerate(binary.compiled, 1):
         step("checking kernels", number, len(binary.kernels))
         try:
-            facts = StaticKernel(kernel)
+            analysis = analyse(kernel, binary, ceilings)
         except AnalysisBudgetExceeded:
             not_followed.append(kernel.name)
             continue
-        row = KernelRow(
-            id=f"k{number}", name=instance_name(kernel.name), variant=None, launches=0,
-            first_seconds=None, median_seconds=None, total_seconds=None,
-        )  # fmt: skip
-        found = _findings(kernel, facts, row)
+        diagnosed = diagnose_kernel(kernel, analysis, binary, all_seconds=0)
+        diagnosed.rename(instance_name(kernel.name))
+        row, [facts] = diagnosed.row, analysis.facts_of(StaticKernel)
+        found = _findings(diagnosed, facts)
         row.verdict = "nothing is plainly wrong"
-        if not (kernel.library or kernel.code.debug):
+        if not (kernel.library or facts.code.debug):
             if facts.ordinary is None:
                 not_followed.append(kernel.name)
                 row.verdict = "could not be followed to its end, so little was checked"
-            elif doubt := _unknown_opcodes(facts):
-                doubts.setdefault(doubt, []).append(row.name)
-                row.verdict = doubt
+            elif caveat := _unknown_opcodes(facts):
+                caveats.setdefault(caveat, []).append(row.name)
+                row.verdict = caveat
         if found:
             row.verdict = found[0].summary
         result.findings += found
@@ -161,7 +152,7 @@ def inspect(binary: Binary, step: Callable[[str, int, int], None] = lambda *_: N
     known = {row.architecture for row in result.code if row.occupancy_limit is not None}
     result.warnings = [
         *map(describe, result.left_out),
-        *(f"{some(names)}: {doubt}" for doubt, names in doubts.items()),
+        *(f"{some(names)}: {caveat}" for caveat, names in caveats.items()),
         *(
             f"gpuwhy does not know {unknown}: occupancy is left out, and strides may be missed"
             for unknown in sorted({row.architecture for row in result.code} - known)

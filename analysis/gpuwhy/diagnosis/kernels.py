@@ -1,18 +1,19 @@
-"""Applies the kernel rules to one kernel."""
+"""Turns the causes that the rules find in one kernel into findings, with their lines and gains."""
 
 from dataclasses import dataclass, field
 
-from gpuwhy.diagnosis import lines
-from gpuwhy.diagnosis.causes import STATIC_RULES, causes_in
-from gpuwhy.diagnosis.findings import finding_from
+from gpuwhy.diagnosis import engine, lines
+from gpuwhy.diagnosis.engine import Fired
 from gpuwhy.diagnosis.result import Finding, KernelRow, Step
 from gpuwhy.diagnosis.verdict import verdict
-from gpuwhy.model.demands import Resource
-from gpuwhy.model.facts import Analysis
-from gpuwhy.model.kernel import Gain, KernelModel
+from gpuwhy.facts.analysis import Analysis
+from gpuwhy.facts.kernel import CodeFacts
+from gpuwhy.facts.static_kernel import StaticKernel
+from gpuwhy.model.kernel import KernelModel
+from gpuwhy.model.workload import Workload
 from gpuwhy.names import short_name
 from gpuwhy.profile.format import Kernel, Profile
-from gpuwhy.profile.types import Site
+from gpuwhy.profile.types import Location, Site
 from gpuwhy.rules.base import MIN_GAIN, KernelCause
 
 #: A fix must save this share of all the kernels' time to be a finding.
@@ -27,7 +28,7 @@ class KernelDiagnosis:
     findings: list[Finding] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
     #: Rules whose findings on this kernel are symptoms of one of those above.
-    absorbed: set[str] = field(default_factory=set)
+    superseded: set[str] = field(default_factory=set)
 
     def rename(self, name: str) -> None:
         self.row.name = name
@@ -35,18 +36,23 @@ class KernelDiagnosis:
             finding.kernel = name
 
 
-def _steps(model: KernelModel, causes: list[tuple[str, KernelCause]]) -> list[Step]:
+def _steps(model: KernelModel, found: list[Fired[KernelCause]]) -> list[Step]:
     """The order that gains most soonest. A hidden flaw may count after another's fix."""
-    left = [(rule, cause.after) for rule, cause in causes if cause.after and not cause.note_only]
+    left = [
+        (one.rule.id, one.cause.after)
+        for one in found
+        if isinstance(one.cause.after, Workload) and not one.cause.note_only
+    ]
     steps: list[Step] = []
-    load = None
+    so_far = None
     while left:
-        options = [(load or model.workload).followed_by(model.workload, after) for _, after in left]
-        gains = [model.gain(option, load).speedup for option in options]
+        start = so_far or model.workload
+        options = [start.followed_by(model.workload, after) for _, after in left]
+        gains = [model.gain(option, so_far).speedup for option in options]
         best = gains.index(max(gains))
         if gains[best] < MIN_GAIN:
             break
-        load = options[best]
+        so_far = options[best]
         steps.append(Step(left.pop(best)[0], gains[best]))
     return steps if len(steps) > 1 else []
 
@@ -56,54 +62,46 @@ class _Diagnoser:
         self._kernel, self._analysis, self._profile = kernel, analysis, profile
         program = profile.program
         self._site = program.sites[kernel.site] if program and kernel.site is not None else Site()
+        self._code = None if kernel.code is None else profile.codes[kernel.code]
 
-    def _prediction(self, cause: KernelCause) -> tuple[Gain, dict[Resource, float]] | None:
-        """The gain, and what each resource would then need."""
-        model, totals = self._analysis.model, self._analysis.totals
-        if model and cause.after:
-            return model.gain(cause.after), model.demands_of(cause.after)
-        if totals and cause.relief and (gain := totals.usage.gain(cause.relief)):
-            return gain, totals.usage.after(cause.relief)
-        return None
+    def _location(self, cause: KernelCause) -> Location | None:
+        code, places = self._code, {"launch": self._site.location}
+        if code:
+            places["code"] = lines.guilty_line(code, cause.blame)
+            if self._analysis.facts_of(StaticKernel):  # It has no launch to point at.
+                places["launch"] = places["code"] or next(iter(code.locations), None)
+        order = ("launch", "code") if self._kernel.library else cause.fix.places
+        return next(filter(None, map(places.get, order)), None)
 
-    def finding(self, rule: str, cause: KernelCause) -> Finding:
-        kernel = self._kernel
-        framework = "library" if kernel.library else self._site.framework
-        static = rule in STATIC_RULES and kernel.code is not None
-        derived = self._analysis.derived is not None
-        finding = finding_from(
-            rule, cause, "static" if static or derived else "counters", framework
+    def finding(self, found: Fired[KernelCause]) -> Finding:
+        kernel, model, cause = self._kernel, self._analysis.model, found.cause
+        needs_no_counts = found.detector.needs in (CodeFacts, StaticKernel)
+        is_emulated = self._analysis.emulated is not None
+        finding = found.finding(
+            "static" if needs_no_counts or is_emulated else "counters",
+            "library" if kernel.library else self._site.framework,
         )
-        for item in finding.evidence if derived and not static else []:
-            item.measured = False
+        if is_emulated and not needs_no_counts:
+            for item in finding.evidence:
+                item.measured = False
         finding.kernel, finding.kernel_id = short_name(kernel.name), kernel.id
-        location = (
-            None
-            if kernel.code is None
-            else lines.guilty_line(self._profile.codes[kernel.code], cause.blame)
-        )
-        if kernel.library or cause.at_launch or location is None:
-            location = self._site.location or location
-        if location:
+        if location := self._location(cause):
             finding.file, finding.line = location.file, location.line
         if kernel.library:
-            if not self._profile.is_listing:
+            if self._profile.holds_every_launch:
                 finding.line_hint = lines.site_hint(self._site)
-        elif kernel.code is not None and not self._profile.codes[kernel.code].lines:
+        elif self._code and not self._code.lines:
             finding.line_hint = lines.kernel_hint(self._site.framework)
-        if prediction := self._prediction(cause):
-            gain, after = prediction
-            finding.speedup, finding.speedup_low, finding.speedup_high = (
-                gain.speedup,
-                gain.low,
-                gain.high,
-            )
+        if model and model.is_complete and cause.after:
+            gain = model.gain(cause.after)
+            finding.speedup = gain.speedup
+            finding.speedup_low, finding.speedup_high = gain.low, gain.high
             finding.seconds_saved = kernel.shape_seconds * (1 - 1 / gain.speedup)
-            finding.next_bound = max(after, key=after.__getitem__)
+            finding.next_bound = model.next_bound(cause.after)
         return finding
 
     def row(self) -> KernelRow:
-        kernel, model, joined = self._kernel, self._analysis.model, self._analysis.code
+        kernel, model, counted = self._kernel, self._analysis.model, self._analysis.code
         row = KernelRow(
             id=kernel.id,
             name=short_name(kernel.name),
@@ -115,14 +113,14 @@ class _Diagnoser:
         )
         if not kernel.timed:
             row.first_seconds = row.median_seconds = row.total_seconds = None
-        totals, derived = self._analysis.totals, self._analysis.derived
-        if derived and not derived.knows_bound:
+        emulated = self._analysis.emulated
+        if emulated and not emulated.knows_bound:
             return row
-        if known := model or (totals.usage if totals else None):
-            row.bound, row.occupancy = known.bound, None if derived else known.achieved_occupancy
-            row.roof, row.roof_fraction = known.roof or (None, None)
-        if joined and kernel.code is not None:
-            row.hot_lines = lines.hot_lines(kernel, self._profile.codes[kernel.code], joined)
+        if model:
+            row.bound, row.occupancy = model.bound, None if emulated else model.achieved_occupancy
+            row.roof, row.roof_fraction = model.roof or (None, None)
+        if counted and self._code:
+            row.hot_lines = lines.hot_lines(kernel, self._code, counted)
         return row
 
 
@@ -132,12 +130,11 @@ def diagnose_kernel(
     """`all_seconds` is the time of all the kernels in its variant or program."""
     diagnoser = _Diagnoser(kernel, analysis, profile)
     result = KernelDiagnosis(diagnoser.row())
-    causes = [(r, c) for r, c in causes_in(analysis) if not kernel.library or "library" in c.fixes]
-    judged = [(rule, cause, diagnoser.finding(rule, cause)) for rule, cause in causes]
+    judged = [(found, diagnoser.finding(found)) for found in engine.fired(analysis)]
 
     def matters(cause: KernelCause, finding: Finding) -> bool:
         if finding.speedup is None:
-            return cause.relief is None  # A flaw whose worth is unknown is a note.
+            return cause.after is None  # A flaw whose worth is unknown is a note.
         large = (finding.seconds_saved or 0) >= MIN_SHARE * all_seconds
         return (
             finding.speedup >= (MIN_LIBRARY_GAIN if kernel.library else MIN_GAIN)
@@ -146,20 +143,21 @@ def diagnose_kernel(
         )
 
     # A cause hides a symptom only if its own fix is worth a good part of the symptom's.
-    gains = {rule: finding.speedup or 1 for rule, _, finding in judged}
-    for _, cause, finding in judged:
-        if matters(cause, finding):
+    gains = {finding.rule: finding.speedup or 1 for _, finding in judged}
+    for found, finding in judged:
+        if matters(found.cause, finding):
             own = finding.speedup or float("inf")
-            result.absorbed.update(rule for rule in cause.absorbs if own**2 >= gains.get(rule, 1))
-    judged = [entry for entry in judged if entry[0] not in result.absorbed]
-    for _, cause, finding in sorted(judged, key=lambda entry: -(entry[2].speedup or 0)):
+            result.superseded |= {r for r in found.supersedes if own**2 >= gains.get(r, 1)}
+    judged = [entry for entry in judged if entry[1].rule not in result.superseded]
+    for found, finding in sorted(judged, key=lambda entry: -(entry[1].speedup or 0)):
+        cause = found.cause
         if matters(cause, finding):
             result.findings.append(finding)
         elif (
             cause.note_only or (cause.always_a_flaw and not kernel.library)
         ) and kernel.total_seconds >= MIN_SHARE * all_seconds:
             result.notes.append(finding)
-    if analysis.model and result.findings:
-        result.row.steps = _steps(analysis.model, [(rule, cause) for rule, cause, _ in judged])
+    if analysis.counted and result.findings:
+        result.row.steps = _steps(analysis.counted, [found for found, _ in judged])
     result.row.verdict = verdict(kernel, analysis, result.row, result.findings)
     return result

@@ -1,18 +1,18 @@
-"""Applies the program rules."""
+"""Turns the causes that the rules find in a program's trace into findings."""
 
-from collections import Counter
-
-from gpuwhy import rules, units
-from gpuwhy.diagnosis import lines, versus
-from gpuwhy.diagnosis.findings import finding_from
+from gpuwhy import units
+from gpuwhy.diagnosis import engine, lines, versus
+from gpuwhy.diagnosis.engine import Fired
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
-from gpuwhy.diagnosis.result import Basis, Evidence, Finding, RangeRow, Result
-from gpuwhy.model.program import ProgramFacts, ProgramTimes
-from gpuwhy.names import instance_name, short_name
-from gpuwhy.profile.format import Profile
+from gpuwhy.diagnosis.result import Finding, RangeRow, Result
+from gpuwhy.facts import Absent, Subject
+from gpuwhy.facts.failures import FailedLaunch
+from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.names import short_name
+from gpuwhy.profile.cases import Check
+from gpuwhy.profile.format import Card, Profile
 from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import Site
-from gpuwhy.rules import launch_failed
 from gpuwhy.rules.base import MIN_GAIN, Cause, ProgramCause
 
 #: Less than this is lost in the noise of a single run.
@@ -20,40 +20,37 @@ MIN_SECONDS = 1e-3
 _MAX_GAIN = 1e4
 
 
-def _at_site(rule: str, cause: Cause, program: Program, index: int | None) -> Finding:
+def _subject(program: Program, facts: ProgramFacts, card: Card | None) -> Subject:
+    why = facts.why_times_mislead
+    return Subject(
+        [
+            *(FailedLaunch(failure, card) for failure in program.failures),
+            Absent(Check, why="a program has no reference to check against"),
+            Absent(ProgramFacts, why=why) if why else facts,
+        ]
+    )
+
+
+def _at_site(
+    found: Fired[Cause] | Fired[ProgramCause], program: Program, index: int | None
+) -> Finding:
     site = Site() if index is None else program.sites[index]
     framework = site.framework
-    if (
-        framework == "python"
-    ):  # A line of plain Python is advised in the words of the program's framework.
+    # A line of plain Python is advised in the words of the program's framework.
+    if framework == "python":
         framework = next(
             (s.framework for s in program.sites if s.framework not in ("python", "cuda")), framework
         )
-    basis: Basis = "trace"
-    finding = finding_from(rule, cause, basis, framework)
+    finding = found.finding("trace", framework)
     if site.location:
         finding.file, finding.line = site.location.file, site.location.line
     finding.line_hint = lines.site_hint(site)
     return finding
 
 
-def _failures(program: Program, profile: Profile) -> list[Finding]:
-    found = []
-    for failure in program.failures:
-        for cause in launch_failed.check(failure, profile.card):
-            finding = _at_site("launch-failed", cause, program, failure.site)
-            finding.kernel = short_name(failure.kernel) if failure.kernel else None
-            if failure.suspects:
-                suspects = ", ".join(map(short_name, failure.suspects))
-                finding.evidence.append(
-                    Evidence(f"it was noticed here, and is one of: {suspects}", True)
-                )
-            found.append(finding)
-    return found
-
-
-def _judged(rule: str, cause: ProgramCause, program: Program) -> Finding:
-    finding = _at_site(rule, cause, program, cause.site)
+def _with_gain(found: Fired[ProgramCause], program: Program) -> Finding:
+    cause = found.cause
+    finding = _at_site(found, program, cause.site)
     whole = max(cause.out_of, 1e-9)
     saved = min(cause.saved or 0, whole)
 
@@ -66,52 +63,27 @@ def _judged(rule: str, cause: ProgramCause, program: Program) -> Finding:
     return finding
 
 
-def why_times_mislead(program: Program, profile: Profile) -> str | None:
-    """Why the host's waits and the GPU's idle time cannot be laid to the program."""
-    times = ProgramTimes(program, profile.kernels)
-    if times.is_card_shared:
-        return "another process was using the card, so the waits are not the program's own"
-    if times.may_hide_gpu_work:
-        return "kernels launched from the device may have run while the GPU seems idle"
-    return None
-
-
-def _causes(program: Program, profile: Profile) -> list[tuple[str, ProgramCause]]:
-    """Less those that are symptoms of others."""
-    if profile.ceilings is None or why_times_mislead(program, profile):
-        return []
-    facts = ProgramFacts(program, profile.kernels, profile.ceilings)
-    causes = [
-        (rule, cause) for rule in rules.PROGRAM_RULES for cause in rules.module(rule).check(facts)
-    ]
-    absorbed = {rule for _, cause in causes for rule in cause.absorbs}
-    return [(rule, cause) for rule, cause in causes if rule not in absorbed]
-
-
-def diagnose_program(
-    program: Program, profile: Profile, kernel_findings: list[Finding]
+def findings_and_notes(
+    found: list[Fired[ProgramCause]], program: Program, kernel_findings: list[Finding]
 ) -> tuple[list[Finding], list[Finding]]:
-    """The program's own findings and notes. Given those of its kernels, as a cost that is paid once
-    must not stand before a flaw that is paid for on every turn."""
-    findings = _failures(program, profile)
-    if program.failures:
-        return findings, []
-    judged = [(cause, _judged(rule, cause, program)) for rule, cause in _causes(program, profile)]
+    """The program's own. Those of its kernels are given, as a cost that is paid once must not stand
+    before a flaw that is paid for in every iteration."""
     judged = [
-        (cause, finding)
-        for cause, finding in judged
-        if (finding.speedup or 1) >= MIN_GAIN
-        and ((finding.seconds_saved or 0) >= MIN_SECONDS or finding.rule == "too-small")
+        (one.cause, finding)
+        for one in found
+        if ((finding := _with_gain(one, program)).speedup or 1) >= MIN_GAIN
+        and ((finding.seconds_saved or 0) >= MIN_SECONDS or one.cause.is_inherent)
     ]
     recurring = kernel_findings + [
-        f for c, f in judged if not (c.one_time or c.note_only or f.rule == "too-small")
+        f for c, f in judged if not (c.one_time or c.note_only or c.is_inherent)
     ]
-    others = any(f.rule != "startup-cost" and not c.note_only for c, f in judged)
+    has_other_flaws = any(not (c.gives_way_to_all or c.note_only) for c, _ in judged)
+    findings: list[Finding] = []
     notes: list[Finding] = []
     for cause, finding in judged:
         least = cause.gives_way_at * (finding.seconds_saved or 0)
         rivals = any(f.seconds_saved is None or f.seconds_saved >= least for f in recurring)
-        outranked = cause.one_time and (rivals or (finding.rule == "startup-cost" and others))
+        outranked = cause.one_time and (rivals or (cause.gives_way_to_all and has_other_flaws))
         (notes if cause.note_only or outranked else findings).append(finding)
     return findings, notes
 
@@ -143,18 +115,28 @@ def warnings(program: Program, complete: bool) -> list[str]:
 
 
 def add_to(
-    result: Result, program: Program, profile: Profile, kernels: list[KernelDiagnosis]
+    result: Result,
+    program: Program,
+    facts: ProgramFacts,
+    profile: Profile,
+    kernels: list[KernelDiagnosis],
 ) -> None:
-    namesakes = Counter(kernel.row.name for kernel in kernels)
-    for diagnosed, kernel in zip(kernels, profile.kernels, strict=True):
-        if namesakes[diagnosed.row.name] > 1:
-            diagnosed.rename(instance_name(kernel.name))
+    subject = _subject(program, facts, profile.card)
+    costs: list[Fired[ProgramCause]] = []
+    for found in engine.without_symptoms(engine.fired(subject)):
+        if isinstance(found.fact, FailedLaunch):
+            failure = found.fact.failure
+            result.findings.append(_at_site(found, program, failure.site))
+            result.findings[-1].kernel = short_name(failure.kernel) if failure.kernel else None
+        else:
+            costs.append(found)
     of_kernels = [finding for kernel in kernels for finding in kernel.findings]
-    findings, notes = diagnose_program(program, profile, of_kernels)
-    result.findings = findings + of_kernels
+    findings, notes = findings_and_notes(costs, program, of_kernels)
+    result.findings += findings + of_kernels
     result.notes = notes + [note for kernel in kernels for note in kernel.notes]
+    result.not_checked += engine.not_checked([subject])
     result.ledger = dict(program.ledger)
     result.ranges = [RangeRow(r.name, r.count, dict(r.ledger)) for r in program.ranges]
     result.warnings += warnings(program, profile.complete)
     if program.rival:
-        versus.add_to(result, program, program.rival, profile, _causes(program, profile))
+        versus.add_to(result, program, program.rival, facts, profile.complete, costs)

@@ -1,15 +1,17 @@
 """What the race against the CPU says of a case: its verdict, break-even sizes and findings."""
 
 import math
+from dataclasses import replace
 
 from gpuwhy import units
+from gpuwhy.diagnosis import engine
 from gpuwhy.diagnosis.case_rows import BreakEven, CaseRow, Crossing, RaceRow
-from gpuwhy.diagnosis.findings import finding_from
 from gpuwhy.diagnosis.result import Finding, Result
+from gpuwhy.facts import Subject
 from gpuwhy.model.race import LEVEL, Meeting, Race, Standing, Way
 from gpuwhy.profile.cases import Case, Variant
 from gpuwhy.profile.format import Profile
-from gpuwhy.rules import too_small, transfer_bound
+from gpuwhy.rules import transfer_bound
 from gpuwhy.rules.base import MIN_GAIN
 from gpuwhy.units import count, seconds
 
@@ -142,15 +144,13 @@ def _row(variant: Variant, race: Race, unit: str) -> RaceRow:
 def _findings(variant: Variant, at: Standing, wins_from: str | None) -> list[Finding]:
     """They have no `seconds_saved`, as the bench cannot know what a program around the kernel
     pays, and so follow the kernels' findings. Copies are the case's fault, and no variant's."""
-    found = []
-    for cause in too_small.check_race(at, wins_from):
-        found.append(finding_from("too-small", cause, "trace"))
-        found[-1].variant = variant.id
-    for cause in transfer_bound.check_race(at):
-        found.append(finding_from("transfer-bound", cause, "trace"))
-    for finding in found:
+    findings = []
+    for found in engine.fired(Subject([replace(at, wins_from=wins_from)])):
+        finding = found.finding("trace")
         finding.case, finding.size = variant.case, at.lap.size
-    return found
+        finding.variant = None if found.rule.shortens else variant.id
+        findings.append(finding)
+    return findings
 
 
 def add_to(result: Result, row: CaseRow, case: Case, profile: Profile) -> None:

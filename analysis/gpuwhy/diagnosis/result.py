@@ -7,8 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from gpuwhy.diagnosis.case_rows import CaseRow, VariantRow
+from gpuwhy.facts.analysis import Analysis
+from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.model.demands import Resource
-from gpuwhy.model.facts import Analysis
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Category
 
@@ -161,8 +162,13 @@ class Diagnosis:
     profile: Profile
     result: Result
     analyses: dict[str, Analysis] = field(default_factory=dict)
+    program_facts: ProgramFacts | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         as_builtins: dict[str, Any] = msgspec.to_builtins(self.result)
+        if self.profile.kernels and not self.profile.holds_every_launch:
+            # Each kernel has its whole name, so that it can be found in the file that it came from.
+            for row, kernel in zip(as_builtins["kernels"], self.profile.kernels, strict=True):
+                row["name"] = kernel.name
         return as_builtins

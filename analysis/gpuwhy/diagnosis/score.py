@@ -10,7 +10,7 @@ from gpuwhy.diagnosis.result import Diagnosis, Finding
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.cases import Variant
 from gpuwhy.profile.format import Profile
-from gpuwhy.rules import PROGRAM_RULES, TIMING_RULES
+from gpuwhy.rules import RULES, invalidates_time
 from gpuwhy.rules.base import MIN_GAIN
 
 
@@ -52,7 +52,7 @@ class Score(Struct):
 
 def _of_kernels(diagnosis: Diagnosis) -> list[Finding]:
     """A race against the CPU finds fault with the problem, and not with a variant."""
-    return [finding for finding in diagnosis.result.findings if finding.rule not in PROGRAM_RULES]
+    return [f for f in diagnosis.result.findings if RULES[f.rule].subject != "program"]
 
 
 def _pair(variant: Variant, diagnosis: Diagnosis, seconds: dict[str, float]) -> Pair | None:
@@ -66,7 +66,7 @@ def _pair(variant: Variant, diagnosis: Diagnosis, seconds: dict[str, float]) -> 
     findings = [finding for finding in _of_kernels(diagnosis) if finding.variant == variant.id]
     notes = [n for n in diagnosis.result.notes if n.variant == variant.id and n.rule in gains]
     worthless = all(
-        gain < MIN_GAIN and rule not in TIMING_RULES for rule, (_, gain) in gains.items()
+        gain < MIN_GAIN and not invalidates_time(rule) for rule, (_, gain) in gains.items()
     )
     first = next(iter(findings or (notes if worthless else [])), None)
     if first is None or first.rule not in gains:

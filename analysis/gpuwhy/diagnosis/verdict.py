@@ -2,10 +2,10 @@
 
 from gpuwhy import units
 from gpuwhy.diagnosis.result import Finding, KernelRow
+from gpuwhy.facts.analysis import Analysis
 from gpuwhy.model.demands import RESOURCE_NAMES
-from gpuwhy.model.facts import Analysis
-from gpuwhy.model.kernel import NEAR_ROOF
-from gpuwhy.model.usage import dram_bytes
+from gpuwhy.model.time_model import NEAR_ROOF
+from gpuwhy.model.totals import dram_bytes
 from gpuwhy.profile.format import Kernel
 
 #: The costliest kernels of a program, of which a verdict also gives the hottest lines.
@@ -32,7 +32,7 @@ def verdict(kernel: Kernel, analysis: Analysis, row: KernelRow, found: list[Find
         return "hardly longer than an empty kernel: no tuning of it helps"
     roof, fraction = row.roof, row.roof_fraction
     if roof is None or fraction is None:
-        if analysis.derived or analysis.not_derived:
+        if analysis.emulated or analysis.failed_to_emulate:
             return "no flaw shows in its code: what bounds it needs counters"
         if kernel.skipped:
             return f"{NOT_LOOKED_INTO}: {kernel.skipped}"
@@ -41,7 +41,7 @@ def verdict(kernel: Kernel, analysis: Analysis, row: KernelRow, found: list[Find
         moved = dram_bytes(kernel.counters) if analysis.totals else None
         rate = moved and units.bandwidth(moved / kernel.typical_seconds)
         return f"at {rate} in DRAM, of a peak that is not known" if rate else "timed only"
-    estimated = "an estimated " if analysis.derived else ""
+    estimated = "an estimated " if analysis.emulated else ""
     nearness = f"{estimated}{units.percent(fraction)} of {RESOURCE_NAMES[roof]}"
     if fraction >= NEAR_ROOF:
         return f"at {nearness}: {_ONLY_HELP.get(roof, 'only less arithmetic helps')}"

@@ -100,7 +100,7 @@ def executions(ops: Iterable[Op]) -> int:
 
 def launch_of(kernel: Kernel, code: Code, card: Card) -> _sass.Launch:
     return _sass.Launch(
-        10 * card.major + card.minor,
+        card.architecture,
         kernel.launch.grid,
         kernel.launch.block,
         {p.offset: p.value % 2**32 for p in kernel.parameters if p.value is not None},

@@ -1,9 +1,11 @@
-"""The time that a load needs of each resource, and the time of the whole."""
+"""The time that a workload needs of each resource, and the time of the whole."""
 
 from typing import Literal
 
+from gpuwhy.hardware.architectures import architecture_of
+from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.workload import SECTOR_BYTES, Workload
-from gpuwhy.profile.format import Card, Ceilings
+from gpuwhy.profile.format import Card
 
 Resource = Literal[
     "dram", "l2", "l1", "issue", "fp32", "fp64", "integer", "special", "tensor", "barriers",
@@ -42,13 +44,15 @@ ROOFS: tuple[Resource, ...] = (
     "special",
     "tensor",
     "atomics",
+    "memory",
+    "compute",
 )
 
 # Resources in one group are stages that the same work passes through, so only the largest counts.
 _GROUPS: tuple[tuple[Resource, ...], ...] = (
     ("dram", "l2", "atomics"),
-    ("l1",),
-    ("issue", "fp32", "fp64", "integer", "special", "tensor", "barriers"),
+    ("l1", "memory"),
+    ("issue", "fp32", "fp64", "integer", "special", "tensor", "barriers", "compute"),
     ("dispatch", "latency"),
 )
 # Groups overlap, but not perfectly: two equal demands take 2 ** (1 / this) of the time of one.
@@ -58,13 +62,12 @@ OVERLAP = 3
 _QUEUEING = 0.7
 
 _SCHEDULERS = 4
-_TAGS_A_CYCLE = 2
 _ADU_CYCLES = 2
 
 
-def _dram(load: Workload, ceilings: Ceilings) -> float:
+def _dram(workload: Workload, ceilings: CardCeilings) -> float:
     # Among reads, a write costs more than alone, as the bus must turn round.
-    read, write = load.dram_read_bytes, load.dram_write_bytes
+    read, write = workload.dram_read_bytes, workload.dram_write_bytes
     mixed_write_cost = max(
         3 / ceilings.dram_mixed - 2 / ceilings.dram_read, 1 / ceilings.dram_write
     )
@@ -74,51 +77,59 @@ def _dram(load: Workload, ceilings: Ceilings) -> float:
     )
 
 
-def _l2(load: Workload, ceilings: Ceilings) -> float:
-    sectors = load.l2_read_sectors / ceilings.l2_read + load.l2_write_sectors / ceilings.l2_write
+def _l2(workload: Workload, ceilings: CardCeilings) -> float:
+    sectors = (
+        workload.l2_read_sectors / ceilings.l2_read + workload.l2_write_sectors / ceilings.l2_write
+    )
     requests = (
-        load.l2_read_requests / ceilings.l2_read_requests
-        + load.l2_write_requests / ceilings.l2_write_requests
+        workload.l2_read_requests / ceilings.l2_read_requests
+        + workload.l2_write_requests / ceilings.l2_write_requests
     )
     return max(SECTOR_BYTES * sectors, requests)
 
 
-def _latency(load: Workload, dram: float, card: Card, ceilings: Ceilings) -> float:
+def _latency(workload: Workload, dram: float, card: Card, ceilings: CardCeilings) -> float:
     """Little's law: the warps' lifetimes, shared among the warps that are resident at once."""
-    resident = max(min(load.warps, load.warps_per_sm * card.sms * load.balance), 1)
-    memory = load.memory_cycles / resident / ceilings.clock
+    resident = max(min(workload.warps, workload.warps_per_sm * card.sms * workload.balance), 1)
+    memory = workload.memory_cycles / resident / ceilings.clock
     # A block's slot stands empty while the next is set up, for about one trip to the L2.
-    rest = (load.path_cycles + ceilings.l2_latency * load.warps) / resident / ceilings.clock
+    rest = (workload.path_cycles + ceilings.l2_latency * workload.warps) / resident / ceilings.clock
     busy = dram / max(dram + 0.5 * memory, memory + rest, 1e-12)
     return memory * (1 + _QUEUEING * busy) + rest
 
 
-def demands(load: Workload, card: Card, ceilings: Ceilings) -> Demands:
+def demands(workload: Workload, card: Card, ceilings: CardCeilings) -> Demands:
     """Seconds, if that resource were the only limit."""
-    cycles = card.sms * ceilings.clock * load.balance
-    lanes = 32 / load.balance
-    dram = _dram(load, ceilings)
+    cycles = card.sms * ceilings.clock * workload.balance
+    tag_rate = architecture_of(card).timings.l1_tag_lookups_a_cycle
+    lanes = 32 / workload.balance
+    dram = _dram(workload, ceilings)
     return {
         "dram": dram,
-        "l2": _l2(load, ceilings),
-        "l1": max(load.shared_wavefronts + load.cache_wavefronts, load.tags / _TAGS_A_CYCLE)
+        "l2": _l2(workload, ceilings),
+        "l1": max(workload.shared_wavefronts + workload.cache_wavefronts, workload.tags / tag_rate)
         / cycles,
-        "issue": load.instructions / _SCHEDULERS / cycles,
-        "fp32": load.fma * lanes * 2 / ceilings.fp32_flops,
-        "fp64": load.fp64 * lanes * 2 / ceilings.fp64_flops,
-        "integer": load.alu * lanes / ceilings.integer_ops,
-        "special": load.xu * lanes / ceilings.special_ops,
-        "tensor": load.tensor_seconds / load.balance,
-        "barriers": load.adu * _ADU_CYCLES / cycles,
-        "atomics": load.atomic_seconds,
+        "issue": workload.instructions / _SCHEDULERS / cycles,
+        "fp32": workload.fma * lanes * 2 / ceilings.fp32_flops,
+        "fp64": workload.fp64 * lanes * 2 / ceilings.fp64_flops,
+        "integer": workload.alu * lanes / ceilings.integer_ops,
+        "special": workload.xu * lanes / ceilings.special_ops,
+        "tensor": workload.tensor_seconds / workload.balance,
+        "barriers": workload.adu * _ADU_CYCLES / cycles,
+        "atomics": workload.atomic_seconds,
         "dispatch": max(
-            load.blocks / ceilings.block_dispatches, load.warps / ceilings.warp_dispatches
+            workload.blocks / ceilings.block_dispatches, workload.warps / ceilings.warp_dispatches
         ),
-        "latency": _latency(load, dram, card, ceilings),
+        "latency": _latency(workload, dram, card, ceilings),
         "launch": ceilings.kernel_floor_seconds,
     }
 
 
+def busiest_roof(needs: Demands) -> Resource:
+    return max((resource for resource in ROOFS if resource in needs), key=needs.__getitem__)
+
+
 def combined(needs: Demands) -> float:
-    largest = [max(needs[resource] for resource in group) for group in _GROUPS]
-    return needs["launch"] + float(sum(value**OVERLAP for value in largest) ** (1 / OVERLAP))
+    """The time of the whole launch."""
+    largest = [max(needs.get(resource, 0) for resource in group) for group in _GROUPS]
+    return needs.get("launch", 0) + float(sum(value**OVERLAP for value in largest) ** (1 / OVERLAP))

@@ -6,12 +6,13 @@ from DRAM once, and a load from an unknown address finds it in the L1. So the tr
 
 import math
 
+from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.code import Op
 from gpuwhy.model.emulation import Emulation, Uncertainty
 from gpuwhy.model.kernel import cache_passes
 from gpuwhy.model.occupancy import occupancy
 from gpuwhy.model.workload import SECTOR_BYTES
-from gpuwhy.profile.format import Card, Ceilings, Kernel
+from gpuwhy.profile.format import Card, Kernel
 
 _SECTORS_A_LINE = 4
 # Data up to this share of the L2 is still there when a program launches the kernel again.
@@ -26,7 +27,7 @@ def _dram_bytes(emulated: Emulation, ops: list[Op]) -> float:
 
 
 def _memory(
-    emulated: Emulation, kernel: Kernel, card: Card, ceilings: Ceilings
+    emulated: Emulation, kernel: Kernel, card: Card, ceilings: CardCeilings
 ) -> dict[str, float]:
     ran, total = emulated.code.ran, emulated.total
     loads, stores, atomics = (
@@ -63,7 +64,7 @@ def _memory(
 
 
 def _activity(
-    emulated: Emulation, kernel: Kernel, card: Card, ceilings: Ceilings
+    emulated: Emulation, kernel: Kernel, card: Card, ceilings: CardCeilings
 ) -> dict[str, float]:
     launch, cycles = kernel.launch, kernel.typical_seconds * ceilings.clock
     each = launch.blocks / card.sms
@@ -89,7 +90,7 @@ def atomic_counters(busy_share: float, slices: float) -> dict[str, float]:
     }
 
 
-def _atomics(emulated: Emulation, kernel: Kernel, ceilings: Ceilings) -> dict[str, float]:
+def _atomics(emulated: Emulation, kernel: Kernel, ceilings: CardCeilings) -> dict[str, float]:
     queues = []
     for span, ops in emulated.by_buffer(op for op in emulated.code.ran if op.access == "atomic"):
         lines = math.ceil(span / (SECTOR_BYTES * _SECTORS_A_LINE))
@@ -100,7 +101,7 @@ def _atomics(emulated: Emulation, kernel: Kernel, ceilings: Ceilings) -> dict[st
 
 
 def counters(
-    emulated: Emulation, kernel: Kernel, card: Card, ceilings: Ceilings
+    emulated: Emulation, kernel: Kernel, card: Card, ceilings: CardCeilings
 ) -> dict[str, float]:
     return (
         _memory(emulated, kernel, card, ceilings)

@@ -1,14 +1,16 @@
-"""The model of one measured launch: its load, its bound, and what a change to it would gain."""
+"""The time model of a launch whose bytes, requests and instructions were counted."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from functools import cached_property
 
+from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model import latency
 from gpuwhy.model.code import BLOCK, THREAD, KernelCode, Op
-from gpuwhy.model.demands import ROOFS, Demands, Resource, combined, demands
+from gpuwhy.model.demands import Demands, Resource, busiest_roof, demands
 from gpuwhy.model.occupancy import occupancy
+from gpuwhy.model.time_model import NEAR_ROOF, TimeModel
 from gpuwhy.model.workload import SECTOR_BYTES, Workload
-from gpuwhy.profile.format import Card, Ceilings, Kernel
+from gpuwhy.profile.format import Card, Kernel
 
 NEEDED_COUNTERS = (
     "active_cycles_max", "active_cycles_mean", "warp_cycles", "instructions", "dram_read_bytes",
@@ -16,44 +18,33 @@ NEEDED_COUNTERS = (
     "l2_write_requests", "global_load_sectors", "global_store_sectors", "l1_wavefronts",
     "shared_wavefronts",
 )  # fmt: skip
-NEAR_ROOF = 0.8
-#: Under this many launch floors, a kernel is too short for any flaw inside it to matter.
-SHORTEST_IN_FLOORS = 6
-# The model's own error, by which every range is widened: the further it reaches, the more.
-_SLACK = 1.1
-_SLACK_POWER = 0.13
 # Without the machine code, the stalls that a warp would have even alone stand in for its path.
 _OWN_STALLS = ("selected", "wait", "short_scoreboard", "branch_resolving")
 
 
-@dataclass(frozen=True)
-class Gain:
-    speedup: float
-    low: float
-    high: float
-
-
-class KernelModel:
+class KernelModel(TimeModel[Workload]):
     def __init__(
         self,
         kernel: Kernel,
         code: KernelCode | None,
         card: Card,
-        ceilings: Ceilings,
+        ceilings: CardCeilings,
         attainable: float = 1,
     ) -> None:
-        """`attainable` is the share of the ceilings that a fix can reach."""
-        self._attainable = attainable
+        self.attainable, self.floor_seconds = attainable, ceilings.kernel_floor_seconds
         self._kernel, self._card, self._ceilings = kernel, card, ceilings
         self._code = code if code and code.executed else None
         self.seconds = kernel.typical_seconds
         self.occupancy = occupancy(kernel.launch, card, kernel.blocks_per_sm)
         self.waits = latency.waits(self._code, kernel, ceilings) if self._code else None
-        self.workload = self._measured_load()
-        self.demands = self.demands_of(self.workload)
+        self.workload = self._measured_workload()
 
-    def demands_of(self, load: Workload) -> Demands:
-        return demands(load, self._card, self._ceilings)
+    @cached_property
+    def demands(self) -> Demands:
+        return self.demands_of(self.workload)
+
+    def demands_of(self, workload: Workload) -> Demands:
+        return demands(workload, self._card, self._ceilings)
 
     @property
     def waves(self) -> float:
@@ -67,14 +58,10 @@ class KernelModel:
         return min(counters["warp_cycles"] / max(slots, 1), 1)
 
     @property
-    def is_short(self) -> bool:
-        return self.seconds < SHORTEST_IN_FLOORS * self._ceilings.kernel_floor_seconds
-
-    @property
     def roof(self) -> tuple[Resource, float]:
-        """The throughput limit that the kernel comes nearest, and how near, on the whole card."""
+        """Measured against the whole card, though some multiprocessors may stand idle."""
         whole = self.demands_of(self.workload.changed(balance=1))
-        nearest = max(ROOFS, key=whole.__getitem__)
+        nearest = busiest_roof(whole)
         return nearest, min(whole[nearest] / self.seconds, 1)
 
     @property
@@ -88,24 +75,8 @@ class KernelModel:
         # When nothing is even half busy, the warps are waiting.
         return largest if self.demands[largest] >= 0.5 * self.seconds else "latency"
 
-    def gain(self, after: Workload, before: Workload | None = None) -> Gain:
-        """The model never matches the measured time exactly. The time that it leaves unexplained
-        may stay after the fix, shrink with the rest, or go with the flaw: these give the range."""
-        old, new = self.demands_of(before or self.workload), self.demands_of(after)
-        modelled, fixed = combined(old), combined(new)
-        now = self.seconds if before is None else modelled
-        error = now / modelled
-        least = min(max(new[r] for r in (*ROOFS, "launch")) / self._attainable, now)
-        # Only the part of the time that the fix removes can have caused what is unexplained.
-        kept = min(fixed / modelled, 1)
-        likely = max(fixed * error ** (kept if error > 1 else 0.5 + 0.5 * kept), least)
-        slack = _SLACK / kept**_SLACK_POWER
-        slowest = max(fixed * error, fixed + now - modelled, likely * slack)
-        fastest = max(min(fixed, likely) / slack, min(least, max(new["dram"], new["launch"])))
-        return Gain(max(now / likely, 1), max(now / slowest, 1), max(now / fastest, 1))
-
     def without(self, shares: Mapping[Op, float] | Iterable[Op]) -> Workload:
-        """The load, less a share of each of these instructions, or else all of each."""
+        """The workload, less a share of each of these instructions, or else all of each."""
         if not isinstance(shares, Mapping):
             shares = dict.fromkeys(shares, 1.0)
         gone = dict.fromkeys(
@@ -192,7 +163,7 @@ class KernelModel:
             return self._kernel.counters.get(f"pipe_{pipe}", 0)
         return sum(op.executed for op in self._code.ran if _pipe_of(op) == pipe)
 
-    def _measured_load(self) -> Workload:
+    def _measured_workload(self) -> Workload:
         counters, launch = self._kernel.counters, self._kernel.launch
         shared = min(counters["shared_wavefronts"], counters["l1_wavefronts"])
         own_stalls = sum(counters.get(f"stall_{reason}", 0) for reason in _OWN_STALLS)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.code import KernelCode, Op, executions
 from gpuwhy.model.workload import SECTOR_BYTES
-from gpuwhy.profile.format import Ceilings, Kernel
+from gpuwhy.profile.format import Kernel
 
 # Cycles that no microbenchmark measures, and that vary little between architectures.
 _ISSUE_CYCLES = 1.5
@@ -27,7 +28,7 @@ def _is_far(op: Op) -> bool:
     return op.reads_memory and not op.is_shared
 
 
-def _latency(op: Op, ceilings: Ceilings) -> float:
+def _latency(op: Op, ceilings: CardCeilings) -> float:
     if _is_far(op):
         return ceilings.dram_latency
     if op.pipe in ("lsu", "other", "tensor"):  # Each further wavefront delays it by two cycles.
@@ -48,7 +49,7 @@ def _critical_counts(code: KernelCode, kernel: Kernel) -> list[float]:
     return [max(op.executed, min(op.executed * warps, most.get(op.loop, 0))) for op in code.ops]
 
 
-def _trip_cycles(counters: dict[str, float], loads_a_trip: float, ceilings: Ceilings) -> float:
+def _trip_cycles(counters: dict[str, float], loads_a_trip: float, ceilings: CardCeilings) -> float:
     """A warp waits for the slowest of the loads that it has in flight."""
     asked = max(counters["global_load_sectors"] + counters.get("local_load_sectors", 0), 1)
 
@@ -63,7 +64,7 @@ def _trip_cycles(counters: dict[str, float], loads_a_trip: float, ceilings: Ceil
     return _SLOWEST_SECTOR * beyond_l1 + (1 - l2) * ceilings.l1_latency
 
 
-def waits(code: KernelCode, kernel: Kernel, ceilings: Ceilings) -> Waits:
+def waits(code: KernelCode, kernel: Kernel, ceilings: CardCeilings) -> Waits:
     counts = _critical_counts(code, kernel)
     latencies = [_latency(op, ceilings) if op.executed else 0 for op in code.ops]
     far = [op for op in code.ran if _is_far(op)]

@@ -31,6 +31,8 @@ class Standing:
     pageable: Trip
     #: The quicker of its baselines.
     cpu: float
+    #: The size, with its unit, from which the GPU wins on resident data.
+    wins_from: str | None = None
 
     @property
     def work(self) -> float:

@@ -1,9 +1,8 @@
-"""What a compiled file holds. It is read afresh, and never saved."""
+"""The profile of a compiled file. It is read afresh each time, and never saved."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-from gpuwhy.profile.format import Code
+from gpuwhy.profile.format import Kernel, Profile
 
 #: Why code that was asked for was not checked.
 Reason = Literal[
@@ -12,31 +11,26 @@ Reason = Literal[
 ]  # fmt: skip
 
 
-@dataclass(frozen=True)
-class CompiledKernel:
-    name: str
+class CompiledKernel(Kernel, kw_only=True):
+    """A kernel that was never launched. Its `launch` has its registers and memory, and no shape."""
+
     #: As in sm_90.
     architecture: int
-    code: Code
-    registers: int
-    #: Bytes: of static shared memory a block, and of stack a thread.
-    shared: int
-    stack: int
     #: Its launch bounds' limit on a block.
     max_threads: int | None
     #: Offset -> size.
-    parameters: dict[int, int]
-    #: The header library that it comes from.
-    library: str | None
+    parameter_sizes: dict[int, int]
 
 
-@dataclass(frozen=True)
-class Binary:
+class BinaryProfile(Profile, kw_only=True):
     name: str
     #: All that it has machine code for, whether or not that was read.
     architectures: list[int]
-    kernels: list[CompiledKernel]
     #: The names of the kernels that were asked for, and not read.
     left_out: dict[Reason, list[str]]
     #: The modules whose kernels cannot even be listed.
     opaque_modules: int
+
+    @property
+    def compiled(self) -> list[CompiledKernel]:
+        return [kernel for kernel in self.kernels if isinstance(kernel, CompiledKernel)]

@@ -37,52 +37,58 @@ class Card(Record, kw_only=True):
     cuda_driver: Count | None = None
     cupti: Count | None = None
 
+    @property
+    def architecture(self) -> int:
+        """As in sm_90."""
+        return 10 * self.major + self.minor
+
 
 class Ceilings(Record):
-    """The card's measured limits. Rates are a second, for the whole card; latencies are cycles."""
+    """The limits that were measured on the card. Rates are a second, for the whole card; latencies
+    are in cycles."""
 
-    clock: Positive
-    dram_read: Positive
-    dram_write: Positive
+    clock: Positive | None = None
+    dram_read: Positive | None = None
+    dram_write: Positive | None = None
     #: Bytes moved by a kernel that reads two streams and writes one.
-    dram_mixed: Positive
+    dram_mixed: Positive | None = None
     #: Bytes read and written by cudaMemcpy.
-    device_copy: Positive
-    l2_read: Positive
-    l2_write: Positive
-    l2_read_requests: Positive
-    l2_write_requests: Positive
-    shared_read: Positive
-    fp32_flops: Positive
-    fp64_flops: Positive
+    device_copy: Positive | None = None
+    l2_read: Positive | None = None
+    l2_write: Positive | None = None
+    l2_read_requests: Positive | None = None
+    l2_write_requests: Positive | None = None
+    shared_read: Positive | None = None
+    fp32_flops: Positive | None = None
+    fp64_flops: Positive | None = None
     #: Half precision through mma.sync. Hopper's wgmma and its successors go beyond it.
-    tensor_flops: Positive
-    integer_ops: Positive
-    special_ops: Positive
-    fp64_conversions: Positive
-    atomics_one_address: Positive
-    atomics_spread: Positive
-    block_dispatches: Positive
-    warp_dispatches: Positive
-    arithmetic_latency: Positive
-    fp64_latency: Positive
-    special_latency: Positive
-    shared_latency: Positive
-    barrier_latency: Positive
-    l1_latency: Positive
-    l2_latency: Positive
-    dram_latency: Positive
-    pinned_to_device: Positive
-    pinned_to_host: Positive
-    pageable_to_device: Positive
-    pageable_to_host: Positive
-    pinned_small_copy_seconds: Positive
-    pageable_small_copy_seconds: Positive
-    kernel_floor_seconds: Positive
-    launch_seconds: Positive
-    traced_launch_seconds: Positive
-    launch_and_sync_seconds: Positive
-    graph_node_seconds: Positive
+    tensor_flops: Positive | None = None
+    integer_ops: Positive | None = None
+    special_ops: Positive | None = None
+    fp64_conversions: Positive | None = None
+    atomics_one_address: Positive | None = None
+    atomics_spread: Positive | None = None
+    block_dispatches: Positive | None = None
+    warp_dispatches: Positive | None = None
+    arithmetic_latency: Positive | None = None
+    fp64_latency: Positive | None = None
+    special_latency: Positive | None = None
+    shared_latency: Positive | None = None
+    barrier_latency: Positive | None = None
+    l1_latency: Positive | None = None
+    l2_latency: Positive | None = None
+    dram_latency: Positive | None = None
+    pinned_to_device: Positive | None = None
+    pinned_to_host: Positive | None = None
+    pageable_to_device: Positive | None = None
+    pageable_to_host: Positive | None = None
+    pinned_small_copy_seconds: Positive | None = None
+    pageable_small_copy_seconds: Positive | None = None
+    kernel_floor_seconds: Positive | None = None
+    launch_seconds: Positive | None = None
+    traced_launch_seconds: Positive | None = None
+    launch_and_sync_seconds: Positive | None = None
+    graph_node_seconds: Positive | None = None
 
 
 class Code(Record):
@@ -182,6 +188,8 @@ class Profile(Record):
     origin: str | None = None
 
     @property
-    def is_listing(self) -> bool:
-        """A plain list of kernels, with neither a trace of a run nor the bench's timings."""
-        return self.program is None and bool(self.origin or (self.kernels and not self.variants))
+    def holds_every_launch(self) -> bool:
+        """Whether the kernels are all that a run or a variant launched. If not, someone picked
+        them, and their total says nothing of the whole."""
+        is_picked = self.origin or (self.kernels and not self.variants)
+        return self.program is not None or not is_picked

@@ -106,7 +106,7 @@ def decode(content: bytes, path: Path) -> Profile:
         raise GpuwhyError(f"{path} {excess}")
     if problem := first_inconsistency(profile):
         raise GpuwhyError(f"{path} is not a valid profile: {problem}")
-    if not profile.is_listing and not all(kernel.timed for kernel in profile.kernels):
+    if profile.holds_every_launch and not all(kernel.timed for kernel in profile.kernels):
         raise GpuwhyError(f"{path} is not a valid profile: a kernel has no `typical_seconds`")
     return profile
 

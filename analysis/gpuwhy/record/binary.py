@@ -6,11 +6,14 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from gpuwhy import __version__
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.names import header_library, kernel_name, short_name
-from gpuwhy.profile.binary import Binary, CompiledKernel, Reason
-from gpuwhy.profile.format import MAX_INSTRUCTIONS
-from gpuwhy.profile.types import Location
+from gpuwhy.profile.binary import BinaryProfile, CompiledKernel, Reason
+from gpuwhy.profile.format import MAX_INSTRUCTIONS, Code
+from gpuwhy.profile.types import Launch, Location
 from gpuwhy.record import kernels, native
 from gpuwhy.record.common import work_folder
 from gpuwhy.record.disassemble import Cubin, Listing
@@ -24,6 +27,7 @@ _PROGRESS_SECONDS = 0.2
 
 #: A progress callback, given the name of the stage, the amount done and the total.
 Step = Callable[[str, int, int], None]
+_Read = tuple[CompiledKernel, Code] | Reason
 
 
 def _too_many(path: Path, selection: Selection) -> GpuwhyError:
@@ -78,27 +82,30 @@ def _locate(file: str, line: int) -> Location:
     )
 
 
-def _compiled(symbol: str, cubin: Cubin, listing: Listing | None) -> CompiledKernel | Reason:
+def _compiled(symbol: str, cubin: Cubin, listing: Listing | None) -> _Read:
     if listing is None:
         return "not-disassembled"
     if len(listing.instructions) > MAX_INSTRUCTIONS:
         return "too-long"
     name, own = kernel_name(symbol), cubin.kernels[symbol]
     has_reserve = cubin.architecture >= 90 and own.shared >= _RESERVED_SHARED
-    return CompiledKernel(
-        name, cubin.architecture, kernels.code_of(listing, _locate), own.registers,
-        own.shared - has_reserve * _RESERVED_SHARED, own.stack, own.max_threads or None,
-        own.parameters, header_library(name),
+    shared = own.shared - has_reserve * _RESERVED_SHARED
+    kernel = CompiledKernel(
+        id="", name=name, launches=0, library=header_library(name),
+        launch=Launch((0, 0, 0), (0, 0, 0), own.registers, shared, local_bytes=own.stack),
+        architecture=cubin.architecture, max_threads=own.max_threads or None,
+        parameter_sizes=own.parameters,
     )  # fmt: skip
+    return kernel, kernels.code_of(listing, _locate)
 
 
-def _disassemble(selection: Selection, step: Step) -> list[tuple[str, CompiledKernel | Reason]]:
+def _disassemble(selection: Selection, step: Step) -> list[tuple[str, _Read]]:
     """Each chosen symbol, with its kernel or the reason that there is none."""
     nvdisasm = native.nvdisasm()
     if not nvdisasm:
         raise GpuwhyError("nvdisasm was not found: pip install nvidia-cuda-nvdisasm")
 
-    def read(cubin: Cubin, symbols: list[str]) -> list[tuple[str, CompiledKernel | Reason]]:
+    def read(cubin: Cubin, symbols: list[str]) -> list[tuple[str, _Read]]:
         listings = cubin.listings(nvdisasm, symbols)
         return [(symbol, _compiled(symbol, cubin, listings.get(symbol))) for symbol in symbols]
 
@@ -113,12 +120,11 @@ def _disassemble(selection: Selection, step: Step) -> list[tuple[str, CompiledKe
     return [each for job in jobs for each in job.result()]
 
 
-def _identity(kernel: CompiledKernel) -> Hashable:
+def _identity(kernel: CompiledKernel, code: Code) -> Hashable:
     """A key that is equal for duplicates of a kernel. Each source file that uses a template has its
     own copy of it, and one of those is enough."""
-    code = kernel.code
     return (
-        kernel.name, kernel.architecture, kernel.shared, kernel.max_threads, code.debug,
+        kernel.name, kernel.architecture, kernel.launch.shared, kernel.max_threads, code.debug,
         *code.instructions, *code.literals, *((at.file, at.line) for at in code.locations),
     )  # fmt: skip
 
@@ -129,7 +135,7 @@ def read_binary(
     names: re.Pattern[str] | None,
     exclude: re.Pattern[str] | None = None,
     step: Step = lambda *_: None,
-) -> Binary:
+) -> BinaryProfile:
     """The kernels that match `names` and not `exclude`: each for the newest architecture that it
     has, unless one is given."""
     if architecture and architecture < OLDEST_ARCHITECTURE:
@@ -141,12 +147,18 @@ def read_binary(
         _select(path, selection, step)
         _require_kernels(path, selection)
         found = _disassemble(selection, step)
-    distinct: dict[Hashable, CompiledKernel] = {}
-    left_out = selection.left_out
+    profile = BinaryProfile(
+        "gpuwhy-profile", 1, __version__, "", True, name=path.name,
+        architectures=sorted(selection.present), left_out=selection.left_out,
+        opaque_modules=selection.opaque_modules,
+    )  # fmt: skip
+    distinct: dict[Hashable, tuple[CompiledKernel, Code]] = {}
     for symbol, outcome in found:
-        if isinstance(outcome, CompiledKernel):
-            distinct.setdefault(_identity(outcome), outcome)
+        if isinstance(outcome, tuple):
+            distinct.setdefault(_identity(*outcome), outcome)
         else:
-            left_out.setdefault(outcome, []).append(kernel_name(symbol))
-    present = sorted(selection.present)
-    return Binary(path.name, present, list(distinct.values()), left_out, selection.opaque_modules)
+            profile.left_out.setdefault(outcome, []).append(kernel_name(symbol))
+    for index, (kernel, code) in enumerate(distinct.values()):
+        profile.kernels.append(replace(kernel, id=f"k{index + 1}", code=index))
+        profile.codes.append(code)
+    return profile

@@ -9,8 +9,8 @@ import msgspec
 from gpuwhy import __version__, units
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import write_atomically
+from gpuwhy.hardware.architectures import theoretical_peaks
 from gpuwhy.profile.format import Card, Ceilings, Missing
-from gpuwhy.profile.peaks import theoretical_peaks
 from gpuwhy.record import journal, native
 from gpuwhy.record.common import cache_folder
 from gpuwhy.record.sources import without_folders
@@ -22,8 +22,8 @@ MAX_SHARE = 1.05
 
 def implausible(card: Card, ceilings: Ceilings) -> list[str]:
     shares = {
-        name: getattr(ceilings, name) / peak
-        for name, peak in theoretical_peaks(card, ceilings.clock).items()
+        name: (getattr(ceilings, name) or 0) / peak
+        for name, peak in theoretical_peaks(card, ceilings.clock or 1).items()
     }
     return [
         f"{name} is {units.percent(share)} of its theoretical peak"
@@ -52,7 +52,9 @@ def measure(device: journal.Device, folder: Path) -> tuple[Ceilings | None, list
         choice = {} if "MIG-" in visible else {"CUDA_VISIBLE_DEVICES": device.uuid}
         native.run_bench("ceilings", log, environment=choice)
         measured = log.all(journal.Ceilings)
-        ceilings = msgspec.convert(measured[0].values if measured else {}, Ceilings)
+        if not measured:
+            raise GpuwhyError("the benchmark of the card gave no result")
+        ceilings = msgspec.convert(measured[0].values, Ceilings)
     except (GpuwhyError, msgspec.ValidationError) as error:
         return None, [
             Missing("ceilings", without_folders(str(error)), "Run again when the card is free.")

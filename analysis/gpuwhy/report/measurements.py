@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.diagnosis import listing
+from gpuwhy.diagnosis import engine
 from gpuwhy.diagnosis.result import Diagnosis
-from gpuwhy.model import usage
-from gpuwhy.model.facts import Analysis
+from gpuwhy.facts.analysis import Analysis
+from gpuwhy.hardware.architectures import theoretical_peaks
+from gpuwhy.hardware.ceilings import CardCeilings
+from gpuwhy.model import totals
+from gpuwhy.model.emulated import Guess
 from gpuwhy.model.workload import SECTOR_BYTES
-from gpuwhy.profile.format import Card, Ceilings, Kernel
-from gpuwhy.profile.peaks import theoretical_peaks
+from gpuwhy.profile.format import Card, Kernel
 from gpuwhy.profile.types import Launch
 
 Row = tuple[str, str]
@@ -37,8 +39,8 @@ _STALLS = {
 
 
 def _against_ideal(kernel: Kernel, analysis: Analysis, name: str) -> str | None:
-    derived = analysis.derived
-    counts = derived.emulation.columns if derived and not derived.is_partial else kernel.counts
+    emulated = analysis.emulated
+    counts = emulated.emulation.columns if emulated and not emulated.is_partial else kernel.counts
     actual, ideal = (
         sum(counts.get(column, [])) or kernel.counters.get(column, 0)
         for column in (name, f"{name}_ideal")
@@ -48,9 +50,9 @@ def _against_ideal(kernel: Kernel, analysis: Analysis, name: str) -> str | None:
 
 def flops(kernel: Kernel, analysis: Analysis) -> dict[str, float]:
     """By precision: from the instructions' counts, or else from the counters."""
-    if analysis.derived and analysis.derived.data_decides_paths:
+    if analysis.emulated and Guess.PATHS in analysis.emulated.guesses:
         return {}
-    return (analysis.code.flops() if analysis.code else {}) or usage.flops(kernel.counters)
+    return (analysis.code.flops() if analysis.code else {}) or totals.flops(kernel.counters)
 
 
 def _launch(launch: Launch) -> str:
@@ -61,7 +63,7 @@ def _launch(launch: Launch) -> str:
 
 
 def _traffic(counters: dict[str, float]) -> Iterator[tuple[str, float]]:
-    if (moved := usage.dram_bytes(counters)) is not None:
+    if (moved := totals.dram_bytes(counters)) is not None:
         yield "DRAM traffic", moved
     for label, names in _SECTORS.items():
         if all(name in counters for name in names):
@@ -70,16 +72,16 @@ def _traffic(counters: dict[str, float]) -> Iterator[tuple[str, float]]:
 
 def counters_of(kernel: Kernel, analysis: Analysis) -> dict[str, float]:
     """Measured, or else estimated where the estimates account for the time."""
-    derived = analysis.derived
-    return derived.counters if derived and derived.knows_bound else kernel.counters
+    emulated = analysis.emulated
+    return emulated.counters if emulated and emulated.knows_bound else kernel.counters
 
 
 def _loops(analysis: Analysis) -> Iterator[str]:
-    code, derived = analysis.code, analysis.derived
+    code, emulated = analysis.code, analysis.emulated
     heads = [code.ops[first] for first, _ in code.loops] if code else []
     for head in sorted(heads, key=lambda op: -op.executed)[:_MAX_LOOPS]:
         if code and head.executed and (entries := code.entries(head.index)):
-            known = derived is None or derived.emulation.claim(head, "executed") is not None
+            known = emulated is None or emulated.emulation.claim(head, "executed") is not None
             yield units.count(head.executed / entries) if known else "unknown"
 
 
@@ -99,9 +101,9 @@ def of_kernel(kernel: Kernel, analysis: Analysis) -> Iterator[Row]:
     if analysis.totals and {"occupancy_percent", "occupancy_limit_percent"} <= counters.keys():
         achieved, most = counters["occupancy_percent"], counters["occupancy_limit_percent"]
         yield "Occupancy", f"{achieved:.0f}% of a possible {most:.0f}%"
-    if model := analysis.model:
+    if model := analysis.counted:
         limit = model.occupancy
-        of = "" if analysis.derived else f"{units.percent(model.achieved_occupancy)} of "
+        of = "" if analysis.emulated else f"{units.percent(model.achieved_occupancy)} of "
         yield (
             "Occupancy",
             f"{of}a possible {units.percent(limit.theoretical)}, limited by {limit.limiter}",
@@ -135,20 +137,20 @@ def of_kernel(kernel: Kernel, analysis: Analysis) -> Iterator[Row]:
 
 def is_estimated(diagnosis: Diagnosis, kernel: Kernel) -> bool:
     """Whether the kernel's counts come from emulating its machine code."""
-    return diagnosis.analyses[kernel.id].derived is not None
+    return diagnosis.analyses[kernel.id].emulated is not None
 
 
 def was_checked(diagnosis: Diagnosis, kernel: Kernel) -> bool:
     """Whether enough is known of the kernel for any rule to check it."""
-    return listing.was_checked(diagnosis.analyses[kernel.id])
+    return engine.was_checked(diagnosis.analyses[kernel.id])
 
 
 def rows_by_label(diagnosis: Diagnosis, kernel: Kernel) -> dict[str, str]:
     return dict(of_kernel(kernel, diagnosis.analyses[kernel.id]))
 
 
-def of_card(card: Card, ceilings: Ceilings) -> Iterator[Row]:
-    peaks = theoretical_peaks(card, ceilings.clock)
+def of_card(card: Card, ceilings: CardCeilings) -> Iterator[Row]:
+    peaks = theoretical_peaks(card, ceilings.clock) if "clock" in ceilings else {}
     rates = {
         "dram_read": "DRAM, reading",
         "dram_write": "DRAM, writing",
@@ -164,6 +166,8 @@ def of_card(card: Card, ceilings: Ceilings) -> Iterator[Row]:
         "pageable_to_host": "Pageable copy to the host",
     }
     for name, label in rates.items():
+        if not ceilings.is_measured(name):
+            continue
         value = getattr(ceilings, name)
         figure = units.scaled(value, "FLOP/s") if name.endswith("flops") else units.bandwidth(value)
         yield (
@@ -175,23 +179,19 @@ def of_card(card: Card, ceilings: Ceilings) -> Iterator[Row]:
                 else ""
             ),
         )
-    yield (
-        "A launch",
-        (
-            f"{units.seconds(ceilings.launch_seconds)} back to back,"
-            f" {units.seconds(ceilings.launch_and_sync_seconds)} with a sync"
-        ),
-    )
-    yield (
-        "Latency",
-        (
-            f"L1 {ceilings.l1_latency:.0f}, L2 {ceilings.l2_latency:.0f} and DRAM"
-            f" {ceilings.dram_latency:.0f} cycles, at {ceilings.clock / 1e9:.2f} GHz"
-        ),
-    )
+    if all(map(ceilings.is_measured, ("launch_seconds", "launch_and_sync_seconds"))):
+        alone = units.seconds(ceilings.launch_and_sync_seconds)
+        yield (
+            "A launch",
+            f"{units.seconds(ceilings.launch_seconds)} back to back, {alone} with a sync",
+        )
+    if all(map(ceilings.is_measured, ("l1_latency", "l2_latency", "dram_latency", "clock"))):
+        cycles = f"L1 {ceilings.l1_latency:.0f}, L2 {ceilings.l2_latency:.0f}"
+        cycles += f" and DRAM {ceilings.dram_latency:.0f}"
+        yield "Latency", f"{cycles} cycles, at {ceilings.clock / 1e9:.2f} GHz"
 
 
-def of_peaks(implied: Ceilings) -> Iterator[Row]:
+def of_peaks(implied: CardCeilings) -> Iterator[Row]:
     yield "DRAM", units.bandwidth(implied.dram_read)
     yield "FP32", units.scaled(implied.fp32_flops, "FLOP/s")
     yield "FP64", units.scaled(implied.fp64_flops, "FLOP/s")

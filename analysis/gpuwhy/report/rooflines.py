@@ -1,13 +1,11 @@
 """Which points and roofs a roofline shows."""
 
-import math
-
-from gpuwhy.diagnosis.bench import main_kernel
 from gpuwhy.diagnosis.result import Diagnosis
-from gpuwhy.model import usage
-from gpuwhy.model.implied import ceilings_of
+from gpuwhy.diagnosis.variants import main_kernel
+from gpuwhy.hardware.ceilings import ceilings_of
+from gpuwhy.model import totals
 from gpuwhy.plots.roofline import MAX_POINTS, Point, Roofline
-from gpuwhy.profile.format import Ceilings, Kernel
+from gpuwhy.profile.format import Kernel
 from gpuwhy.report import measurements
 
 # A precision gets its roof when it holds this share of some kernel's arithmetic.
@@ -15,7 +13,7 @@ _MIN_SHARE = 0.1
 
 
 def _dram_bytes(diagnosis: Diagnosis, kernel: Kernel) -> float:
-    return usage.dram_bytes(measurements.counters_of(kernel, diagnosis.analyses[kernel.id])) or 0
+    return totals.dram_bytes(measurements.counters_of(kernel, diagnosis.analyses[kernel.id])) or 0
 
 
 def _flops(diagnosis: Diagnosis, kernel: Kernel) -> dict[str, float]:
@@ -23,12 +21,13 @@ def _flops(diagnosis: Diagnosis, kernel: Kernel) -> dict[str, float]:
 
 
 def _chart(
-    diagnosis: Diagnosis, ceilings: Ceilings, kernels: list[Kernel], points: list[Point], work: str
+    diagnosis: Diagnosis, kernels: list[Kernel], points: list[Point], work: str
 ) -> Roofline | None:
-    if not points:
+    ceilings = ceilings_of(diagnosis.profile)
+    if not (points and ceilings.can_model_kernels):
         return None
     # No file implies the rate of the L2.
-    measured = diagnosis.profile.ceilings is not None
+    measured = ceilings.is_measured("l2_read")
     slopes = {"DRAM": ceilings.dram_read} | ({"L2": ceilings.l2_read} if measured else {})
     if "FLOP" not in work:
         return Roofline("B", work, points[:MAX_POINTS], slopes, {"L1": ceilings.shared_read})
@@ -42,7 +41,7 @@ def _chart(
     flats = {"FP32": ceilings.fp32_flops}
     if "fp64" in used:
         flats["FP64"] = ceilings.fp64_flops
-    if "tensor" in used and not math.isnan(ceilings.tensor_flops):
+    if "tensor" in used and "tensor_flops" in ceilings:
         flats["tensor (mma.sync)" if measured else "tensor"] = ceilings.tensor_flops
     return Roofline("FLOP", work, points[:MAX_POINTS], slopes, flats)
 
@@ -81,9 +80,7 @@ def of_case(diagnosis: Diagnosis, case: str) -> Roofline | None:
         kernels += own
     if profile.ceilings is None:
         return None
-    return _chart(
-        diagnosis, profile.ceilings, kernels, points, "useful FLOPs" if by_flops else "useful bytes"
-    )
+    return _chart(diagnosis, kernels, points, "useful FLOPs" if by_flops else "useful bytes")
 
 
 def of_program(diagnosis: Diagnosis) -> Roofline | None:
@@ -103,8 +100,7 @@ def of_program(diagnosis: Diagnosis) -> Roofline | None:
         for k in kernels
         if k.timed and _dram_bytes(diagnosis, k) and (flops := sum(_flops(diagnosis, k).values()))
     ]
-    ceilings = ceilings_of(profile)
-    return _chart(diagnosis, ceilings, kernels, points, "FLOPs") if ceilings else None
+    return _chart(diagnosis, kernels, points, "FLOPs")
 
 
 def caption(diagnosis: Diagnosis, opening: str) -> str:

@@ -48,9 +48,8 @@ class KernelView:
 def _kernel_view(diagnosis: Diagnosis, row: KernelRow) -> KernelView:
     kernel = next(kernel for kernel in diagnosis.profile.kernels if kernel.id == row.id)
     analysis, bars = diagnosis.analyses[row.id], []
-    whole, demands = kernel.typical_seconds, analysis.model.demands if analysis.model else {}
-    if analysis.totals and kernel.timed:
-        demands = {resource: s * whole for resource, s in analysis.totals.usage.shares.items()}
+    whole = kernel.typical_seconds
+    demands = analysis.model.demands if analysis.model and kernel.timed else {}
     used = [demand for demand in demands.items() if demand[1]]
     for resource, seconds in sorted(used, key=lambda demand: -demand[1])[:MAX_BARS]:
         label = RESOURCE_NAMES[resource].removeprefix("the ")

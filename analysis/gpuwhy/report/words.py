@@ -3,12 +3,13 @@
 import re
 
 from gpuwhy import units
-from gpuwhy.diagnosis.bench import main_kernel
 from gpuwhy.diagnosis.case_rows import CaseRow, VariantRow
 from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow, NotChecked, Result
+from gpuwhy.diagnosis.variants import main_kernel
 from gpuwhy.model.demands import RESOURCE_NAMES
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Category
+from gpuwhy.rules import RULES
 
 CATEGORY_NAMES: dict[Category, str] = {
     "kernels": "kernels",
@@ -138,7 +139,7 @@ def with_count_of_findings(headline: str, result: Result) -> str:
 def grouped_not_checked(skipped: list[NotChecked]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for entry in skipped:
-        if entry.rule != "wrong-result":  # True of every program, so not worth saying each time.
+        if not RULES[entry.rule].is_seldom_checked:
             by_reason.setdefault(entry.reason, []).append(entry.rule)
     return [
         f"{', '.join(rules) if len(rules) <= 3 else f'{len(rules)} rules'} ({reason})"

@@ -1,44 +1,20 @@
-"""The rules. Each module is one rule, named after it, and its docstring is the rule's page."""
+"""The rules. Each is one module here, which declares a `RULE`, and no other file lists them."""
 
 import importlib
-from types import ModuleType
+import pkgutil
 
-#: These ask whether the timing means anything, so their findings come first.
-TIMING_RULES = ("launch-failed", "dead-code", "wrong-result")
-KERNEL_RULES = (
-    "debug-build",
-    "redundant-work",
-    "repeated-loads",
-    "uncoalesced-access",
-    "bank-conflicts",
-    "useless-shared-memory",
-    "divergence",
-    "local-memory",
-    "low-occupancy",
-    "small-grid",
-    "load-imbalance",
-    "thin-threads",
-    "atomic-contention",
-    "fp64-arithmetic",
-    "slow-math",
-)
-PROGRAM_RULES = (
-    "startup-cost",
-    "jit-compile",
-    "launch-overhead",
-    "transfer-bound",
-    "pageable-transfer",
-    "allocation-in-loop",
-    "excess-sync",
-    "host-bound",
-    "too-small",
-)
-ALL_RULES = (*TIMING_RULES, *KERNEL_RULES, *PROGRAM_RULES)
+from gpuwhy.rules.base import Rule
 
 
-def module(rule: str) -> ModuleType:
-    return importlib.import_module(f"{__name__}.{rule.replace('-', '_')}")
+def _declared() -> list[Rule]:
+    names = (module.name for module in pkgutil.iter_modules(__path__) if module.name != "base")
+    found = (importlib.import_module(f"{__name__}.{name}").RULE for name in names)
+    return sorted(found, key=lambda rule: (rule.order, rule.id))
 
 
-def page(rule: str) -> str:
-    return (module(rule).__doc__ or "").strip()
+#: By id, in the order in which they are listed.
+RULES = {rule.id: rule for rule in _declared()}
+
+
+def invalidates_time(rule: str) -> bool:
+    return RULES[rule].invalidates_time

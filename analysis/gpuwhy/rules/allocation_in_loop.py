@@ -1,4 +1,4 @@
-"""Memory is allocated and freed again on every turn of a loop.
+"""Memory is allocated and freed again on every iteration of a loop.
 
 Why it is slow: each allocation is a call into the operating system, and a free first waits for all
 the work on the card.
@@ -9,11 +9,14 @@ Stays quiet: on memory that is allocated in a loop and kept, as when a framework
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.program import ProgramFacts
-from gpuwhy.rules.base import Evidence, ProgramCause
+from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
+
+RULE = Rule("allocation-in-loop", "program", order=240, shortens=("allocation",))
 
 
-def check(program: ProgramFacts) -> Iterator[ProgramCause]:
+@RULE.detector(needs=ProgramFacts)
+def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     allocations, frees = program.loops("allocate"), program.loops("free")
     if not allocations or not frees:
         return
@@ -33,15 +36,18 @@ def check(program: ProgramFacts) -> Iterator[ProgramCause]:
                 f" {units.count(sum(calls.count for calls in frees))} frees"
             )
         ],
-        "allocate once, before the loop, and reuse the buffer; or use cudaMallocAsync, which keeps"
-        " a pool",
-        {
-            "torch": (
-                "do not call torch.cuda.empty_cache() in the loop, and reuse tensors through out="
-            ),
-            "cupy": "leave the memory pool on, and do not call free_all_blocks() in the loop",
-            "numba": "make the device arrays once, with cuda.device_array, and reuse them",
-        },
+        Fix(
+            "allocate once, before the loop, and reuse the buffer; or use cudaMallocAsync, which"
+            " keeps a pool",
+            {
+                "torch": (
+                    "do not call torch.cuda.empty_cache() in the loop, and reuse tensors through"
+                    " out="
+                ),
+                "cupy": "leave the memory pool on, and do not call free_all_blocks() in the loop",
+                "numba": "make the device arrays once, with cuda.device_array, and reuse them",
+            },
+        ),
         saved=seconds * (1 - 1 / worst.count),
         out_of=program.steady,
         spread=(0.8, 1.2),

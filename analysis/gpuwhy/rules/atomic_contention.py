@@ -13,18 +13,27 @@ time.
 from collections.abc import Iterator
 
 from gpuwhy import units
+from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.hardware.architectures import architecture_of
 from gpuwhy.model.code import Op, executions
-from gpuwhy.model.facts import KernelFacts, TotalFacts
+from gpuwhy.model.emulated import Guess
 from gpuwhy.model.workload import SECTOR_BYTES
-from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions, estimated
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    by_executions,
+    estimated,
+)
 
-#: Atomics that keep no more than this many of the L2's slices busy have few addresses.
-MAX_SLICES = 24
+RULE = Rule("atomic-contention", "kernel", order=160, supersedes=("thin-threads",))
+
 MIN_UPDATES_A_SECTOR = 4
-MIN_SHARED_TURNS = 4
+MIN_SHARED_RETRIES = 4
 _COMBINED = 1 / 64
 MIN_BUSY = 0.5
-TOTALS = Needs("memory tables", ("l2_cycles", "l2_atomic_cycles", "l2_atomic_cycles_busiest_slice"))
+_COUNTERS = ("l2_cycles", "l2_atomic_cycles", "l2_atomic_cycles_busiest_slice")
 
 _FIX = (
     "combine them first, in a warp with shuffles or in a block in shared memory, and make one"
@@ -56,7 +65,10 @@ def _in_global(kernel: KernelFacts) -> Iterator[KernelCause]:
     slices = _slices(counters)
     # What was updated passed through DRAM, or else fits in the L2.
     footprint = max(model.workload.dram_write_bytes, kernel.card.l2_bytes)
-    if not 0 < slices <= MAX_SLICES and SECTOR_BYTES * sectors < MIN_UPDATES_A_SECTOR * footprint:
+    if (
+        not 0 < slices <= architecture_of(kernel.card).timings.few_l2_slices
+        and SECTOR_BYTES * sectors < MIN_UPDATES_A_SECTOR * footprint
+    ):
         return
     # Combining them in shared memory has its own price, of a few passes each.
     after = model.without(atomics).scaled(atomic_seconds=_COMBINED)
@@ -71,9 +83,8 @@ def _in_global(kernel: KernelFacts) -> Iterator[KernelCause]:
             _landing(slices),
             estimated(f"one after another they take {units.seconds(model.demands['atomics'])}"),
         ],
-        _FIX,
-        _LIBRARY_FIX,
-        absorbs=("thin-threads", "load-imbalance", "low-occupancy"),
+        Fix(_FIX, _LIBRARY_FIX),
+        supersedes=("load-imbalance", "low-occupancy"),
         after=after,
         blame=by_executions(atomics),
     )
@@ -88,12 +99,12 @@ def _in_shared(kernel: KernelFacts) -> Iterator[KernelCause]:
     for op in retrying:
         first, last = code.loops[op.loop]
         entries = code.entries(first)
-        if op.executed >= MIN_SHARED_TURNS * entries > 0:
+        if op.executed >= MIN_SHARED_RETRIES * entries > 0:
             shares |= dict.fromkeys(code.ops[first : last + 1], 1 - 2 * entries / op.executed)
     queued = [
         op
         for op in atomics
-        if op not in shares and op.wavefronts >= 2 * MIN_SHARED_TURNS * op.wavefronts_ideal > 0
+        if op not in shares and op.wavefronts >= 2 * MIN_SHARED_RETRIES * op.wavefronts_ideal > 0
     ]
     guilty = [op for op in atomics if op in shares] + queued
     if not guilty:
@@ -107,9 +118,11 @@ def _in_shared(kernel: KernelFacts) -> Iterator[KernelCause]:
                 f" {units.count(executions(guilty))} attempts"
             )
         ],
-        "add up within the warp first, with shuffles, or give each warp its own copy of the"
-        " counters",
-        absorbs=("thin-threads", "divergence"),
+        Fix(
+            "add up within the warp first, with shuffles, or give each warp its own copy of the"
+            " counters"
+        ),
+        supersedes=("divergence",),
         after=kernel.model.without(shares).less(
             shared_wavefronts=sum(op.wavefronts - 2 * op.wavefronts_ideal for op in queued)
         ),
@@ -117,14 +130,16 @@ def _in_shared(kernel: KernelFacts) -> Iterator[KernelCause]:
     )
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts, blind_to=Guess.ATOMIC_ADDRESSES, is_misled_when_blind=True)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     yield from _in_global(kernel)
     yield from _in_shared(kernel)
 
 
-def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
-    busy, slices = kernel.usage.shares.get("atomics", 0), _slices(kernel.counters)
-    if busy < MIN_BUSY or slices > MAX_SLICES:
+@RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="memory tables")
+def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
+    busy, slices = kernel.model.shares.get("atomics", 0), _slices(kernel.counters)
+    if busy < MIN_BUSY or slices > kernel.timings.few_l2_slices:
         return
     yield KernelCause(
         "atomics queue for a few addresses in global memory",
@@ -132,8 +147,7 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
             _landing(slices),
             Evidence(f"the busiest is at them for {units.percent(busy)} of the time"),
         ],
-        _FIX,
-        _LIBRARY_FIX,
-        absorbs=("thin-threads", "load-imbalance", "low-occupancy", "uncoalesced-access"),
-        relief={"atomics": _COMBINED, "l2": _COMBINED, "latency": _COMBINED},
+        Fix(_FIX, _LIBRARY_FIX),
+        supersedes=("load-imbalance", "low-occupancy", "uncoalesced-access"),
+        after=kernel.model.scaled({"atomics": _COMBINED, "l2": _COMBINED, "latency": _COMBINED}),
     )

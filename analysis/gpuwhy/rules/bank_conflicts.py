@@ -18,10 +18,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy import units
-from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.static_kernel import StaticKernel
-from gpuwhy.rules import strides
-from gpuwhy.rules.base import Evidence, KernelCause, Needs, estimated
+from gpuwhy.facts import strides
+from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.facts.static_kernel import StaticKernel
+from gpuwhy.model.emulated import Guess
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    estimated,
+)
+
+RULE = Rule("bank-conflicts", "kernel", order=80)
 
 #: Of all the shared wavefronts, the share that must be wasted.
 MIN_WASTE = 0.25
@@ -29,20 +38,23 @@ _CYCLES_A_WAVEFRONT = 2
 #: Lanes that pick their banks at random take about 3.5 passes.
 _BEYOND_CHANCE = 4
 _PLAIN_DEGREE = 8
-TOTALS = Needs("source counters", ("wavefronts", "wavefronts_ideal"))
+_COUNTERS = ("wavefronts", "wavefronts_ideal")
 
 
 def _cause(passes: float, ideal: float) -> KernelCause:
     return KernelCause(
         f"shared memory takes {units.times(passes / ideal)} the passes that it needs",
         [Evidence(f"{units.count(passes)} wavefronts, where {units.count(ideal)} would do")],
-        "have neighbouring lanes touch neighbouring words, or pad each row of the tile by one"
-        " element",
+        Fix(
+            "have neighbouring lanes touch neighbouring words, or pad each row of the tile by one"
+            " element"
+        ),
         always_a_flaw=True,
     )
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts, blind_to=Guess.SHARED_ADDRESSES)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code = kernel.code
     symptoms = strides.conflicts_of_one_cause(code)
     conflicts = [op for op in strides.conflicting(code) if op not in symptoms]
@@ -60,7 +72,8 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     yield replace(_cause(passes, ideal), after=after, blame=excess)
 
 
-def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="source counters")
+def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     counters = kernel.counters
     passes, ideal = counters["wavefronts"], counters["wavefronts_ideal"]
     if not passes >= strides.MIN_EXCESS * ideal > 0 or counters.get("shared_atomics"):
@@ -68,10 +81,13 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     no_atomics = "shared_atomics" in counters
     if kernel.is_regular("wavefronts") or (no_atomics and passes >= _BEYOND_CHANCE * ideal):
         kept = 1 - (passes - ideal) / max(counters.get("l1_wavefronts", 0), passes)
-        yield replace(_cause(passes, ideal), relief={"l1": kept, "memory": kept})
+        yield replace(
+            _cause(passes, ideal), after=kernel.model.scaled({"l1": kept, "memory": kept})
+        )
 
 
-def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
+@RULE.detector(needs=StaticKernel)
+def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     code = kernel.large
     plain = {
         op: stride[0]

@@ -18,24 +18,33 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy import units
+from gpuwhy.facts.kernel import CodeFacts, TotalFacts
+from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model.code import CHANCE, KernelCode, Op
-from gpuwhy.model.facts import CodeFacts, TotalFacts
-from gpuwhy.model.static_kernel import StaticKernel
-from gpuwhy.rules import KERNEL_RULES
-from gpuwhy.rules.base import Evidence, KernelCause, Needs
+from gpuwhy.rules.base import ALL_KERNEL_SLOWDOWNS, Evidence, Fix, KernelCause, Rule
+
+RULE = Rule(
+    "dead-code",
+    "kernel",
+    order=20,
+    supersedes=("wrong-result", ALL_KERNEL_SLOWDOWNS),
+    invalidates_time=True,
+    applies_to_short_kernels=True,
+)
 
 #: An empty kernel sets its stack pointer and exits. Even a bounds check takes more than this.
 MAX_INSTRUCTIONS = 3
-TOTALS = Needs("instruction totals", ("instructions",))
+_COUNTERS = ("instructions",)
 
 
 def _cause(evidence: str, blame: dict[Op, float]) -> KernelCause:
     return KernelCause(
         "the kernel writes nothing, so the compiler deleted its work: this time means nothing",
         [Evidence(evidence)],
-        "restore the store; to time the rest, put it behind a condition that is never true at run"
-        " time",
-        absorbs=("wrong-result", *KERNEL_RULES),
+        Fix(
+            "restore the store; to time the rest, put it behind a condition that is never true at"
+            " run time"
+        ),
         blame=blame,
     )
 
@@ -51,18 +60,21 @@ def _emptied(code: KernelCode) -> Iterator[KernelCause]:
     )
 
 
-def check(kernel: CodeFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=CodeFacts)
+def detect(kernel: CodeFacts) -> Iterator[KernelCause]:
     given = kernel.parameters
     if kernel.launch.blocks > 1 if given is None else any(p.alignment for p in given):
         yield from _emptied(kernel.code)
 
 
-def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="instruction totals")
+def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     each = kernel.counters["instructions"] / kernel.warps
     if 0 < each <= MAX_INSTRUCTIONS and kernel.launch.blocks > 1:
         yield _cause(f"a warp runs {units.counted(each, 'instruction')}, too few for a store", {})
 
 
-def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
+@RULE.detector(needs=StaticKernel)
+def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     for cause in _emptied(kernel.code) if kernel.may_take_pointers else ():
         yield replace(cause, summary=cause.summary.partition(":")[0])

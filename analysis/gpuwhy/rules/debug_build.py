@@ -11,12 +11,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy import units
+from gpuwhy.facts.kernel import CodeFacts, KernelFacts
+from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model.code import KernelCode
-from gpuwhy.model.facts import CodeFacts, KernelFacts
-from gpuwhy.model.static_kernel import StaticKernel
 from gpuwhy.model.workload import SECTOR_BYTES, Workload
-from gpuwhy.rules import KERNEL_RULES
-from gpuwhy.rules.base import Evidence, KernelCause, by_executions
+from gpuwhy.rules.base import (
+    ALL_KERNEL_SLOWDOWNS,
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    by_executions,
+)
+
+RULE = Rule(
+    "debug-build",
+    "kernel",
+    order=40,
+    supersedes=(ALL_KERNEL_SLOWDOWNS,),
+    applies_to_short_kernels=True,
+)
 
 # Optimisation leaves about this share of the instructions, and never fewer than the real work.
 _LEFT = 0.08
@@ -24,14 +38,14 @@ _OVERHEAD_ON_REAL_WORK = 1.5
 
 
 def _optimised(kernel: KernelFacts) -> Workload:
-    load = kernel.model.workload
+    workload = kernel.model.workload
     real = sum(op.executed for op in kernel.code.ran if op.flops or op.is_global or op.is_shared)
-    left = min(max(_LEFT, _OVERHEAD_ON_REAL_WORK * real / max(load.instructions, 1)), 1)
+    left = min(max(_LEFT, _OVERHEAD_ON_REAL_WORK * real / max(workload.instructions, 1)), 1)
     loads, stores = kernel.counters["global_load_sectors"], kernel.counters["global_store_sectors"]
-    return load.scaled(
+    return workload.scaled(
         instructions=left, alu=left / 2, path_cycles=left, memory_cycles=left, cache_wavefronts=0.5
     ).capped(
-        fma=left * load.instructions,
+        fma=left * workload.instructions,
         l2_write_sectors=stores,
         l2_write_requests=stores / 4,
         dram_read_bytes=SECTOR_BYTES * loads,
@@ -43,15 +57,17 @@ def _cause(code: KernelCode) -> KernelCause:
     return KernelCause(
         "the kernel was built for the debugger, with optimisation off",
         [Evidence("its cubin holds the debugger's map of variables")],
-        "build without -G (in CMake, as Release); -lineinfo gives source lines at no cost",
-        {"numba": "drop debug=True and opt=False; lineinfo=True gives source lines at no cost"},
-        absorbs=tuple(rule for rule in KERNEL_RULES if rule != "debug-build"),
+        Fix(
+            "build without -G (in CMake, as Release); -lineinfo gives source lines at no cost",
+            {"numba": "drop debug=True and opt=False; lineinfo=True gives source lines at no cost"},
+        ),
         blame=by_executions(code.ran) or dict.fromkeys(code.ops[:1], 1),
         always_a_flaw=True,
     )
 
 
-def check(kernel: CodeFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=CodeFacts)
+def detect(kernel: CodeFacts) -> Iterator[KernelCause]:
     if not kernel.code.debug:
         return
     cause = _cause(kernel.code)
@@ -62,6 +78,7 @@ def check(kernel: CodeFacts) -> Iterator[KernelCause]:
     yield cause
 
 
-def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
+@RULE.detector(needs=StaticKernel, applies_to_libraries=True)
+def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     if kernel.code.debug:
         yield _cause(kernel.code)

@@ -16,19 +16,23 @@ unequal length.
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.usage import ARITHMETIC
-from gpuwhy.rules.base import Evidence, KernelCause, Needs
-from gpuwhy.rules.lanes import idle_lanes
+from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.facts.lanes import idle_lanes
+from gpuwhy.model.emulated import Guess
+from gpuwhy.model.totals import ARITHMETIC
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule
+
+RULE = Rule("divergence", "kernel", order=100, supersedes=("thin-threads",))
 
 #: Of all the instructions, the share that idle lanes must waste.
 MIN_WASTE = 0.25
 #: Of the lanes that have a thread, the share that is active. The tail of a tree idles fewer.
 MAX_ACTIVE = 0.7
-TOTALS = Needs("instruction totals", ("instructions", "lane_instructions"))
+_COUNTERS = ("instructions", "lane_instructions")
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts, blind_to=Guess.PATHS)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code = kernel.code
     idle, _ = idle_lanes(code)
     if idle.wasted < MIN_WASTE * code.executed:
@@ -38,15 +42,17 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
         "lanes of a warp take different paths, which wastes"
         f" {units.percent(idle.wasted / code.executed)} of the instructions",
         [Evidence(f"on average {lanes:.1f} of 32 lanes are active")],
-        "give the lanes of a warp work of one kind: sort or partition the items by the branch that"
-        " they take",
-        absorbs=("thin-threads",),
+        Fix(
+            "give the lanes of a warp work of one kind: sort or partition the items by the branch"
+            " that they take"
+        ),
         after=kernel.model.without(idle.shares),
         blame=idle.culprits,
     )
 
 
-def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="instruction totals")
+def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     lanes = kernel.counters["lane_instructions"] / max(kernel.counters["instructions"], 1)
     active = lanes / (32 * kernel.fill)
     if not 0 < active <= MAX_ACTIVE:
@@ -55,7 +61,6 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
         f"lanes of a warp wait for each other, which wastes {units.percent(1 - active)} of the"
         " instructions",
         [Evidence(f"on average {lanes:.1f} of 32 lanes are active")],
-        "give the lanes of a warp work of one kind and length: sort or partition the items",
-        absorbs=("thin-threads",),
-        relief=dict.fromkeys(ARITHMETIC, active),
+        Fix("give the lanes of a warp work of one kind and length: sort or partition the items"),
+        after=kernel.model.scaled(dict.fromkeys(ARITHMETIC, active)),
     )

@@ -1,22 +1,30 @@
-"""The host waits for the GPU on every turn of a loop.
+"""The host waits for the GPU on every iteration of a loop.
 
 Why it is slow: each wait empties the GPU's queue, so the two take turns where they could overlap.
 Reading back one number is such a wait, however few its bytes.
 
 Stays quiet: when the kernels are long beside the gaps that the waits leave.
 
-Can mislead: the gain assumes that the next turn does not need the value. A test for convergence can
-be made every so many steps.
+Can mislead: the gain assumes that the next iteration does not need the value. A test for
+convergence can be made every so many steps.
 """
 
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.program import ProgramFacts
-from gpuwhy.rules.base import Evidence, ProgramCause
+from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
+
+RULE = Rule(
+    "excess-sync",
+    "program",
+    order=250,
+    shortens=("waiting", "copy_to_host", "launch", "host_recurring"),
+)
 
 
-def check(program: ProgramFacts) -> Iterator[ProgramCause]:
+@RULE.detector(needs=ProgramFacts)
+def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     waits = program.waits
     if not waits:
         return
@@ -47,22 +55,24 @@ def check(program: ProgramFacts) -> Iterator[ProgramCause]:
                 f" time, and busy for {units.seconds(busy)}"
             )
         ],
-        "drop the sync from the loop; keep running values on the card, and read them once or every"
-        " so many steps",
-        {
-            "torch": (
-                "keep the value as a tensor, and call .item() or .cpu() after the loop or every so"
-                " many steps"
-            ),
-            "cupy": (
-                "keep the value as an array, and call float() or .get() after the loop or every so"
-                " many steps"
-            ),
-            "numba": (
-                "drop cuda.synchronize() and copy_to_host() from the loop, or make them every so"
-                " many steps"
-            ),
-        },
+        Fix(
+            "drop the sync from the loop; keep running values on the card, and read them once or"
+            " every so many steps",
+            {
+                "torch": (
+                    "keep the value as a tensor, and call .item() or .cpu() after the loop or"
+                    " every so many steps"
+                ),
+                "cupy": (
+                    "keep the value as an array, and call float() or .get() after the loop or"
+                    " every so many steps"
+                ),
+                "numba": (
+                    "drop cuda.synchronize() and copy_to_host() from the loop, or make them every"
+                    " so many steps"
+                ),
+            },
+        ),
         saved=saved,
         out_of=program.steady,
         site=worst.site,

@@ -21,10 +21,19 @@ which a sum that is kept in double is not.
 from collections.abc import Iterator
 
 from gpuwhy import units
+from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model.code import KernelCode, Op, executions
-from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.static_kernel import StaticKernel
-from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions, estimated
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    by_executions,
+    estimated,
+)
+
+RULE = Rule("fp64-arithmetic", "kernel", order=170, supersedes=("slow-math",))
 
 #: Of all the instructions, the share that must be double arithmetic or conversions.
 MIN_SHARE = 0.05
@@ -36,13 +45,10 @@ _WITHOUT_CONVERSIONS = 0.3
 #: A full warp of floats fills 4 sectors, or 5 when misaligned; of doubles, 8.
 MAX_SECTORS_A_REQUEST = 5
 _FULL_WARP = 28
-TOTALS = Needs(
-    "memory tables",
-    (
+_COUNTERS = (
         "flops_fp64", "instructions", "lane_instructions", "global_load_requests",
         "global_load_sectors", "global_store_requests", "global_store_sectors",
-    ),
-)  # fmt: skip
+    )  # fmt: skip
 
 _FIX = "write the literals as floats (0.5f), and call the float functions (sqrtf, expf)"
 
@@ -94,7 +100,8 @@ def _summary(conversions: list[Op]) -> str:
     return f"{data} data is converted to double, worked on, and converted back"
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code = kernel.code
     doubles, conversions = _widened(code, kernel.card.fp32_to_fp64_ratio)
     if not conversions:
@@ -126,15 +133,16 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
             ),
             Evidence("the data in memory is not double"),
         ],
-        _FIX,
-        {
-            "numba": (
-                "wrap the literals and Python floats in np.float32(), which Numba otherwise takes"
-                " as doubles"
-            ),
-            "triton": "keep the values and scalar arguments in tl.float32",
-        },
-        absorbs=("slow-math",),
+        Fix(
+            _FIX,
+            {
+                "numba": (
+                    "wrap the literals and Python floats in np.float32(), which Numba otherwise"
+                    " takes as doubles"
+                ),
+                "triton": "keep the values and scalar arguments in tl.float32",
+            },
+        ),
         after=after,
         blame=by_executions(
             [*conversions, *doubles] if conversions[0].opcode == "F2F" else conversions
@@ -143,7 +151,8 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     )
 
 
-def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="memory tables")
+def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     counters = kernel.counters
     doubles, lanes = counters["flops_fp64"], counters["lane_instructions"]
     if doubles < MIN_SHARE * lanes or not lanes >= _FULL_WARP * counters["instructions"] > 0:
@@ -162,13 +171,16 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
             Evidence(f"a thread does {units.count(doubles / (32 * kernel.warps))} double FLOPs"),
             Evidence(f"a warp's store fills {stores:.1f} sectors, where doubles would fill 8"),
         ],
-        _FIX,
-        relief={"fp64": 0, "special": _WITHOUT_CONVERSIONS, "compute": _WITHOUT_CONVERSIONS},
+        Fix(_FIX),
+        after=kernel.model.scaled(
+            {"fp64": 0, "special": _WITHOUT_CONVERSIONS, "compute": _WITHOUT_CONVERSIONS}
+        ),
         always_a_flaw=True,
     )
 
 
-def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
+@RULE.detector(needs=StaticKernel)
+def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     # Without F2F nothing is narrowed, and tracing each widened integer instead is slow.
     if kernel.ordinary is None or not any(
         op.opcode == "F2F" and "F64" in op.modifiers for op in kernel.ordinary.ran
@@ -177,7 +189,7 @@ def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     doubles, conversions = _widened(kernel.ordinary, kernel.fp32_to_fp64_ratio)
     widening = {op.loop for op in conversions if op.modifiers[0] == "F64"}
     narrowing = {op.loop for op in conversions if op.modifiers[0] != "F64"}
-    if len(widening) > 1:  # An unrolled loop leaves its last turns outside it.
+    if len(widening) > 1:  # An unrolled loop leaves its last iterations outside it.
         widening.discard(-1)
     if guilty := [op for op in doubles if op.loop in widening & narrowing]:
         evidence = (
@@ -187,7 +199,6 @@ def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
         yield KernelCause(
             _summary(conversions),
             [estimated(evidence)],
-            _FIX,
-            absorbs=("slow-math",),
+            Fix(_FIX),
             blame=by_executions(guilty),
         )

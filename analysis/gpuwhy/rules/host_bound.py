@@ -12,9 +12,11 @@ Work before the first kernel or after the last gets a note.
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.program import ProgramFacts
+from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.profile.program import Calls
-from gpuwhy.rules.base import Evidence, ProgramCause
+from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
+
+RULE = Rule("host-bound", "program", order=260, shortens=("host_recurring",))
 
 _FIX = (
     "move that work to the GPU, make it cheaper, or do it for the next step while the GPU runs"
@@ -49,12 +51,11 @@ def _in_loops(program: ProgramFacts) -> Iterator[ProgramCause]:
         [
             Evidence(
                 f"that is {units.seconds(worst.lead_seconds / max(worst.count - 1, 1))} of host"
-                f" work a turn, {units.count(worst.count)} times; the kernels run for"
+                f" work an iteration, {units.count(worst.count)} times; the kernels run for"
                 f" {units.seconds(program.seconds('kernels'))}"
             )
         ],
-        _FIX,
-        _FIXES,
+        Fix(_FIX, _FIXES),
         saved=idle,
         out_of=program.steady,
         spread=(0.5, 1),
@@ -74,7 +75,7 @@ def _once(program: ProgramFacts) -> Iterator[ProgramCause]:
     yield ProgramCause(
         f"the host spends {units.seconds(seconds)} once, {where}",
         [Evidence(f"the work on the GPU takes {units.seconds(program.steady)}")],
-        "profile that part with a CPU profiler: no change to the kernels touches it",
+        Fix("profile that part with a CPU profiler: no change to the kernels touches it"),
         note_only=not between or worst.first_lead_idle_seconds < 0.5 * program.wall,
         saved=worst.first_lead_idle_seconds,
         out_of=program.wall,
@@ -84,6 +85,7 @@ def _once(program: ProgramFacts) -> Iterator[ProgramCause]:
     )
 
 
-def check(program: ProgramFacts) -> Iterator[ProgramCause]:
+@RULE.detector(needs=ProgramFacts)
+def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     yield from _in_loops(program)
     yield from _once(program)

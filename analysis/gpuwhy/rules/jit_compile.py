@@ -13,8 +13,16 @@ Stays quiet: on loading code that is already compiled.
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.program import ProgramFacts
-from gpuwhy.rules.base import Evidence, ProgramCause, estimated
+from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    ProgramCause,
+    Rule,
+    estimated,
+)
+
+RULE = Rule("jit-compile", "program", order=200, shortens=("compile",))
 
 _AGAIN = 3
 
@@ -41,7 +49,8 @@ _ONCE = {
 }
 
 
-def check(program: ProgramFacts) -> Iterator[ProgramCause]:
+@RULE.detector(needs=ProgramFacts)
+def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     compiles = program.compiles
     if not compiles:
         return
@@ -54,8 +63,10 @@ def check(program: ProgramFacts) -> Iterator[ProgramCause]:
             f"kernels are compiled {worst.count} times from one line, which takes"
             f" {units.seconds(worst.exposed_seconds)}",
             evidence,
-            "compile the kernel once and keep its module; pass what changes as an argument",
-            _ONCE,
+            Fix(
+                "compile the kernel once and keep its module; pass what changes as an argument",
+                _ONCE,
+            ),
             saved=worst.median_seconds * (worst.count - 1),
             out_of=worst.median_seconds * worst.count
             + max(program.steady - worst.exposed_seconds, kernels),
@@ -71,16 +82,18 @@ def check(program: ProgramFacts) -> Iterator[ProgramCause]:
         if before > 0.1 * seconds:
             evidence.append(
                 estimated(
-                    f"the ledger has {units.seconds(before)} of it as other host work, sampled on"
-                    " this line"
+                    f"the time breakdown has {units.seconds(before)} of it as other host work,"
+                    " sampled on this line"
                 )
             )
         yield ProgramCause(
             f"compilation takes {units.seconds(seconds)}, and the kernels {units.seconds(kernels)}",
             evidence,
-            "build for this card (-arch=native), or save the cubin and load that; and warm up"
-            " before you time it",
-            _CACHE,
+            Fix(
+                "build for this card (-arch=native), or save the cubin and load that; and warm up"
+                " before you time it",
+                _CACHE,
+            ),
             saved=0.9 * seconds,
             out_of=seconds + program.steady,
             site=worst.site,

@@ -10,10 +10,13 @@ each launch waiting for its kernel; with `--no-counters` it lists the suspects.
 from collections.abc import Iterator
 
 from gpuwhy import units
+from gpuwhy.facts.failures import FailedLaunch, HostFailure
+from gpuwhy.names import short_name
 from gpuwhy.profile.format import Card
-from gpuwhy.profile.program import Failure
 from gpuwhy.profile.types import Launch
-from gpuwhy.rules.base import Cause, Evidence
+from gpuwhy.rules.base import Cause, Evidence, Fix, Rule
+
+RULE = Rule("launch-failed", "run", order=10, invalidates_time=True)
 
 MAX_THREADS_PER_BLOCK = 1024
 MAX_GRID_Y_Z = 65535
@@ -38,13 +41,27 @@ def _refusal(launch: Launch | None, card: Card | None) -> str:
     return "use smaller blocks, which need fewer registers"
 
 
-def check(failure: Failure, card: Card | None) -> Iterator[Cause]:
+@RULE.detector(needs=HostFailure)
+def detect_on_host(failed: HostFailure) -> Iterator[Cause]:
+    yield Cause(
+        "it failed on the host, so it has no time",
+        [Evidence(failed.message)],
+        Fix("fix the variant's host code, or the problem's constructor or reference"),
+    )
+
+
+@RULE.detector(needs=FailedLaunch)
+def detect(failed: FailedLaunch) -> Iterator[Cause]:
+    failure, card = failed.failure, failed.card
     evidence = [Evidence(f"CUDA said: {failure.status}")]
     if failure.fault:
+        if failure.suspects:
+            suspects = ", ".join(map(short_name, failure.suspects))
+            evidence.append(Evidence(f"it was noticed here, and is one of: {suspects}"))
         yield Cause(
             "a kernel faulted, and nothing after it ran on the GPU",
             evidence,
-            "run the program under compute-sanitizer, which names the access and its line",
+            Fix("run the program under compute-sanitizer, which names the access and its line"),
         )
         return
     if launch := failure.launch:
@@ -57,5 +74,5 @@ def check(failure: Failure, card: Card | None) -> Iterator[Cause]:
     yield Cause(
         f"{how_often} refused, so that work never ran",
         evidence,
-        f"{_refusal(launch, card)}, {_CHECK}",
+        Fix(f"{_refusal(launch, card)}, {_CHECK}"),
     )

@@ -13,13 +13,20 @@ between them, which is `host-bound`.
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.program import ProgramFacts
-from gpuwhy.rules.base import Evidence, ProgramCause
+from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
+
+RULE = Rule("launch-overhead", "program", order=210, shortens=("launch", "host_recurring"))
 
 MIN_LAUNCHES = 100
 
 
-def check(program: ProgramFacts) -> Iterator[ProgramCause]:
+@RULE.detector(
+    needs=ProgramFacts,
+    having=("kernel_floor_seconds", "graph_node_seconds"),
+    described_as="ceilings",
+)
+def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     launches = [calls for calls in program.loops("launch") if not calls.in_graph]
     count = sum(calls.count for calls in launches)
     if count < MIN_LAUNCHES:
@@ -42,20 +49,23 @@ def check(program: ProgramFacts) -> Iterator[ProgramCause]:
             ),
             Evidence(f"the GPU waits for them for {units.seconds(idle)}"),
         ],
-        "capture the loop's body in a CUDA graph, or fuse the small kernels into one",
-        {
-            "torch": (
-                "batch the small operations into larger tensors, or use"
-                ' torch.compile(mode="reduce-overhead")'
-            ),
-            "cupy": (
-                "work on whole arrays, or join the steps with cupy.fuse or one ElementwiseKernel"
-            ),
-            "numba": "move the loop into the kernel, or cover all the items with one launch",
-            "triton": (
-                "cover all the items with one grid, or capture the loop with torch.cuda.graph"
-            ),
-        },
+        Fix(
+            "capture the loop's body in a CUDA graph, or fuse the small kernels into one",
+            {
+                "torch": (
+                    "batch the small operations into larger tensors, or use"
+                    ' torch.compile(mode="reduce-overhead")'
+                ),
+                "cupy": (
+                    "work on whole arrays, or join the steps with cupy.fuse or one"
+                    " ElementwiseKernel"
+                ),
+                "numba": "move the loop into the kernel, or cover all the items with one launch",
+                "triton": (
+                    "cover all the items with one grid, or capture the loop with torch.cuda.graph"
+                ),
+            },
+        ),
         saved=saved,
         out_of=program.steady,
         site=max(launches, key=lambda calls: calls.exposed_seconds + calls.lead_idle_seconds).site,

@@ -14,10 +14,19 @@ From totals alone: only the imbalance among multiprocessors is seen.
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.kernel import NEAR_ROOF
-from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions
-from gpuwhy.rules.lanes import idle_lanes
+from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.facts.lanes import idle_lanes
+from gpuwhy.model.emulated import Guess
+from gpuwhy.model.time_model import NEAR_ROOF
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    by_executions,
+)
+
+RULE = Rule("load-imbalance", "kernel", order=140, supersedes=("thin-threads", "divergence"))
 
 #: The mean multiprocessor's busy time over the busiest's; and achieved over possible occupancy.
 MAX_BALANCE = 0.75
@@ -27,7 +36,7 @@ MIN_WASTE = 0.25
 _LONG_LIFE_CYCLES = 10_000
 _EVEN = 0.97
 _BLOCKS_TO_EVEN_OUT = 4
-TOTALS = Needs("cycles of each multiprocessor", ("active_cycles_mean", "active_cycles_max", "sms"))
+_COUNTERS = ("active_cycles_mean", "active_cycles_max", "sms")
 
 _SUMMARY = "some threads have far more work than the rest, which wait for them"
 _FIX = (
@@ -47,7 +56,8 @@ def _uneven(balance: float) -> Evidence:
     )
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts, blind_to=Guess.PATHS | Guess.WORK_OF_EACH_BLOCK)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code, model, counters = kernel.code, kernel.model, kernel.counters
     evidence, after, blame = [], model.workload, by_executions(code.ran)
 
@@ -76,24 +86,21 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     yield KernelCause(
         _SUMMARY,
         evidence,
-        _FIX,
-        _LIBRARY_FIX,
-        absorbs=("thin-threads", "divergence"),
+        Fix(_FIX, _LIBRARY_FIX),
         after=after.changed(balance=max(after.balance, _EVEN)),
         blame=blame,
     )
 
 
-def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="cycles of each multiprocessor")
+def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     balance = _balance(kernel.counters)
     # With few blocks for each multiprocessor, one block more or less is imbalance enough.
     fills_card = kernel.launch.blocks >= _BLOCKS_TO_EVEN_OUT * kernel.counters["sms"]
-    if fills_card and 0 < balance <= MAX_BALANCE and kernel.usage.busiest < NEAR_ROOF:
+    if fills_card and 0 < balance <= MAX_BALANCE and kernel.model.busiest < NEAR_ROOF:
         yield KernelCause(
             _SUMMARY,
             [_uneven(balance)],
-            _FIX,
-            _LIBRARY_FIX,
-            absorbs=("thin-threads", "divergence"),
-            relief={"latency": balance},
+            Fix(_FIX, _LIBRARY_FIX),
+            after=kernel.model.scaled({"latency": balance}),
         )

@@ -16,19 +16,30 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy import units
-from gpuwhy.model import usage
+from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.facts.static_kernel import StaticKernel
+from gpuwhy.model import totals
 from gpuwhy.model.code import KernelCode, Op, executions
-from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.static_kernel import StaticKernel
 from gpuwhy.model.workload import SECTOR_BYTES, Workload
-from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions, estimated
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    by_executions,
+    estimated,
+)
+
+RULE = Rule("local-memory", "kernel", order=110, supersedes=("thin-threads",))
 
 #: Of all the loads and stores, the share that must be local.
 MIN_SHARE = 0.1
 MIN_SECTOR_SHARE = 0.5
-TOTALS = Needs(
-    "memory tables",
-    ("local_load_sectors", "local_store_sectors", "global_load_sectors", "global_store_sectors"),
+_COUNTERS = (
+    "local_load_sectors",
+    "local_store_sectors",
+    "global_load_sectors",
+    "global_store_sectors",
 )
 
 
@@ -37,10 +48,12 @@ def _in_registers(kernel: KernelFacts, local: list[Op]) -> Workload:
     loads, stores = counters["global_load_sectors"], counters["global_store_sectors"]
     reads = loads / max(loads + counters.get("local_load_sectors", 0), 1)
     writes = stores / max(stores + counters.get("local_store_sectors", 0), 1)
-    load = kernel.model.without([*local, *kernel.code.serving_only(local)])
-    first_reads = min(load.dram_read_bytes / SECTOR_BYTES, loads) / max(load.l2_read_sectors, 1)
+    workload = kernel.model.without([*local, *kernel.code.serving_only(local)])
+    first_reads = min(workload.dram_read_bytes / SECTOR_BYTES, loads) / max(
+        workload.l2_read_sectors, 1
+    )
     reads = min(max(reads, first_reads), 1)
-    return load.scaled(
+    return workload.scaled(
         l2_read_sectors=reads,
         l2_read_requests=reads,
         l2_write_sectors=writes,
@@ -75,19 +88,21 @@ def _cause(
     return KernelCause(
         summary,
         evidence,
-        fix,
-        {
-            "triton": (
-                "use smaller blocks or more warps (num_warps), so that a tile fits in registers"
-            )
-        },
-        absorbs=("thin-threads",),
+        Fix(
+            fix,
+            {
+                "triton": (
+                    "use smaller blocks or more warps (num_warps), so that a tile fits in registers"
+                )
+            },
+        ),
         blame=by_executions(indexed or local),
         always_a_flaw=True,
     )
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     local, share = _much_used(kernel.code)
     if not local:
         return
@@ -102,7 +117,8 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     yield replace(cause, after=_in_registers(kernel, local))
 
 
-def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="memory tables")
+def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     counters = kernel.counters
     local = counters["local_load_sectors"] + counters["local_store_sectors"]
     wanted = counters["global_load_sectors"] + counters["global_store_sectors"]
@@ -110,10 +126,10 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
         return
     # Shared memory passes through the L1 too, and stays.
     shared = counters.get("shared_wavefronts", 0) / max(counters.get("l1_wavefronts", 0), 1)
-    relief = dict.fromkeys(usage.CACHES, 1 - share * (1 - min(shared, 1)))
-    relief["l2"] = 1 - share
-    if moved := usage.dram_bytes(counters):
-        relief["dram"] = min(SECTOR_BYTES * wanted / moved, 1)
+    factors = dict.fromkeys(totals.CACHES, 1 - share * (1 - min(shared, 1)))
+    factors["l2"] = 1 - share
+    if moved := totals.dram_bytes(counters):
+        factors["dram"] = min(SECTOR_BYTES * wanted / moved, 1)
     yield KernelCause(
         "a thread's own variables live in local memory, as spills or as an indexed array",
         [
@@ -122,15 +138,18 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
                 f" {units.percent(share)} of the L1's traffic"
             )
         ],
-        "index arrays by compile-time constants only; loosen __launch_bounds__ or -maxrregcount;"
-        " and build without -G",
-        absorbs=("thin-threads", "low-occupancy"),
-        relief=relief,
+        Fix(
+            "index arrays by compile-time constants only; loosen __launch_bounds__ or"
+            " -maxrregcount; and build without -G"
+        ),
+        supersedes=("low-occupancy",),
+        after=kernel.model.scaled(factors),
         always_a_flaw=True,
     )
 
 
-def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
+@RULE.detector(needs=StaticKernel)
+def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     code = kernel.ordinary
     local, share = _much_used(code) if code else ([], 0)
     if code and any(op.access == "load" for op in local):

@@ -15,12 +15,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy import units
-from gpuwhy.model.demands import ROOFS
-from gpuwhy.model.facts import KernelFacts, TotalFacts
+from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.model.demands import busiest_roof
+from gpuwhy.model.emulated import Guess
 from gpuwhy.model.occupancy import Limiter
-from gpuwhy.model.usage import ARITHMETIC, Shares
+from gpuwhy.model.totals import ARITHMETIC, Shares
 from gpuwhy.profile.types import Launch
-from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions
+from gpuwhy.rules.base import (
+    AT_LAUNCH,
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    by_executions,
+)
+
+RULE = Rule("low-occupancy", "kernel", order=120, supersedes=("thin-threads", "small-grid"))
 
 MAX_OCCUPANCY = 0.5
 MIN_FILL = 0.8
@@ -37,9 +47,12 @@ _LIMITS: dict[Limiter, str] = {
     "registers": "blocks_by_registers",
     "shared memory": "blocks_by_shared",
 }
-TOTALS = Needs(
-    "occupancy figures",
-    ("occupancy_limit_percent", "waves", "compute_percent", "memory_percent", *_LIMITS.values()),
+_COUNTERS = (
+    "occupancy_limit_percent",
+    "waves",
+    "compute_percent",
+    "memory_percent",
+    *_LIMITS.values(),
 )
 
 
@@ -79,18 +92,20 @@ def _cause(
     ]
     if fill < MIN_FILL:
         evidence.append(Evidence(f"each warp has only {32 * fill:.0f} of its 32 lanes"))
-    fixes = {"triton": "raise num_warps, or use smaller blocks or fewer stages"}
-    symptoms = ("thin-threads", "small-grid")
-    return KernelCause(summary, evidence, fix, fixes, symptoms, at_launch=True), growth
+    forms = {"triton": "raise num_warps, or use smaller blocks or fewer stages"}
+    return KernelCause(
+        summary,
+        evidence,
+        Fix(fix, forms, places=AT_LAUNCH),
+    ), growth
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts, blind_to=Guess.GLOBAL_ADDRESSES, is_misled_when_blind=True)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     model, launch = kernel.model, kernel.launch
     fill = launch.threads_per_block / (32 * launch.warps_per_block)
     limit, demands = model.occupancy, model.demands
-    waiting = max(demands["latency"], demands["dispatch"]) >= 0.9 * max(
-        demands[roof] for roof in ROOFS
-    )
+    waiting = max(demands["latency"], demands["dispatch"]) >= 0.9 * demands[busiest_roof(demands)]
     starved = limit.theoretical <= MAX_OCCUPANCY and waiting and model.waves > 0.75
     if not starved and (fill >= MIN_FILL or model.waves < 0.25):
         return
@@ -98,11 +113,13 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     cause, growth = _cause(launch, fill, limit.limiter, limit.theoretical, model.achieved_occupancy)
     # Full warps do the same work in fewer instructions. A grid that only just fills the card gets
     # its further warps by sharing the work more finely.
-    load = model.workload.work_scaled(fill).changed(
+    workload = model.workload.work_scaled(fill).changed(
         l2_read_sectors=model.workload.l2_read_sectors,
         l2_write_sectors=model.workload.l2_write_sectors,
     )
-    after = load.scaled(warps_per_sm=growth, warps=fill * (growth if model.waves < growth else 1))
+    after = workload.scaled(
+        warps_per_sm=growth, warps=fill * (growth if model.waves < growth else 1)
+    )
     if _small_blocks(fill, limit.limiter):
         after = after.scaled(blocks=min(launch.threads_per_block / GOOD_BLOCK, 1))
     waits, ran = model.waits.memory if model.waits else [], kernel.code.ran
@@ -110,19 +127,20 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     yield replace(cause, after=after, blame=blame)
 
 
-def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
-    counters, usage, fill = kernel.counters, kernel.usage, kernel.fill
+@RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="occupancy figures")
+def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
+    counters, model, fill = kernel.counters, kernel.model, kernel.fill
     theoretical = max(counters["occupancy_limit_percent"] / 100, 0.01)
     limiter = min(_LIMITS, key=lambda limit: counters[_LIMITS[limit]])
     starved = (
         theoretical <= (MAX_OCCUPANCY if limiter == "blocks" else _MAX_FROM_TOTALS)
         and limiter != "threads"
-        and usage.busiest <= _MAX_BUSY
-        and usage.shares.get("tensor", 0) < _TENSOR_CODE
+        and model.busiest <= _MAX_BUSY
+        and model.shares.get("tensor", 0) < _TENSOR_CODE
         and counters["waves"] > 0.75
     )
     if not starved and (fill >= MIN_FILL or counters["waves"] < 0.25):
         return
-    cause, growth = _cause(kernel.launch, fill, limiter, theoretical, usage.achieved_occupancy)
-    relief: Shares = dict.fromkeys((*ARITHMETIC, "l1"), fill)
-    yield replace(cause, relief={**relief, "latency": fill / growth})
+    cause, growth = _cause(kernel.launch, fill, limiter, theoretical, model.achieved_occupancy)
+    factors: Shares = dict.fromkeys((*ARITHMETIC, "l1"), fill)
+    yield replace(cause, after=kernel.model.scaled({**factors, "latency": fill / growth}))

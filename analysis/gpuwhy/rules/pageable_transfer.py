@@ -10,11 +10,20 @@ copies that need not happen at all, which are `transfer-bound`.
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.program import ProgramFacts, needless_share, pinned_seconds
-from gpuwhy.rules.base import Evidence, ProgramCause, estimated
+from gpuwhy.facts.program import PINNED_CEILINGS, ProgramFacts, needless_share, pinned_seconds
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    ProgramCause,
+    Rule,
+    estimated,
+)
+
+RULE = Rule("pageable-transfer", "program", order=230)
 
 
-def check(program: ProgramFacts) -> Iterator[ProgramCause]:
+@RULE.detector(needs=ProgramFacts, having=PINNED_CEILINGS, described_as="ceilings")
+def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     copies = [
         calls
         for calls in program.loops("copy_to_device", "copy_to_host")
@@ -34,12 +43,14 @@ def check(program: ProgramFacts) -> Iterator[ProgramCause]:
             ),
             estimated(f"from pinned memory they would run at {units.bandwidth(moved / pinned)}"),
         ],
-        "allocate the host buffers once with cudaMallocHost, and reuse them",
-        {
-            "torch": "use pin_memory=True, and copy with non_blocking=True",
-            "cupy": "allocate the host arrays once with cupyx.empty_pinned, and reuse them",
-            "numba": "allocate the host arrays once with cuda.pinned_array, and reuse them",
-        },
+        Fix(
+            "allocate the host buffers once with cudaMallocHost, and reuse them",
+            {
+                "torch": "use pin_memory=True, and copy with non_blocking=True",
+                "cupy": "allocate the host arrays once with cupyx.empty_pinned, and reuse them",
+                "numba": "allocate the host arrays once with cuda.pinned_array, and reuse them",
+            },
+        ),
         saved=seconds - pinned,
         out_of=program.steady,
         site=max(copies, key=lambda calls: calls.exposed_seconds).site,

@@ -15,9 +15,18 @@ broadcast; and on loop counters and addresses, which every thread needs.
 from collections.abc import Iterator
 
 from gpuwhy import units
+from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.model.code import BLOCK_AXES, CHANCE, DATA, THREAD_AXES, Op, executions
-from gpuwhy.model.facts import KernelFacts
-from gpuwhy.rules.base import Evidence, KernelCause, by_executions, estimated
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    by_executions,
+    estimated,
+)
+
+RULE = Rule("redundant-work", "kernel", order=50, supersedes=("repeated-loads",))
 
 MIN_REPEATS = 8
 MIN_SHARE = 0.3
@@ -61,8 +70,9 @@ def _unread_axes(kernel: KernelFacts) -> KernelCause | None:
                 f" instruction depends on {names}"
             )
         ],
-        f"use {names} to give each its own share of the data, or launch with 1 along that axis",
-        absorbs=("repeated-loads",),
+        Fix(
+            f"use {names} to give each its own share of the data, or launch with 1 along that axis"
+        ),
         after=kernel.model.workload.work_scaled(1 / repeats),
         blame=by_executions(op for op in code.ran if op.is_global),
         always_a_flaw=True,
@@ -116,14 +126,17 @@ def _shared_values(kernel: KernelFacts) -> KernelCause | None:
             ),
             estimated("their operands depend on none of the indices that tell those threads apart"),
         ],
-        "work them out once: share the sum among the block's threads, or make a table in an earlier"
-        " kernel",
-        absorbs=("repeated-loads", "slow-math"),
+        Fix(
+            "work them out once: share the sum among the block's threads, or make a table in an"
+            " earlier kernel"
+        ),
+        supersedes=("slow-math",),
         after=kernel.model.without(dict.fromkeys(wasted, share)),
         blame=by_executions([*shared, *loads]),
     )
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     if cause := _unread_axes(kernel) or _shared_values(kernel):
         yield cause

@@ -12,11 +12,20 @@ Can mislead: the gain assumes that each loaded value can serve about eight resul
 from collections.abc import Iterator
 
 from gpuwhy import units
+from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.model.code import Op, executions
-from gpuwhy.model.demands import ROOFS
-from gpuwhy.model.facts import KernelFacts
+from gpuwhy.model.demands import busiest_roof
 from gpuwhy.model.workload import SECTOR_BYTES
-from gpuwhy.rules.base import Evidence, KernelCause, by_executions, estimated
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    by_executions,
+    estimated,
+)
+
+RULE = Rule("repeated-loads", "kernel", order=60, supersedes=("thin-threads",))
 
 MIN_REUSE = 4
 #: The loads and their addresses must be this share of the instructions, or else be the bound.
@@ -59,16 +68,17 @@ def _repeated(kernel: KernelFacts) -> dict[Op, float]:
     return {op: times for op, times in reuse.items() if often and times >= MIN_REUSE}
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code, model, repeated = kernel.code, kernel.model, _repeated(kernel)
     if not repeated:
         return
     shares = {op: 1 - 1 / min(times, _TILE) for op, times in repeated.items()}
     shares |= dict.fromkeys(code.serving_only(repeated), min(shares.values()))
-    nearest = max(ROOFS, key=model.demands.__getitem__)
+    nearest = busiest_roof(model.demands)
     if nearest not in ("l1", "l2") and executions(shares) < MIN_SHARE * code.executed:
         return
-    load = model.workload
+    workload = model.workload
     after = model.without(shares).scaled(balance=_TILED_EFFICIENCY)
 
     worst = max(repeated, key=lambda op: op.executed)
@@ -78,7 +88,7 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
         [
             Evidence(
                 f"lanes load {units.size(sum(op.bytes for op in repeated))}, of which DRAM supplies"
-                f" {units.size(load.dram_read_bytes)}"
+                f" {units.size(workload.dram_read_bytes)}"
             ),
             Evidence(
                 "these loads and their addresses are"
@@ -88,15 +98,16 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
                 f"the L1 is {units.percent(min(model.demands['l1'] / model.seconds, 1))} busy"
             ),
         ],
-        "give each thread several outputs that share their inputs, and keep each loaded value in a"
-        " register for all of them",
-        {
-            "triton": (
-                "use larger blocks, so that a loaded tile serves more outputs; for a product, use"
-                " tl.dot"
-            )
-        },
-        absorbs=("thin-threads",),
+        Fix(
+            "give each thread several outputs that share their inputs, and keep each loaded value"
+            " in a register for all of them",
+            {
+                "triton": (
+                    "use larger blocks, so that a loaded tile serves more outputs; for a product,"
+                    " use tl.dot"
+                )
+            },
+        ),
         after=after,
         blame=by_executions(repeated),
     )

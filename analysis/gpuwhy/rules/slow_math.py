@@ -19,10 +19,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from gpuwhy import units
+from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model.code import KernelCode, Op, executions
-from gpuwhy.model.facts import KernelFacts
-from gpuwhy.model.static_kernel import StaticKernel
-from gpuwhy.rules.base import Evidence, KernelCause, estimated
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    estimated,
+)
+
+RULE = Rule("slow-math", "kernel", order=180)
 
 #: Of all the instructions, the share that must be in these routines.
 MIN_SHARE = 0.2
@@ -143,7 +151,8 @@ def _uses(code: KernelCode, called: dict[Op, list[Op]]) -> dict[Op, Routine]:
     return uses
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code = kernel.code
     called = _called_routines(code)
     after = kernel.model.without({op for body in called.values() for op in body})
@@ -181,8 +190,7 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
                 f" {units.percent(min(model.demands['special'] / model.seconds, 1))} busy"
             ),
         ],
-        fix,
-        {"numba": f"{fix.split(', or ')[0]}; fastmath=True also gives the quick forms"},
+        Fix(fix, {"numba": f"{fix.split(', or ')[0]}; fastmath=True also gives the quick forms"}),
         after=after.changed(instructions=max(after.instructions, code.executed - spent)),
         blame=blame,
         always_a_flaw=True,
@@ -200,7 +208,8 @@ def _divisor_varies(code: KernelCode, first: int, last: int) -> bool:
     return any(op.reads_memory or max(op.inputs, default=-1) >= op.index for op in behind)
 
 
-def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
+@RULE.detector(needs=StaticKernel)
+def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     code = kernel.ordinary
     if code is None:
         return
@@ -220,5 +229,8 @@ def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
             share = units.percent(min(sum(blame.values()) / turn, _MAX_SHARE))
             evidence = estimated(f"it is about {share} of the loop's instructions")
             yield KernelCause(
-                f"{worst.name} is done on every turn of a loop", [evidence], worst.fix, blame=blame
+                f"{worst.name} is done on every iteration of a loop",
+                [evidence],
+                Fix(worst.fix),
+                blame=blame,
             )

@@ -16,16 +16,25 @@ half a wave and no unit is half busy.
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.kernel import NEAR_ROOF
+from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.profile.types import Launch
-from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions
+from gpuwhy.rules.base import (
+    AT_LAUNCH,
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    by_executions,
+)
+
+RULE = Rule("small-grid", "kernel", order=130, supersedes=("thin-threads", "load-imbalance"))
 
 MAX_WAVES = 0.5
 #: Sharing out leaves each warp at least this many instructions.
 MIN_INSTRUCTIONS = 60
 _MIN_SECONDS = 3e-6
-TOTALS = Needs("occupancy figures", ("waves", "compute_percent", "memory_percent"))
+_COUNTERS = ("waves", "compute_percent", "memory_percent")
 
 _LIBRARY_FIX = {"library": "give each call more work: batch the small problems into one"}
 
@@ -44,7 +53,8 @@ def _fix(launch: Launch, split: float) -> str:
     )
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     model, launch, sms = kernel.model, kernel.launch, kernel.card.sms
     each = kernel.code.executed / kernel.warps
     room = kernel.card.sms * kernel.card.threads_per_sm / 32 / kernel.warps
@@ -58,10 +68,10 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     # With every multiprocessor at work, more warps help only a kernel that waits.
     if model.workload.balance > 0.8 and model.bound != "latency":
         return
-    load = model.workload
-    after = load.scaled(warps=split, blocks=split).changed(
-        balance=min(load.balance * split, 1),
-        warps_per_sm=max(load.warps_per_sm, load.warps * split / sms),
+    workload = model.workload
+    after = workload.scaled(warps=split, blocks=split).changed(
+        balance=min(workload.balance * split, 1),
+        warps_per_sm=max(workload.warps_per_sm, workload.warps * split / sms),
     )
     yield KernelCause(
         _summary(launch, f"{sms} multiprocessors"),
@@ -69,24 +79,22 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
             Evidence(f"the grid fills {100 * model.waves:.2g}% of the card's room for blocks"),
             Evidence(f"each warp runs {units.count(each)} instructions"),
         ],
-        _fix(launch, split),
-        _LIBRARY_FIX,
-        absorbs=("thin-threads", "load-imbalance"),
+        Fix(_fix(launch, split), _LIBRARY_FIX, places=AT_LAUNCH),
         after=after,
         blame=by_executions(kernel.code.ran),
-        at_launch=True,
     )
 
 
-def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
-    counters, launch, usage = kernel.counters, kernel.launch, kernel.usage
+@RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="occupancy figures")
+def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
+    counters, launch, model = kernel.counters, kernel.launch, kernel.model
     sms = counters.get("sms")
     waves = counters["waves"] or 0.005  # An export rounds it to two decimals.
-    idle = sms is not None and launch.blocks < 0.8 * sms and usage.busiest < NEAR_ROOF
-    if not idle and (waves > MAX_WAVES or usage.busiest >= 0.5):
+    idle = sms is not None and launch.blocks < 0.8 * sms and model.busiest < NEAR_ROOF
+    if not idle and (waves > MAX_WAVES or model.busiest >= 0.5):
         return
     # In one wave, each warp lives about as long as the kernel.
-    split = min(1 / waves, usage.seconds / _MIN_SECONDS)
+    split = min(1 / waves, model.seconds / _MIN_SECONDS)
     if "instructions" in counters:
         split = min(split, counters["instructions"] / kernel.warps / MIN_INSTRUCTIONS)
     if split < 1.25:
@@ -95,10 +103,8 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
         _summary(launch, f"{sms:.0f} multiprocessors" if sms else "the card"),
         [
             Evidence(f"the grid fills {100 * waves:.2g}% of the card's room for blocks"),
-            Evidence(f"the busiest unit works {units.percent(usage.busiest)} of the time"),
+            Evidence(f"the busiest unit works {units.percent(model.busiest)} of the time"),
         ],
-        _fix(launch, split),
-        _LIBRARY_FIX,
-        absorbs=("thin-threads", "load-imbalance"),
-        relief={"latency": 1 / split},
+        Fix(_fix(launch, split), _LIBRARY_FIX),
+        after=kernel.model.scaled({"latency": 1 / split}),
     )

@@ -15,11 +15,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy import units
+from gpuwhy.facts.kernel import KernelFacts, TotalFacts
 from gpuwhy.model.code import Op, executions
-from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.usage import ARITHMETIC
+from gpuwhy.model.emulated import Guess
+from gpuwhy.model.totals import ARITHMETIC
 from gpuwhy.model.workload import Workload
-from gpuwhy.rules.base import Evidence, KernelCause, Needs, by_executions
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    by_executions,
+)
+
+RULE = Rule("thin-threads", "kernel", order=150)
 
 #: Bytes that a thread has in flight while it waits.
 MAX_BYTES = 12
@@ -30,13 +39,10 @@ _FATTER_BEFORE_A_TREE = 32
 #: A thread that runs more than this has work of its own, however little it moves. A tree
 #: may take twice as many.
 MAX_INSTRUCTIONS = 150
-TOTALS = Needs(
-    "memory tables",
-    (
+_COUNTERS = (
         "instructions", "waves", "occupancy_limit_percent", "global_load_sectors",
         "global_store_sectors", "global_load_requests",
-    ),
-)  # fmt: skip
+    )  # fmt: skip
 
 
 def _fattened(kernel: KernelFacts, accesses: list[Op], reduces: bool) -> Workload:
@@ -54,10 +60,10 @@ def _fattened(kernel: KernelFacts, accesses: list[Op], reduces: bool) -> Workloa
         fixed = [
             op for op in code.ran if op.loop < 0 and op.pipe in ("other", "uniform", "control")
         ]
-    load = model.without(dict.fromkeys(fixed, 1 - 1 / fatter)).scaled(
+    workload = model.without(dict.fromkeys(fixed, 1 - 1 / fatter)).scaled(
         blocks=1 / fatter, warps=1 / fatter
     )
-    return load.scaled(memory_cycles=1 / _FATTER)
+    return workload.scaled(memory_cycles=1 / _FATTER)
 
 
 def _life(moved: float, instructions: float) -> Evidence:
@@ -81,21 +87,26 @@ def _cause(reduces: bool, evidence: list[Evidence]) -> KernelCause:
     return KernelCause(
         summary,
         evidence,
-        fix,
-        {
-            "numba": (
-                "give each thread four or more elements, a grid's width apart, and load them all"
-                " before using any"
-            ),
-            "triton": (
-                "raise the block size for the same num_warps, so that each thread takes four or"
-                " more elements"
-            ),
-        },
+        Fix(
+            fix,
+            {
+                "numba": (
+                    "give each thread four or more elements, a grid's width apart, and load them"
+                    " all before using any"
+                ),
+                "triton": (
+                    "raise the block size for the same num_warps, so that each thread takes four or"
+                    " more elements"
+                ),
+            },
+        ),
     )
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(
+    needs=KernelFacts, blind_to=Guess.PATHS | Guess.GLOBAL_ADDRESSES, is_misled_when_blind=True
+)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code, model = kernel.code, kernel.model
     accesses = [op for op in code.ran if op.is_global]
     if not accesses or model.waits is None or model.waves < 0.5:
@@ -126,7 +137,8 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
     )
 
 
-def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="memory tables")
+def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     counters, warps = kernel.counters, kernel.warps
     loaded, stored = counters["global_load_sectors"], counters["global_store_sectors"]
     # A sector has a byte for each lane.
@@ -144,5 +156,8 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     ):
         return
     fatter = min(_FATTER_BEFORE_A_TREE if reduces else _FATTER, counters["waves"])
-    relief = dict.fromkeys((*ARITHMETIC, "l1", "memory") if reduces else (), 1 / _FATTER)
-    yield replace(_cause(reduces, [_life(moved, each)]), relief=relief | {"latency": 1 / fatter})
+    factors = dict.fromkeys((*ARITHMETIC, "l1", "memory") if reduces else (), 1 / _FATTER)
+    yield replace(
+        _cause(reduces, [_life(moved, each)]),
+        after=kernel.model.scaled(factors | {"latency": 1 / fatter}),
+    )

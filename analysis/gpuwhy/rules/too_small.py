@@ -15,9 +15,18 @@ card gets a note, beside `launch-overhead` or `excess-sync`.
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.program import KernelTimes, ProgramFacts
+from gpuwhy.facts.program import KernelTimes, ProgramFacts
 from gpuwhy.model.race import Standing
-from gpuwhy.rules.base import Cause, Evidence, ProgramCause, estimated
+from gpuwhy.rules.base import (
+    Cause,
+    Evidence,
+    Fix,
+    ProgramCause,
+    Rule,
+    estimated,
+)
+
+RULE = Rule("too-small", "program", order=270)
 
 CPU_INSTRUCTIONS_A_SECOND = 3e9
 #: From this many launches on, a graph could hide most of their cost.
@@ -35,7 +44,12 @@ def _cpu_seconds(kernel: KernelTimes, program: ProgramFacts) -> float:
     return instructions / CPU_INSTRUCTIONS_A_SECOND
 
 
-def check(program: ProgramFacts) -> Iterator[ProgramCause]:
+@RULE.detector(
+    needs=ProgramFacts,
+    having=("launch_and_sync_seconds", "graph_node_seconds", "kernel_floor_seconds", "clock"),
+    described_as="ceilings",
+)
+def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     # Of kernels launched from the device, the threads are not known.
     if not program.kernels or not all(kernel.threads for kernel in program.kernels):
         return
@@ -61,18 +75,22 @@ def check(program: ProgramFacts) -> Iterator[ProgramCause]:
                 f" the work of its {units.counted(kernel.threads, 'thread')}"
             ),
         ],
-        "do this on the CPU, or give each launch thousands of such problems",
-        {"numba": "do this with NumPy, or give each launch thousands of such problems"},
-        absorbs=_SYMPTOMS if separate else (),
+        Fix(
+            "do this on the CPU, or give each launch thousands of such problems",
+            {"numba": "do this with NumPy, or give each launch thousands of such problems"},
+        ),
+        supersedes=_SYMPTOMS if separate else (),
         note_only=not separate,
         saved=max(program.steady - cpu, 0),
         out_of=program.steady,
         spread=(0.7, 1),
         site=kernel.site,
+        is_inherent=True,
     )
 
 
-def check_race(at: Standing, wins_from: str | None) -> Iterator[Cause]:
+@RULE.detector(needs=Standing)
+def detect_against_cpu(at: Standing) -> Iterator[Cause]:
     if not at.is_too_small:
         return
     yield Cause(
@@ -84,6 +102,12 @@ def check_race(at: Standing, wins_from: str | None) -> Iterator[Cause]:
                 f" {units.seconds(at.lap.kernel or 0)}"
             )
         ],
-        "do this on the CPU, or give each launch more work"
-        + (f": with the data resident, the GPU wins from {wins_from}" if wins_from else ""),
+        Fix(
+            "do this on the CPU, or give each launch more work"
+            + (
+                f": with the data resident, the GPU wins from {at.wins_from}"
+                if at.wins_from
+                else ""
+            )
+        ),
     )

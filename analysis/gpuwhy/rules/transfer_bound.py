@@ -10,7 +10,8 @@ cures none of these forms:
 Content is compared by a fingerprint: of all of a copy up to 8 KiB, and of 128 pieces of a larger
 one. A change that misses every piece is not seen.
 
-In the bench, it fires on a case whose kernel beats the CPU while its copies lose the race.
+In the bench, it fires on a case whose kernel beats the CPU while its copies make the GPU the
+slower of the two.
 
 Stays quiet: on a scalar that is read back in a loop, which is `excess-sync`.
 """
@@ -18,10 +19,20 @@ Stays quiet: on a scalar that is read back in a loop, which is `excess-sync`.
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.program import LOOP, ProgramFacts, needless_share, pinned_seconds
+from gpuwhy.facts.program import LOOP, PINNED_CEILINGS, ProgramFacts, needless_share, pinned_seconds
 from gpuwhy.model.race import Standing
 from gpuwhy.profile.program import Calls
-from gpuwhy.rules.base import MIN_GAIN, Cause, Evidence, ProgramCause, estimated
+from gpuwhy.rules.base import (
+    MIN_GAIN,
+    Cause,
+    Evidence,
+    Fix,
+    ProgramCause,
+    Rule,
+    estimated,
+)
+
+RULE = Rule("transfer-bound", "program", order=220, shortens=("copy_to_device", "copy_to_host"))
 
 # Unlike start-up, copies grow with the problem, so a far smaller flaw never catches up with them.
 _NEGLIGIBLE = 0.02
@@ -39,7 +50,13 @@ _KEEP = {
 }
 
 
-def _needless(program: ProgramFacts, copies: list[Calls]) -> Iterator[ProgramCause]:
+def _copies(program: ProgramFacts) -> list[Calls]:
+    return [c for c in program.calls("copy_to_device", "copy_to_host") if c not in program.waits]
+
+
+@RULE.detector(needs=ProgramFacts)
+def detect_needless_copies(program: ProgramFacts) -> Iterator[ProgramCause]:
+    copies = _copies(program)
     wasted = {
         i: calls.exposed_seconds * needless_share(calls)
         for i, calls in enumerate(copies)
@@ -67,8 +84,7 @@ def _needless(program: ProgramFacts, copies: list[Calls]) -> Iterator[ProgramCau
                 f"{units.size(repeated + returned)} of that is unchanged, by a sample of each copy"
             ),
         ],
-        "copy it once, before the loop, and keep it on the card",
-        _KEEP,
+        Fix("copy it once, before the loop, and keep it on the card", _KEEP),
         saved=sum(wasted.values()),
         out_of=program.steady,
         spread=(0.85, 1.1),
@@ -76,7 +92,8 @@ def _needless(program: ProgramFacts, copies: list[Calls]) -> Iterator[ProgramCau
     )
 
 
-def _piecemeal(program: ProgramFacts) -> Iterator[ProgramCause]:
+@RULE.detector(needs=ProgramFacts)
+def detect_small_uploads(program: ProgramFacts) -> Iterator[ProgramCause]:
     small = [c for c in program.loops("copy_to_device") if c.is_small and needless_share(c) < 0.5]
     if small:
         count, seconds = (
@@ -91,15 +108,16 @@ def _piecemeal(program: ProgramFacts) -> Iterator[ProgramCause]:
                     " costs a whole trip"
                 )
             ],
-            "gather them into one copy, or pass small values as kernel arguments",
+            Fix("gather them into one copy, or pass small values as kernel arguments"),
             saved=0.95 * seconds,
             out_of=program.steady,
             site=max(small, key=lambda calls: calls.exposed_seconds).site,
         )
 
 
-def _unrepaid(program: ProgramFacts, copies: list[Calls]) -> Iterator[ProgramCause]:
-    needed = [c for c in copies if not c.is_small and needless_share(c) < 0.5]
+@RULE.detector(needs=ProgramFacts, having=PINNED_CEILINGS, described_as="ceilings")
+def detect_too_little_work(program: ProgramFacts) -> Iterator[ProgramCause]:
+    needed = [c for c in _copies(program) if not c.is_small and needless_share(c) < 0.5]
     # What pinning would save in a loop belongs to `pageable-transfer`.
     seconds = sum(
         (
@@ -118,8 +136,10 @@ def _unrepaid(program: ProgramFacts, copies: list[Calls]) -> Iterator[ProgramCau
         f"copies take {units.seconds(sum(c.exposed_seconds for c in needed))}, and the kernels that"
         f" they feed {units.seconds(kernels)}",
         [Evidence(f"{units.size(sum(calls.bytes for calls in needed))} cross the bus")],
-        "do more with the data while it is on the card, or make it there; if this is all the work,"
-        " the CPU may be quicker",
+        Fix(
+            "do more with the data while it is on the card, or make it there; if this is all the"
+            " work, the CPU may be quicker"
+        ),
         note_only=pin_first
         or (worst.count < LOOP and (program.launches >= LOOP or seconds < 4 * kernels)),
         saved=seconds,
@@ -131,13 +151,6 @@ def _unrepaid(program: ProgramFacts, copies: list[Calls]) -> Iterator[ProgramCau
     )
 
 
-def check(program: ProgramFacts) -> Iterator[ProgramCause]:
-    copies = [c for c in program.calls("copy_to_device", "copy_to_host") if c not in program.waits]
-    yield from _needless(program, copies)
-    yield from _piecemeal(program)
-    yield from _unrepaid(program, copies)
-
-
 def remedy(at: Standing, passes: int) -> str:
     keep = f"keep the data on the card for {units.count(passes)} passes"
     if at.lap.pinned and MIN_GAIN * at.lap.pinned.seconds < at.cpu:
@@ -146,7 +159,8 @@ def remedy(at: Standing, passes: int) -> str:
     return f"{keep}, or stay on the CPU"
 
 
-def check_race(at: Standing) -> Iterator[Cause]:
+@RULE.detector(needs=Standing)
+def detect_against_cpu(at: Standing) -> Iterator[Cause]:
     passes, trip = at.passes_to_repay, at.pageable
     if passes is None or trip.copies < at.resident:
         return
@@ -161,5 +175,5 @@ def check_race(at: Standing) -> Iterator[Cause]:
         f"with its copies the GPU takes {units.seconds(trip.seconds)}, and the CPU"
         f" {units.seconds(at.cpu)}",
         evidence,
-        remedy(at, passes),
+        Fix(remedy(at, passes)),
     )

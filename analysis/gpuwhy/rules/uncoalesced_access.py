@@ -21,13 +21,22 @@ import math
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model import usage
+from gpuwhy.facts import strides
+from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.facts.static_kernel import StaticKernel
+from gpuwhy.model import totals
 from gpuwhy.model.code import Op
-from gpuwhy.model.facts import KernelFacts, TotalFacts
-from gpuwhy.model.static_kernel import StaticKernel
+from gpuwhy.model.emulated import Guess
 from gpuwhy.model.workload import SECTOR_BYTES, Workload
-from gpuwhy.rules import strides
-from gpuwhy.rules.base import Evidence, KernelCause, Needs, estimated
+from gpuwhy.rules.base import (
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    estimated,
+)
+
+RULE = Rule("uncoalesced-access", "kernel", order=70)
 
 #: Of all the global sectors, the share that must be wasted.
 MIN_WASTE = 0.25
@@ -37,11 +46,11 @@ _GATHER_WORTH_A_NOTE = 1.5
 # A gather loads its indices well, so its waste is no whole multiple from this one up.
 _MIN_WHOLE_STRIDE = 3
 _REUSED = 0.75
-TOTALS = Needs("source counters", ("sectors", "sectors_ideal"))
+_COUNTERS = ("sectors", "sectors_ideal")
 
 _FIX = (
-    "let threadIdx.x step along the contiguous index; split structures into arrays; or turn the"
-    " data in a shared tile"
+    "let threadIdx.x step along the contiguous index; split structures into arrays; or"
+    " transpose through shared memory"
 )
 _LIBRARY_FIX = (
     "pass arrays that are contiguous along the axis that is worked on, and convert the layout"
@@ -50,7 +59,7 @@ _LIBRARY_FIX = (
 
 
 def _coalesced(kernel: KernelFacts, wasteful: list[Op]) -> Workload:
-    code, load, fixed = kernel.code, kernel.model.workload, set(wasteful)
+    code, workload, fixed = kernel.code, kernel.model.workload, set(wasteful)
     ops = [op for op in code.ran if op.sectors]
     local = sum(op.local_sectors for op in code.ran)
 
@@ -68,11 +77,11 @@ def _coalesced(kernel: KernelFacts, wasteful: list[Op]) -> Workload:
         )
 
     fewer = min(sum(map(lines, ops)) / max(sum(op.tags for op in ops), 1), 1)
-    after = load.scaled(cache_wavefronts=fewer, tags=fewer).capped(
-        l2_read_sectors=at_most("load", load.l2_read_sectors),
-        l2_write_sectors=at_most("store", load.l2_write_sectors),
-        dram_read_bytes=SECTOR_BYTES * at_most("load", load.dram_read_bytes / SECTOR_BYTES),
-        dram_write_bytes=SECTOR_BYTES * at_most("store", load.dram_write_bytes / SECTOR_BYTES),
+    after = workload.scaled(cache_wavefronts=fewer, tags=fewer).capped(
+        l2_read_sectors=at_most("load", workload.l2_read_sectors),
+        l2_write_sectors=at_most("store", workload.l2_write_sectors),
+        dram_read_bytes=SECTOR_BYTES * at_most("load", workload.dram_read_bytes / SECTOR_BYTES),
+        dram_write_bytes=SECTOR_BYTES * at_most("store", workload.dram_write_bytes / SECTOR_BYTES),
     )
     # Scattered accesses go to the L2 a sector at a time; coalesced ones go as whole lines.
     kinds = {op.access for op in wasteful}
@@ -100,7 +109,8 @@ def _describe(ops: list[Op]) -> tuple[str, Evidence]:
     )
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts, blind_to=Guess.GLOBAL_ADDRESSES)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code = kernel.code
     least = MIN_WASTE * sum(op.sectors for op in code.ran)
     scattered = strides.scattered(code)
@@ -123,15 +133,17 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
         yield KernelCause(
             summary,
             evidence,
-            _FIX,
-            {
-                "numba": "let the first value of cuda.grid() index the array's last axis",
-                "triton": (
-                    "let tl.arange run along the axis whose stride is 1, or make the tensor"
-                    " contiguous that way"
-                ),
-                "library": _LIBRARY_FIX,
-            },
+            Fix(
+                _FIX,
+                {
+                    "numba": "let the first value of cuda.grid() index the array's last axis",
+                    "triton": (
+                        "let tl.arange run along the axis whose stride is 1, or make the tensor"
+                        " contiguous that way"
+                    ),
+                    "library": _LIBRARY_FIX,
+                },
+            ),
             after=after,
             blame=_waste(strided),
             always_a_flaw=True,
@@ -148,8 +160,7 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
             yield KernelCause(
                 summary,
                 [sectors],
-                fix,
-                {"library": fix},
+                Fix(fix, {"library": fix}),
                 note_only=True,
                 after=after,
                 blame=_waste(gathers),
@@ -159,12 +170,13 @@ def check(kernel: KernelFacts) -> Iterator[KernelCause]:
 def _is_stride(kernel: TotalFacts, ratio: float) -> bool:
     if round(ratio) >= _MIN_WHOLE_STRIDE and math.isclose(ratio, round(ratio), rel_tol=1e-3):
         return True
-    moved = usage.dram_bytes(kernel.counters)
+    moved = totals.dram_bytes(kernel.counters)
     reused = moved is not None and moved <= _REUSED * SECTOR_BYTES * kernel.counters["sectors"]
     return reused and kernel.is_regular("sectors")
 
 
-def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="source counters")
+def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     counters = kernel.counters
     sectors, ideal = counters["sectors"], counters["sectors_ideal"]
     scattered_atomics = counters.get("global_atomic_sectors", 0) + counters.get(
@@ -172,27 +184,27 @@ def check_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     )
     if not sectors - scattered_atomics >= strides.MIN_EXCESS * ideal > 0:
         return
-    relief: usage.Shares = dict.fromkeys((*usage.CACHES, "latency"), ideal / sectors)
-    if moved := usage.dram_bytes(counters):
+    factors: totals.Shares = dict.fromkeys((*totals.CACHES, "latency"), ideal / sectors)
+    if moved := totals.dram_bytes(counters):
         local = counters.get("local_load_sectors", 0) + counters.get("local_store_sectors", 0)
-        relief["dram"] = min(SECTOR_BYTES * (ideal + local) / moved, 1)
+        factors["dram"] = min(SECTOR_BYTES * (ideal + local) / moved, 1)
     stride = _is_stride(kernel, sectors / ideal)
-    gain = kernel.usage.gain(relief)
-    if not stride and gain and gain.speedup < _GATHER_WORTH_A_NOTE:
+    model, after = kernel.model, kernel.model.scaled(factors)
+    if not stride and model.is_complete and model.gain(after).speedup < _GATHER_WORTH_A_NOTE:
         return
     yield KernelCause(
         f"global accesses touch {units.times(sectors / ideal)} the sectors that they need"
         + ("" if stride else ", by a stride or by a gather: totals cannot tell which"),
         [_against_ideal(sectors, ideal)],
-        _FIX,
-        {"library": _LIBRARY_FIX},
+        Fix(_FIX, {"library": _LIBRARY_FIX}),
         note_only=not stride,
-        relief=relief,
+        after=after,
         always_a_flaw=True,
     )
 
 
-def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
+@RULE.detector(needs=StaticKernel)
+def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     code = kernel.large
     plain = {
         op: stride
@@ -212,7 +224,7 @@ def check_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     yield KernelCause(
         f"neighbouring lanes {worst.access} {apart} apart in global memory",
         [estimated(f"each uses {worst.width} of the {SECTOR_BYTES} bytes in its sector")],
-        _FIX,
-        absorbs=("bank-conflicts",) if strides.conflicts_of_one_cause(code) else (),
+        Fix(_FIX),
+        supersedes=("bank-conflicts",) if strides.conflicts_of_one_cause(code) else (),
         blame=waste,
     )

@@ -17,11 +17,21 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from gpuwhy import units
+from gpuwhy.facts import strides
+from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.model.code import Op, executions
-from gpuwhy.model.facts import KernelFacts
 from gpuwhy.model.occupancy import occupancy
-from gpuwhy.rules import strides
-from gpuwhy.rules.base import Evidence, KernelCause, by_executions, estimated
+from gpuwhy.rules.base import (
+    AT_LAUNCH,
+    Evidence,
+    Fix,
+    KernelCause,
+    Rule,
+    by_executions,
+    estimated,
+)
+
+RULE = Rule("useless-shared-memory", "kernel", order=90)
 
 MIN_WRITES_A_READ = 4
 _EXCHANGES = ("LDSM", "STSM", "ATOMS")
@@ -65,11 +75,10 @@ def _untouched(kernel: KernelFacts, unused: int) -> KernelCause:
         f"{units.count(unused)} bytes of shared memory a block are reserved and never touched"
         + ("" if crowds else ", which is harmless here"),
         [Evidence(f"no instruction reaches them, and a multiprocessor {effect}")],
-        "leave them out of the launch",
-        absorbs=("low-occupancy", "thin-threads") if crowds else (),
+        Fix("leave them out of the launch", places=AT_LAUNCH),
+        supersedes=("low-occupancy", "thin-threads") if crowds else (),
         after=model.workload.changed(warps_per_sm=max(after, before) * launch.warps_per_block),
         blame=by_executions(op for op in kernel.code.ran if op.is_global),
-        at_launch=True,
         always_a_flaw=True,
     )
 
@@ -94,8 +103,8 @@ def _private(kernel: KernelFacts, ops: list[Op]) -> KernelCause:
                 f" {units.counted(executions(barriers) / kernel.warps, 'barrier')}"
             ),
         ],
-        "keep those values in local variables, and drop the barriers",
-        absorbs=("repeated-loads",),
+        Fix("keep those values in local variables, and drop the barriers"),
+        supersedes=("repeated-loads",),
         after=after,
         blame=by_executions(ops),
         always_a_flaw=True,
@@ -114,8 +123,8 @@ def _unread(kernel: KernelFacts, stores: list[Op], written: int, read: int) -> K
     return KernelCause(
         "far more is written to shared memory than is ever read",
         [Evidence(f"{units.size(written)} are written, and {units.size(read)} read")],
-        "stage only what the block reads more than once, and load the rest directly",
-        absorbs=("repeated-loads",),
+        Fix("stage only what the block reads more than once, and load the rest directly"),
+        supersedes=("repeated-loads",),
         after=kernel.model.without(
             dict.fromkeys([*staging, *code.serving_only(staging)], 1 - read / written)
         ),
@@ -123,7 +132,8 @@ def _unread(kernel: KernelFacts, stores: list[Op], written: int, read: int) -> K
     )
 
 
-def check(kernel: KernelFacts) -> Iterator[KernelCause]:
+@RULE.detector(needs=KernelFacts)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code, launch = kernel.code, kernel.launch
     # Copy engines and tensor cores reach shared memory without a load or a store.
     hidden = any(

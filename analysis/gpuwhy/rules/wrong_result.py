@@ -11,13 +11,16 @@ Stays quiet: where `dead-code` explains the failure. A program has no reference,
 from collections.abc import Iterator
 
 from gpuwhy.profile.cases import Check
-from gpuwhy.rules.base import Cause, Evidence
+from gpuwhy.rules.base import Cause, Evidence, Fix, Rule
+
+RULE = Rule("wrong-result", "run", order=30, invalidates_time=True, is_seldom_checked=True)
 
 
-def check(result: Check) -> Iterator[Cause]:
+@RULE.detector(needs=Check)
+def detect(result: Check) -> Iterator[Cause]:
     if result.mismatch is not None:
         yield Cause(
             "the result is wrong, so the time cannot be compared with the other variants'",
             [Evidence(result.mismatch)],
-            "make it write every element, at the edges too, before you tune it",
+            Fix("make it write every element, at the edges too, before you tune it"),
         )

@@ -2,37 +2,37 @@
 
 from collections.abc import Sequence
 
-from gpuwhy import rules
+from gpuwhy.diagnosis.engine import Fired
 from gpuwhy.diagnosis.result import Result, Versus
 from gpuwhy.diagnosis.versus import advice, contests, prospects, timers
-from gpuwhy.model.program import ProgramTimes
-from gpuwhy.profile.format import Profile
+from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.profile.program import Program, Rival
+from gpuwhy.rules import invalidates_time
 from gpuwhy.rules.base import ProgramCause
 
 
-def _obstacle(result: Result, program: Program, profile: Profile) -> str | None:
-    if not profile.complete or program.status:
+def _obstacle(result: Result, program: Program, is_complete: bool) -> str | None:
+    if not is_complete or program.status:
         return "the program did not end normally"
-    if doubt := next((f for f in result.findings if f.rule in rules.TIMING_RULES), None):
-        return f"the GPU's time is not that of the real work ({doubt.rule})"
-    return None if profile.kernels else "no kernel ran"
+    if finding := next((f for f in result.findings if invalidates_time(f.rule)), None):
+        return f"the GPU's time is not that of the real work ({finding.rule})"
+    return None if result.kernels else "no kernel ran"
 
 
 def add_to(
     result: Result,
     program: Program,
     rival: Rival,
-    profile: Profile,
-    causes: Sequence[tuple[str, ProgramCause]],
+    facts: ProgramFacts,
+    is_complete: bool,
+    causes: Sequence[Fired[ProgramCause]],
 ) -> None:
     """`result` already has its findings, and `causes` are those of the program rules."""
-    if obstacle := _obstacle(result, program, profile):
+    if obstacle := _obstacle(result, program, is_complete):
         result.warnings.append(f"it was not compared with the CPU, as {obstacle}")
         return
-    times = ProgramTimes(program, profile.kernels)
-    held = contests.hold(program, rival, times)
-    prospect = prospects.of(held[-1], program, profile, result, causes)
+    held = contests.hold(program, rival, facts)
+    prospect = prospects.of(held[-1], program, facts, result, causes)
     result.versus_cpu = Versus(
         contests=held,
         outlook=prospect.outlook,
@@ -40,5 +40,5 @@ def add_to(
         fixes=prospect.fixes,
         fixed_seconds=prospect.fixed_seconds,
         floor_seconds=prospect.floor_seconds,
-        timer_warnings=timers.warnings(program, times),
+        timer_warnings=timers.warnings(program, facts),
     )

@@ -7,8 +7,9 @@ from gpuwhy import units
 from gpuwhy.diagnosis.result import Contest, Result
 from gpuwhy.diagnosis.versus.contests import beats
 from gpuwhy.diagnosis.versus.prospects import COPIES, Prospect
-from gpuwhy.model.kernel import NEAR_ROOF
-from gpuwhy.model.program import ONE_TIME
+from gpuwhy.facts.program import ONE_TIME
+from gpuwhy.model.time_model import NEAR_ROOF
+from gpuwhy.rules import too_small
 
 
 def _following(prospect: Prospect) -> str:
@@ -95,10 +96,10 @@ def _other_ways(contest: Contest) -> Iterator[str]:
 
 def on(contests: Sequence[Contest], prospect: Prospect, result: Result) -> str:
     contest = contests[-1]
-    too_small = any(finding.rule == "too-small" for finding in result.findings)
+    is_too_small = any(finding.rule == too_small.RULE.id for finding in result.findings)
     if prospect.outlook == "wins":
         said = list(_winning(contests[0], contest, prospect))
-        if too_small:
+        if is_too_small:
             said.append(
                 "But check the CPU's time: work this small should take a CPU less than a launch."
             )
@@ -106,7 +107,7 @@ def on(contests: Sequence[Contest], prospect: Prospect, result: Result) -> str:
         said = [_fixable(contests[0], contest, prospect)]
     elif prospect.outlook == "never":
         said = [_hopeless(prospect), *_other_ways(contest)]
-    elif too_small:
+    elif is_too_small:
         kernels = units.seconds(contest.ledger.get("kernels", 0))
         said = [
             "Stay on the CPU: the work is too small to pay for a launch. The kernels take only"

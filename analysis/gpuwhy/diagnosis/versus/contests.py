@@ -3,7 +3,7 @@
 from typing import Literal
 
 from gpuwhy.diagnosis.result import Contest
-from gpuwhy.model.program import NOT_THE_PROGRAMS, ProgramTimes
+from gpuwhy.facts.program import NOT_THE_PROGRAMS, ProgramTimes
 from gpuwhy.profile.program import CATEGORIES, Category, Ledger, Program, Rival
 from gpuwhy.rules.base import MIN_GAIN
 

@@ -5,26 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gpuwhy.diagnosis.engine import Fired
 from gpuwhy.diagnosis.result import Contest, Result
 from gpuwhy.diagnosis.versus.contests import beats
-from gpuwhy.model.program import ProgramFacts, needless_share
-from gpuwhy.profile.format import Profile
-from gpuwhy.profile.program import Category, Ledger, Program
+from gpuwhy.facts.program import ProgramFacts, needless_share
+from gpuwhy.profile.program import Ledger, Program
+from gpuwhy.rules import pageable_transfer, too_small
 from gpuwhy.rules.base import ProgramCause
 
 COPIES: tuple[Literal["copy_to_device", "copy_to_host"], ...] = ("copy_to_device", "copy_to_host")
-# The lines that each rule's fix shortens. Pinning is worked out here, for single copies too.
-_SHORTENS: dict[str, tuple[Category, ...]] = {
-    "startup-cost": ("context",),
-    "jit-compile": ("compile",),
-    "transfer-bound": COPIES,
-    "allocation-in-loop": ("allocation",),
-    "excess-sync": ("waiting", "copy_to_host", "launch", "host_recurring"),
-    "launch-overhead": ("launch", "host_recurring"),
-    "host-bound": ("host_recurring",),
-}
 # A fix that saves less of what is left is not worth naming.
 _MIN_SHARE = 0.05
+_CEILINGS = ("pinned_to_device", "pinned_to_host", "launch_and_sync_seconds")
 
 
 @dataclass(frozen=True)
@@ -88,22 +80,26 @@ def _kernel_fixes(result: Result, kernel_seconds: float) -> Iterator[_Fix]:
 
 
 def _program_fixes(
-    contest: Contest, facts: ProgramFacts, causes: Sequence[tuple[str, ProgramCause]], count: int
+    contest: Contest, facts: ProgramFacts, causes: Sequence[Fired[ProgramCause]], count: int
 ) -> Iterator[_Fix]:
     needed = _needed_copies(facts, contest.ledger, pinned=False)
-    for rule, cause in causes:
+    for found in causes:
+        rule, cause = found.rule, found.cause
         # Of the one-time costs, only compiling has a fix that leaves the job as it is.
-        helps = not cause.one_time or (rule, contest.scope) == ("jit-compile", "process")
-        if helps and rule in _SHORTENS and not cause.note_only:
-            leaves = {category: needed.get(category, 0) for category in _SHORTENS[rule]}
-            yield _Fix([rule], (cause.saved or 0) / count, leaves)
+        helps = not cause.one_time or ("compile" in rule.shortens and contest.scope == "process")
+        if helps and rule.shortens and not cause.note_only:
+            leaves = {category: needed.get(category, 0) for category in rule.shortens}
+            yield _Fix([rule.id], (cause.saved or 0) / count, leaves)
 
 
 def _pinning(lines: Ledger, facts: ProgramFacts) -> _Fix:
+    """Worked out here, as it counts for single copies too, which its rule leaves alone."""
     needed, pinned = (_needed_copies(facts, lines, pinned) for pinned in (False, True))
     ways = {c.kind for c in facts.calls(*COPIES) if c.pageable and not c.is_small}
     leaves: Ledger = {way: pinned[way] for way in COPIES if way in ways}
-    return _Fix(["pageable-transfer"], sum(needed[way] - pinned[way] for way in leaves), leaves)
+    return _Fix(
+        [pageable_transfer.RULE.id], sum(needed[way] - pinned[way] for way in leaves), leaves
+    )
 
 
 def _after(fixes: Sequence[_Fix], contest: Contest) -> tuple[list[str], float]:
@@ -123,17 +119,16 @@ def _after(fixes: Sequence[_Fix], contest: Contest) -> tuple[list[str], float]:
 def of(
     contest: Contest,
     program: Program,
-    profile: Profile,
+    facts: ProgramFacts,
     result: Result,
-    causes: Sequence[tuple[str, ProgramCause]],
+    causes: Sequence[Fired[ProgramCause]],
 ) -> Prospect:
     won = contest.winner == "gpu"
-    if profile.ceilings is None or program.managed_memory:
+    if program.managed_memory or not all(ceiling in facts for ceiling in _CEILINGS):
         return Prospect("wins" if won else "open")
-    facts = ProgramFacts(program, profile.kernels, profile.ceilings)
     count = max(program.asked_range.count, 1) if program.asked_range else 1
     # Problems too small for a launch are separate ones, and each result has to be waited for.
-    separate = any(finding.rule == "too-small" for finding in result.findings)
+    separate = any(finding.rule == too_small.RULE.id for finding in result.findings)
     waits = sum(calls.count for calls in facts.calls("sync", "copy_to_host"))
     floor = _floor(contest, facts, max(min(facts.launches, waits) / count * separate, 1))
     fixes = [*_kernel_fixes(result, contest.ledger.get("kernels", 0))]

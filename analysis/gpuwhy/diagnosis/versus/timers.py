@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.model.program import LOOP, ProgramTimes
+from gpuwhy.facts.program import LOOP, ProgramTimes
 from gpuwhy.profile.program import Calls, Program
 from gpuwhy.profile.types import Location
 

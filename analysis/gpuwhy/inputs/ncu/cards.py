@@ -4,11 +4,11 @@ import re
 
 import msgspec
 
+from gpuwhy.hardware.architectures import architecture
 from gpuwhy.inputs.ncu import metrics
 from gpuwhy.inputs.ncu.launches import Launched
 from gpuwhy.inputs.ncu.numbers import Numbers
 from gpuwhy.profile.format import Card
-from gpuwhy.profile.peaks import usual_limits
 
 
 def card_of(launch: Launched, numbers: Numbers, sms: float | None) -> Card | None:
@@ -24,7 +24,7 @@ def card_of(launch: Launched, numbers: Numbers, sms: float | None) -> Card | Non
     if "major" not in fields or "minor" not in fields or not sms:
         return None
     major, minor = fields["major"], fields["minor"]
-    usual = usual_limits(major, minor)
+    usual = architecture(10 * major + minor).card_limits()
     name = str(launch.values.get(metrics.CARD_NAME, "")).strip()
     name = name or f"compute capability {major}.{minor}, {sms:.0f} SMs"
     try:

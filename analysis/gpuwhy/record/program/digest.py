@@ -42,7 +42,9 @@ class Digest:
 
 def tracing_share(ceilings: Ceilings | None) -> float:
     """The share of a launch call's time that the collector adds."""
-    return max(1 - ceilings.launch_seconds / ceilings.traced_launch_seconds, 0) if ceilings else 0
+    if not (ceilings and ceilings.launch_seconds and ceilings.traced_launch_seconds):
+        return 0
+    return max(1 - ceilings.launch_seconds / ceilings.traced_launch_seconds, 0)
 
 
 def _samples(trace: Trace, journals: Sequence[journal.Journal]) -> list[Sample]:

@@ -17,7 +17,7 @@ from gpuwhy.comparison.result import (
     Verdict,
 )
 from gpuwhy.report.words import sentence
-from gpuwhy.rules import TIMING_RULES
+from gpuwhy.rules import invalidates_time
 
 _VERDICTS: dict[Verdict, str] = {
     "slower": "slower",
@@ -133,9 +133,9 @@ def rows(comparison: Comparison, max_rows: int) -> tuple[list[Row], str | None]:
 
 def _distrust(comparison: Comparison) -> str | None:
     for found in comparison.findings:
-        if found.rule in TIMING_RULES and found.old == "absent":
+        if invalidates_time(found.rule) and found.old == "absent":
             return f"A new time is not to be trusted: {finding_name(found)}."
-        if found.rule in TIMING_RULES and found.new == "absent" and not found.variant:
+        if invalidates_time(found.rule) and found.new == "absent" and not found.variant:
             return f"An old time was not to be trusted: {finding_name(found)}, which is gone."
     if not (comparison.old.complete and comparison.new.complete):
         return "A run or its file was cut short, so only a part of it is compared."

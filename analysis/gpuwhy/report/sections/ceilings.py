@@ -2,7 +2,7 @@
 
 from gpuwhy import units
 from gpuwhy.diagnosis.result import Diagnosis
-from gpuwhy.model.implied import ceilings_of
+from gpuwhy.hardware.ceilings import ceilings_of
 from gpuwhy.report import measurements
 from gpuwhy.report.section import ANSWER, REFERENCE, Html, Section
 from gpuwhy.report.terminal.cells import text
@@ -19,9 +19,9 @@ _WARNING = '<p class="warning">The ceilings were {{ said }}.</p>'
 def _card_rows(diagnosis: Diagnosis) -> list[measurements.Row]:
     profile = diagnosis.profile
     if profile.card and profile.ceilings:
-        return list(measurements.of_card(profile.card, profile.ceilings))
+        return list(measurements.of_card(profile.card, ceilings_of(profile)))
     implied = ceilings_of(profile)
-    return list(measurements.of_peaks(implied)) if implied else []
+    return list(measurements.of_peaks(implied)) if implied.can_model_kernels else []
 
 
 def _card_table(diagnosis: Diagnosis) -> Html:
@@ -55,7 +55,7 @@ def _rests_on_implied_peaks(diagnosis: Diagnosis) -> bool:
 
 def _implied(diagnosis: Diagnosis) -> str:
     said = "not measured, but the peaks that the file implies"
-    if peaks := ceilings_of(diagnosis.profile):
+    if (peaks := ceilings_of(diagnosis.profile)).can_model_kernels:
         dram, fp32 = units.bandwidth(peaks.dram_read), units.scaled(peaks.fp32_flops, "FLOP/s")
         said += f" (DRAM {dram}, FP32 {fp32})"
     return said

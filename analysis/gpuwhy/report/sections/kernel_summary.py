@@ -6,6 +6,7 @@ from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.profile.format import Profile
 from gpuwhy.report import measurements, words
 from gpuwhy.report.section import REFERENCE, Section, Summary
+from gpuwhy.rules import RULES
 
 
 def _opening(profile: Profile) -> str:
@@ -27,7 +28,7 @@ def _without_findings(diagnosis: Diagnosis) -> str:
     costly = [k for k in profile.kernels if k.timed and k.total_seconds >= min_seconds]
     if not any(measurements.was_checked(diagnosis, kernel) for kernel in costly):
         return "Too little was measured to look for flaws."
-    skipped = {entry.rule for entry in diagnosis.result.not_checked} - {"wrong-result"}
+    skipped = any(not RULES[e.rule].is_seldom_checked for e in diagnosis.result.not_checked)
     is_all = profile.complete and not skipped and all(kernel.timed for kernel in profile.kernels)
     return "No flaw was found." if is_all else "No flaw was found in what could be checked."
 

@@ -13,7 +13,7 @@ def _mentioned(diagnosis: Diagnosis) -> set[str]:
 
 def _page(diagnosis: Diagnosis) -> Html:
     mentioned = _mentioned(diagnosis)
-    pages = {rule: rules.page(rule) for rule in rules.ALL_RULES if rule in mentioned}
+    pages = {rule: rules.RULES[rule].page for rule in rules.RULES if rule in mentioned}
     return Html("rule_pages.html", values={"pages": pages})
 
 

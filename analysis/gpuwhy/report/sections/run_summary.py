@@ -1,8 +1,8 @@
 """The summary of a program's run: how long it took, and how much of that was kernels."""
 
 from gpuwhy import units
-from gpuwhy.diagnosis.bench import main_kernel
 from gpuwhy.diagnosis.result import Diagnosis
+from gpuwhy.diagnosis.variants import main_kernel
 from gpuwhy.diagnosis.verdict import NOT_LOOKED_INTO
 from gpuwhy.report import words
 from gpuwhy.report.section import ANSWER, Section, Summary

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from gpuwhy import units
 from gpuwhy.diagnosis.result import Diagnosis
-from gpuwhy.model.program import NOT_THE_PROGRAMS, ONE_TIME
+from gpuwhy.facts.program import NOT_THE_PROGRAMS, ONE_TIME
 from gpuwhy.profile.program import Category, Ledger, Program
 from gpuwhy.report.section import ANSWER, DETAIL, Html, Section
 from gpuwhy.report.terminal.cells import Cell, text

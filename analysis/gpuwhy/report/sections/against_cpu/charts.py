@@ -5,6 +5,7 @@ from functools import partial
 
 from gpuwhy.diagnosis.case_rows import CaseRow
 from gpuwhy.diagnosis.result import Contest
+from gpuwhy.hardware.ceilings import ceilings_of
 from gpuwhy.model.race import Race, Standing, is_hobbled
 from gpuwhy.plots import figures, sweep
 from gpuwhy.plots.roofline import Point, Roofline
@@ -95,7 +96,7 @@ def _sweep(samples: list[Lap], results: Race, row: CaseRow, unit: str) -> Plot |
 
 
 def _roofline(sample: Lap, profile: Profile) -> Roofline | None:
-    cpu, card, work = profile.cpu, profile.ceilings, sample.least_flops or sample.least_bytes
+    cpu, card, work = profile.cpu, ceilings_of(profile), sample.least_flops or sample.least_bytes
     if not (cpu and cpu.memory and sample.least_bytes):
         return None
     runners = (
@@ -112,7 +113,7 @@ def _roofline(sample: Lap, profile: Profile) -> Roofline | None:
     if not (points and top) or (sample.least_flops and is_hobbled(cpu)):
         return None
     slopes, flats = {"CPU memory": cpu.memory}, {f"CPU {name}": top}
-    if card:
+    if card.is_measured("dram_read") and card.can_model_kernels:
         slopes = {"GPU DRAM": card.dram_read, **slopes}
         flats = {
             f"GPU {name}": card.fp32_flops if sample.least_flops else card.shared_read,

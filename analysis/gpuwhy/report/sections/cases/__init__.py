@@ -15,7 +15,7 @@ def _has_outcomes(diagnosis: Diagnosis) -> bool:
 def _summary(diagnosis: Diagnosis) -> Summary:
     result = diagnosis.result
     variants = units.counted(len(result.variants), "variant")
-    flawed = len({f.variant for f in result.findings if f.rule not in rules.PROGRAM_RULES})
+    flawed = len({f.variant for f in result.findings if rules.RULES[f.rule].subject != "program"})
     return Summary(
         variants,
         "",

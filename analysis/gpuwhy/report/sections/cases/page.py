@@ -66,9 +66,11 @@ def _variants(diagnosis: Diagnosis, case: Case) -> list[VariantView]:
 def _case_overview(diagnosis: Diagnosis, case: Case, row: CaseRow) -> CaseOverview:
     views = _variants(diagnosis, case)
     flaws = (f for view in views if view.row.correct for f in view.findings)
-    worst = next((finding for finding in flaws if finding.rule not in rules.PROGRAM_RULES), None)
-    timing = [f for view in views for f in view.findings if f.rule in rules.TIMING_RULES]
-    invalid = min(timing, key=lambda finding: rules.TIMING_RULES.index(finding.rule), default=None)
+    worst = next(
+        (finding for finding in flaws if rules.RULES[finding.rule].subject != "program"), None
+    )
+    timing = [f for view in views for f in view.findings if rules.invalidates_time(f.rule)]
+    invalid = min(timing, key=lambda finding: rules.RULES[finding.rule].order, default=None)
     best = next((view for view in views if view.row.id == row.best), None)
     return CaseOverview(case, row, worst, invalid, best)
 

@@ -1,9 +1,10 @@
-"""All that a program rule may know: where the time went, apart from what happens only once."""
+"""The facts of a program: where the time went, apart from what happens only once."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-from gpuwhy.profile.format import Ceilings, Kernel
+from gpuwhy.hardware.ceilings import CardCeilings
+from gpuwhy.profile.format import Kernel
 from gpuwhy.profile.program import CATEGORIES, CallKind, Calls, Category, Ledger, Program
 
 #: Calls from one place are a loop from this many on.
@@ -21,11 +22,15 @@ _MAX_SHARE_OF_OTHERS = 0.05
 _MAX_UNSEEN_SHARE = 0.2
 
 
+#: Those that `pinned_seconds` needs.
+PINNED_CEILINGS = ("pinned_to_device", "pinned_to_host", "pinned_small_copy_seconds")
+
+
 def needless_share(copies: Calls) -> float:
     return min((copies.repeated_bytes + copies.returned_bytes) / max(copies.bytes, 1), 1)
 
 
-def pinned_seconds(copies: Calls, ceilings: Ceilings) -> float:
+def pinned_seconds(copies: Calls, ceilings: CardCeilings) -> float:
     rate = ceilings.pinned_to_device if copies.kind == "copy_to_device" else ceilings.pinned_to_host
     return copies.bytes / rate + copies.count * ceilings.pinned_small_copy_seconds
 
@@ -90,11 +95,6 @@ class ProgramTimes:
     @property
     def is_card_shared(self) -> bool:
         return self.seconds("other_processes") >= _MAX_SHARE_OF_OTHERS * self.steady
-
-    @property
-    def may_hide_gpu_work(self) -> bool:
-        """Whether much of what seems idle time may be that of kernels launched from the device."""
-        return self._program.unseen_seconds >= _MAX_UNSEEN_SHARE * self.steady
 
     @property
     def launches(self) -> int:
@@ -167,6 +167,22 @@ class ProgramTimes:
 
 
 class ProgramFacts(ProgramTimes):
-    def __init__(self, program: Program, kernels: list[Kernel], ceilings: Ceilings) -> None:
+    """With the card's ceilings, of which `in` asks."""
+
+    def __init__(self, program: Program, kernels: list[Kernel], ceilings: CardCeilings) -> None:
         super().__init__(program, kernels)
         self.ceilings = ceilings
+
+    def __contains__(self, ceiling: str) -> bool:
+        return ceiling in self.ceilings
+
+    @property
+    def why_times_mislead(self) -> str | None:
+        """Why the host's waits and the GPU's idle time cannot be laid to the program."""
+        if self._program.failures:
+            return "a launch failed, so the times mean little"
+        if self.is_card_shared:
+            return "another process was using the card, so the waits are not the program's own"
+        if self._program.unseen_seconds >= _MAX_UNSEEN_SHARE * self.steady:
+            return "kernels launched from the device may have run while the GPU seems idle"
+        return None

@@ -1,17 +1,18 @@
 """What a diagnosis says of cases and variants."""
 
 from gpuwhy import units
-from gpuwhy.diagnosis import race
+from gpuwhy.diagnosis import engine, race
 from gpuwhy.diagnosis.case_rows import CaseRow, VariantRow
-from gpuwhy.diagnosis.findings import finding_from, ranked
+from gpuwhy.diagnosis.engine import ranked
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
 from gpuwhy.diagnosis.result import Finding, KernelRow, Result
+from gpuwhy.facts import Subject
+from gpuwhy.facts.failures import FailedLaunch, HostFailure
 from gpuwhy.model.race import is_hobbled
 from gpuwhy.profile.cases import HOST_FAILURE, Case, Variant
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Failure
-from gpuwhy.rules import TIMING_RULES, launch_failed, wrong_result
-from gpuwhy.rules.base import Cause, Evidence
+from gpuwhy.rules import invalidates_time
 
 _MIN_AVAILABILITY = 0.75
 
@@ -20,26 +21,23 @@ def main_kernel(rows: list[KernelRow]) -> KernelRow | None:
     return max(rows, key=lambda row: row.total_seconds or 0, default=None)
 
 
+def _subject(variant: Variant) -> Subject:
+    facts: list[object] = [variant.check] if variant.check else []
+    if variant.failure and variant.failure.startswith(HOST_FAILURE):
+        facts.append(HostFailure(variant.failure))
+    elif variant.failure:
+        failure = Failure(variant.failure, fault="refused" not in variant.failure)
+        facts.append(FailedLaunch(failure, None))
+    return Subject(facts)
+
+
 def variant_findings(
     variant: Variant, kernels: list[KernelDiagnosis]
 ) -> tuple[list[Finding], list[Finding]]:
     """Its findings and its notes, with those of its kernels."""
-    own = []
-    if variant.failure and variant.failure.startswith(HOST_FAILURE):
-        fix = "fix the variant's host code, or the problem's constructor or reference"
-        cause = Cause("it failed on the host, so it has no time", [Evidence(variant.failure)], fix)
-        own.append(finding_from("launch-failed", cause, "trace"))
-    elif variant.failure:
-        failure = Failure(variant.failure, fault="refused" not in variant.failure)
-        own += [
-            finding_from("launch-failed", cause, "trace")
-            for cause in launch_failed.check(failure, None)
-        ]
-    if variant.check and not any("wrong-result" in kernel.absorbed for kernel in kernels):
-        own += [
-            finding_from("wrong-result", cause, "trace")
-            for cause in wrong_result.check(variant.check)
-        ]
+    superseded = {rule for kernel in kernels for rule in kernel.superseded}
+    fired = engine.fired(_subject(variant))
+    own = [found.finding("trace") for found in fired if found.rule.id not in superseded]
     if main := main_kernel([kernel.row for kernel in kernels]):
         for finding in own:
             finding.kernel, finding.kernel_id = main.name, main.id
@@ -56,7 +54,7 @@ def add_measured_gains(profile: Profile, findings: list[Finding], notes: list[Fi
     variants = {variant.id: variant for variant in profile.variants}
     found: dict[str | None, list[str]] = {}
     for finding in findings:
-        if finding.rule not in TIMING_RULES:
+        if not invalidates_time(finding.rule):
             found.setdefault(finding.variant, []).append(finding.rule)
     for finding in findings + notes:
         variant = variants[finding.variant or ""]
@@ -158,11 +156,14 @@ def add_to(result: Result, profile: Profile, kernels: list[KernelDiagnosis]) -> 
         findings, notes = variant_findings(variant, own)
         result.findings += findings
         result.notes += notes
-        result.variants.append(variant_row(variant, [kernel.row for kernel in own]))
+        row = variant_row(variant, [kernel.row for kernel in own])
+        if not profile.holds_every_launch:  # The variant was not timed as a whole.
+            row.seconds = sum(kernel.row.total_seconds or 0 for kernel in own) or None
+        result.variants.append(row)
     add_measured_gains(profile, result.findings, result.notes)
     result.cases = [case_row(case, profile) for case in profile.cases]
-    for case, row in zip(profile.cases, result.cases, strict=True):
-        race.add_to(result, row, case, profile)
+    for case, of_case in zip(profile.cases, result.cases, strict=True):
+        race.add_to(result, of_case, case, profile)
     result.warnings += warnings(profile)
     if not profile.complete:
         result.warnings.append("the run was interrupted: this is what was collected until then")

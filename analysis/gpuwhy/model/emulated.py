@@ -1,21 +1,24 @@
-"""The model of a launch that was only timed, with its counts derived from the machine code.
+"""The time model of a launch that was only timed, with its counts from emulating its code.
 
 The measured time is the check on all of it. Counts that need more time than the launch took are
 thrown away; and where data decides part of the work, the time that is left over is laid to the
 data, and no fix gets the credit for it.
 """
 
+import enum
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model import estimates
 from gpuwhy.model.code import Op, executions, launch_of
 from gpuwhy.model.demands import combined
 from gpuwhy.model.emulation import Emulation, Uncertainty, emulate
-from gpuwhy.model.kernel import Gain, KernelModel
+from gpuwhy.model.kernel import KernelModel
+from gpuwhy.model.time_model import Gain
 from gpuwhy.model.workload import Workload
-from gpuwhy.profile.format import Card, Ceilings, Code, Kernel
+from gpuwhy.profile.format import Card, Code, Kernel
 
 #: Data decides the work when it decides this share of the instructions, or of the accesses.
 MIN_SHARE = 0.15
@@ -27,41 +30,56 @@ _QUEUEING = 8
 _UNKNOWN_OPCODE = 1.5
 
 
-class NotDerived(Exception):
-    """Its text says why, of the kernel."""
+class Guess(enum.Flag):
+    """What an emulation could not know, as the data decides it or its sample was too small."""
+
+    NOTHING = 0
+    PATHS = enum.auto()
+    GLOBAL_ADDRESSES = enum.auto()
+    SHARED_ADDRESSES = enum.auto()
+    ATOMIC_ADDRESSES = enum.auto()
+    #: The blocks, or the iterations of a loop, differ too much for the sample to be sure.
+    WORK_OF_EACH_BLOCK = enum.auto()
 
 
-def _are_uncertain(emulated: Emulation, ops: Iterable[Op], doubt: Uncertainty) -> bool:
+class CannotEmulate(Exception):
+    """Its text says why, as words that follow the kernel's name."""
+
+
+def _are_uncertain(emulated: Emulation, ops: Iterable[Op], uncertainty: Uncertainty) -> bool:
     among = list(ops)
-    doubted = executions(op for op in among if emulated.is_uncertain(op, doubt))
-    return doubted >= MIN_SHARE * max(executions(among), 1)
+    uncertain = executions(op for op in among if emulated.is_uncertain(op, uncertainty))
+    return uncertain >= MIN_SHARE * max(executions(among), 1)
 
 
-class DerivedModel(KernelModel):
-    def __init__(self, kernel: Kernel, emulated: Emulation, card: Card, ceilings: Ceilings) -> None:
+class EmulatedModel(KernelModel):
+    def __init__(
+        self, kernel: Kernel, emulated: Emulation, card: Card, ceilings: CardCeilings
+    ) -> None:
         super().__init__(kernel, emulated.code, card, ceilings)
         self.emulation, self.code, self.counters = emulated, emulated.code, kernel.counters
         ran = emulated.code.ran
-        self.data_decides_paths = _are_uncertain(emulated, ran, Uncertainty.REACH)
-        self.data_decides_global = _are_uncertain(
-            emulated, (op for op in ran if op.is_global), Uncertainty.ADDRESS
+        in_global, in_shared = (
+            [op for op in ran if op.is_global],
+            [op for op in ran if op.is_shared],
         )
-        self.data_decides_shared = _are_uncertain(
-            emulated, (op for op in ran if op.is_shared), Uncertainty.ADDRESS
-        )
-        atomics = (op for op in ran if op.access == "atomic" and op.is_global)
+        # Where the atomics' time shows that they queue, their addresses no longer matter.
         queueing = self.demands["atomics"] >= self.seconds / 2
-        self.data_decides_atomics = (
-            _are_uncertain(emulated, atomics, Uncertainty.ADDRESS) and not queueing
-        )
-        #: Its blocks, or its loops' turns, differ too much for the sample to be sure.
-        self.is_uneven = _are_uncertain(emulated, ran, Uncertainty.SAMPLING)
-        self.is_partial = (
-            self.data_decides_paths
-            or self.data_decides_global
-            or self.data_decides_shared
-            or self.is_uneven
-            or any(op.target is None and op.opcode == "CALL" for op in ran)
+        atomics = [op for op in in_global if op.access == "atomic" and not queueing]
+        questions = {
+            Guess.PATHS: (ran, Uncertainty.REACH),
+            Guess.GLOBAL_ADDRESSES: (in_global, Uncertainty.ADDRESS),
+            Guess.SHARED_ADDRESSES: (in_shared, Uncertainty.ADDRESS),
+            Guess.ATOMIC_ADDRESSES: (atomics, Uncertainty.ADDRESS),
+            Guess.WORK_OF_EACH_BLOCK: (ran, Uncertainty.SAMPLING),
+        }
+        self.guesses = Guess.NOTHING
+        for guess, (ops, uncertainty) in questions.items():
+            if _are_uncertain(emulated, ops, uncertainty):
+                self.guesses |= guess
+        #: Whether some of its work may be missing from the counts.
+        self.is_partial = bool(self.guesses & ~Guess.ATOMIC_ADDRESSES) or any(
+            op.target is None and op.opcode == "CALL" for op in ran
         )
 
     @property
@@ -71,7 +89,7 @@ class DerivedModel(KernelModel):
     @property
     def knows_bound(self) -> bool:
         """Whether the derived counts account for the time, with no guess at traffic or paths."""
-        guessed = self.data_decides_paths or self.data_decides_global
+        guessed = self.guesses & (Guess.PATHS | Guess.GLOBAL_ADDRESSES)
         return self.is_short or not (guessed or self.unexplained_seconds > self.seconds / 2)
 
     def gain(self, after: Workload, before: Workload | None = None) -> Gain:
@@ -83,20 +101,20 @@ class DerivedModel(KernelModel):
         if not self.is_partial:
             return gain
 
-        def seconds(load: Workload) -> float:
+        def seconds(workload: Workload) -> float:
             # Whatever that work is, more multiprocessors would share it.
-            left = self.unexplained_seconds * min(self.workload.balance / load.balance, 1)
-            return combined(self.demands_of(load)) + left
+            left = self.unexplained_seconds * min(self.workload.balance / workload.balance, 1)
+            return combined(self.demands_of(workload)) + left
 
         sure = max(seconds(before or self.workload) / seconds(after), 1)
         return Gain(min(sure, gain.speedup), min(sure, gain.low), gain.high)
 
 
-def _queueing_atomics(model: DerivedModel, ceilings: Ceilings) -> dict[str, float]:
+def _queueing_atomics(model: EmulatedModel, ceilings: CardCeilings) -> dict[str, float]:
     """Where atomics are all that has unknown addresses, the time shows whether they queue."""
     unknown = [op for op in model.code.ran if model.emulation.is_uncertain(op, Uncertainty.ADDRESS)]
     updates = sum(op.lanes_on for op in unknown)
-    if model.data_decides_paths or not all(
+    if model.guesses & Guess.PATHS or not all(
         op.is_global and op.access == "atomic" for op in unknown
     ):
         return {}
@@ -107,20 +125,20 @@ def _queueing_atomics(model: DerivedModel, ceilings: Ceilings) -> dict[str, floa
     return estimates.atomic_counters(1, in_one_queue / model.seconds)
 
 
-def derive(kernel: Kernel, code: Code, card: Card, ceilings: Ceilings) -> DerivedModel:
+def emulated_model(kernel: Kernel, code: Code, card: Card, ceilings: CardCeilings) -> EmulatedModel:
     """Any counters that were measured are used in place of their estimates."""
     if code.debug:
-        raise NotDerived("is a debug build")
+        raise CannotEmulate("is a debug build")
     emulated = emulate(code, launch_of(kernel, code, card))
     if emulated is None or not emulated.code.executed:
-        raise NotDerived("could not be followed to its end")
+        raise CannotEmulate("could not be followed to its end")
     if any(
         op.opcode.endswith("GMMA") or (op.is_unknown and "[" in op.text) for op in emulated.code.ran
     ):
-        raise NotDerived("moves its data by instructions that cannot be followed")
+        raise CannotEmulate("moves its data by instructions that cannot be followed")
 
-    def model_with(counters: dict[str, float]) -> DerivedModel:
-        return DerivedModel(
+    def model_with(counters: dict[str, float]) -> EmulatedModel:
+        return EmulatedModel(
             replace(kernel, counters=counters | kernel.counters), emulated, card, ceilings
         )
 
@@ -128,5 +146,7 @@ def derive(kernel: Kernel, code: Code, card: Card, ceilings: Ceilings) -> Derive
     if queueing := _queueing_atomics(model, ceilings):
         model = model_with(model.counters | queueing)
     if combined(model.demands) > MAX_MODELLED * model.seconds and not model.is_short:
-        raise NotDerived("ran faster than its code suggests, so its data must spare it much work")
+        raise CannotEmulate(
+            "ran faster than its code suggests, so its data must spare it much work"
+        )
     return model

@@ -6,13 +6,13 @@ from itertools import pairwise
 import msgspec
 
 from gpuwhy import _sass
-from gpuwhy.model import curand
+from gpuwhy.facts import curand
+from gpuwhy.hardware.architectures import architecture
 from gpuwhy.model.code import THREAD_AXES, FirstAddresses, KernelCode, Op
 from gpuwhy.model.emulation import Uncertainty, emulate
 from gpuwhy.model.occupancy import Occupancy, occupancy
 from gpuwhy.profile.binary import CompiledKernel
-from gpuwhy.profile.format import Card
-from gpuwhy.profile.peaks import usual_limits
+from gpuwhy.profile.format import Card, Code
 from gpuwhy.profile.types import Dim, Launch
 
 _THREADS = 256
@@ -28,16 +28,17 @@ _POINTER_SPACING = 1009 * 16
 
 
 class StaticKernel:
-    """All that a rule's `check_binary` may know."""
+    """The facts of a kernel in a binary, from its machine code alone."""
 
-    def __init__(self, kernel: CompiledKernel) -> None:
-        self._kernel, self._architecture = kernel, kernel.architecture
-        self.registers = kernel.registers
-        self.may_take_pointers = any(size >= _POINTER_BYTES for size in kernel.parameters.values())
-        limits = usual_limits(*divmod(kernel.architecture, 10))
-        self.fp32_to_fp64_ratio = limits.get("fp32_to_fp64_ratio")
+    def __init__(self, kernel: CompiledKernel, code: Code) -> None:
+        self._kernel, self._code, self._architecture = kernel, code, kernel.architecture
+        self.registers = kernel.launch.registers
+        self.may_take_pointers = any(
+            size >= _POINTER_BYTES for size in kernel.parameter_sizes.values()
+        )
+        self.fp32_to_fp64_ratio = architecture(kernel.architecture).fp32_to_fp64_ratio
         #: With no counts.
-        self.code = KernelCode(kernel.code, {}, None)
+        self.code = KernelCode(code, {}, None)
         rows, layers = (
             any(mask & axis for mask in self.code.dependences) for axis in THREAD_AXES[1:]
         )
@@ -48,19 +49,19 @@ class StaticKernel:
     def _launch(self, stand_in: int | None, spacing: int = 0) -> _sass.Launch:
         values = {
             offset + word: 0 if (size, word) == (_POINTER_BYTES, 4) else stand_in
-            for offset, size in self._kernel.parameters.items()
+            for offset, size in self._kernel.parameter_sizes.items()
             for word in range(0, size, 4)
             if stand_in
         }
-        for offset, size in self._kernel.parameters.items() if spacing else ():
+        for offset, size in self._kernel.parameter_sizes.items() if spacing else ():
             for word in range(offset, offset + size - _POINTER_BYTES + 1, _POINTER_BYTES):
                 values[word] += spacing * word
         return _sass.Launch(
-            self._architecture, (1, 1, 1), self._block, values, {}, self._kernel.code.literals
+            self._architecture, (1, 1, 1), self._block, values, {}, self._code.literals
         )
 
     def _emulated(self, stand_in: int | None) -> KernelCode | None:
-        emulated = emulate(self._kernel.code, self._launch(stand_in))
+        emulated = emulate(self._code, self._launch(stand_in))
         return emulated.code if emulated else None
 
     @cached_property
@@ -76,7 +77,7 @@ class StaticKernel:
 
     @cached_property
     def _addresses(self) -> list[FirstAddresses]:
-        codes = (KernelCode(self._kernel.code, {}, self._launch(value)) for value in _STAND_INS)
+        codes = (KernelCode(self._code, {}, self._launch(value)) for value in _STAND_INS)
         return [code.first_addresses() for code in codes]
 
     @cached_property
@@ -84,7 +85,7 @@ class StaticKernel:
         """The indices of the accesses to cuRAND's states, where each thread has its own."""
         launch = self._launch(_STAND_INS[0], _POINTER_SPACING)
         by_stride: dict[int, dict[Op, int]] = {}
-        for index, used in KernelCode(self._kernel.code, {}, launch).first_addresses().items():
+        for index, used in KernelCode(self._code, {}, launch).first_addresses().items():
             op = self.code.ops[index]
             if op.space in ("global", "generic") and (stride := _stride(used)):
                 by_stride.setdefault(stride, {})[op] = used[0][0]
@@ -93,7 +94,7 @@ class StaticKernel:
     @property
     def only_seeds_generators(self) -> bool:
         """Whether all that it writes to global memory is the result of `curand_init`."""
-        emulated = emulate(self._kernel.code, self._launch(_STAND_INS[0], _POINTER_SPACING))
+        emulated = emulate(self._code, self._launch(_STAND_INS[0], _POINTER_SPACING))
         if emulated is None:
             return False
         writes = [op for op in emulated.code.ran if op.is_global and op.access != "load"]
@@ -125,7 +126,7 @@ class StaticKernel:
         )
 
     def _other_steps(self, used: dict[int, list[int]]) -> set[int]:
-        """How far the first thread's address moves in a turn of its loop, along y and along z."""
+        """How far the first thread's address moves in one iteration, along y and along z."""
         x, y, _ = self._block
         start, *later = used.get(0, [0])
         later += [used[thread][0] for thread in (x, x * y) if thread in used]
@@ -137,16 +138,18 @@ class StaticKernel:
         kernel, (major, minor) = self._kernel, divmod(self._architecture, 10)
         fields = {"name": "", "major": major, "minor": minor, "sms": 1, "l2_bytes": 1}
         try:
-            card = msgspec.convert(fields | usual_limits(major, minor), Card)
+            card = msgspec.convert(fields | architecture(self._architecture).card_limits(), Card)
         except msgspec.ValidationError:
             return None
         most = kernel.max_threads
         sizes = (
             [most]
             if most
-            else [n for n in _BLOCK_SIZES if n * kernel.registers <= card.registers_per_sm]
+            else [n for n in _BLOCK_SIZES if n * self.registers <= card.registers_per_sm]
         )
-        launches = (Launch((1, 1, 1), (n, 1, 1), kernel.registers, kernel.shared) for n in sizes)
+        launches = (
+            Launch((1, 1, 1), (n, 1, 1), self.registers, kernel.launch.shared) for n in sizes
+        )
         return max(
             (occupancy(launch, card) for launch in launches),
             key=lambda o: o.theoretical,

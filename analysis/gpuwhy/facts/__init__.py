@@ -1,0 +1,41 @@
+"""What is known of a kernel, a program or a variant, in the forms that rules ask for.
+
+Facts hold no names, source text or declared flaws, so that no diagnosis can rest on those.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from gpuwhy.model.emulated import Guess
+
+F = TypeVar("F")
+
+
+@dataclass(frozen=True)
+class Absent:
+    """Stands for a kind of fact that the subject could have had, and has not."""
+
+    kind: type
+    #: The missing data, as words that can follow "the file has no".
+    what: str = ""
+    #: The reason, as a sentence, where more is known than that the data is missing.
+    why: str | None = None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What the rules are applied to. They see only its facts."""
+
+    facts: Sequence[object]
+    #: For messages.
+    name: str = ""
+    #: A kernel that takes hardly longer than an empty one.
+    is_short: bool = False
+    #: A vendor's kernel.
+    is_library: bool = False
+    #: Where its counts come from emulation, what that had to guess.
+    guesses: Guess = Guess.NOTHING
+
+    def facts_of(self, kind: type[F]) -> list[F]:
+        return [fact for fact in self.facts if isinstance(fact, kind)]

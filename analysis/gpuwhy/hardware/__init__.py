@@ -1,0 +1,1 @@
+"""What is known of each GPU architecture, and the ceilings of one card."""

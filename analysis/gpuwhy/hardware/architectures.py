@@ -1,0 +1,110 @@
+"""One row for each GPU architecture. Supporting a new chip means adding a row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gpuwhy.profile.format import Card
+
+_KIB = 1024
+
+
+@dataclass(frozen=True)
+class Timings:
+    """Figures that NVIDIA does not publish, so that they must be measured on some card."""
+
+    #: By the name of their ceiling: latencies in cycles, and rates for each cycle.
+    latencies: Mapping[str, float]
+    rates_of_a_multiprocessor: Mapping[str, float]
+    rates_of_the_card: Mapping[str, float]
+    #: What a profiler reads for an empty kernel.
+    kernel_floor_seconds: float
+    l1_tag_lookups_a_cycle: float
+    #: Atomics that keep no more than this many of the L2's slices busy have few addresses.
+    few_l2_slices: int
+
+
+#: These stand in for every architecture that has not been measured.
+H100_TIMINGS = Timings(
+    latencies={
+        "arithmetic_latency": 4, "fp64_latency": 8, "special_latency": 17, "shared_latency": 23,
+        "barrier_latency": 28, "l1_latency": 32, "l2_latency": 276, "dram_latency": 680,
+    },
+    rates_of_a_multiprocessor={
+        "integer_ops": 64, "special_ops": 16, "fp64_conversions": 16, "atomics_spread": 0.34,
+        "warp_dispatches": 0.1,
+    },
+    rates_of_the_card={"atomics_one_address": 0.29, "block_dispatches": 0.84},
+    kernel_floor_seconds=1.5e-6,
+    l1_tag_lookups_a_cycle=2,
+    few_l2_slices=24,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The limits and rates are those of one multiprocessor. None stands for unknown."""
+
+    threads: int | None = None
+    blocks: int | None = None
+    shared_bytes: int | None = None
+    fp32_to_fp64_ratio: int | None = None
+    fp32_lanes: int = 128
+    l2_bytes_a_cycle: int = 20
+    shared_bytes_a_cycle: int = 128
+    shared_reserved_per_block: int = _KIB
+    registers: int = 65536
+    timings: Timings = H100_TIMINGS
+
+    def card_limits(self) -> dict[str, int]:
+        """The fields of a Card that its architecture settles, as far as they are known."""
+        limits = {
+            "threads_per_sm": self.threads,
+            "blocks_per_sm": self.blocks,
+            "shared_per_sm": self.shared_bytes,
+            "fp32_to_fp64_ratio": self.fp32_to_fp64_ratio,
+            "registers_per_sm": self.registers,
+            "shared_reserved_per_block": self.shared_reserved_per_block,
+        }
+        return {name: value for name, value in limits.items() if value is not None}
+
+
+#: By the number in its name, as in sm_90.
+ARCHITECTURES = {
+    70: Architecture(2048, 32, 96 * _KIB, 2, 64, 32, shared_reserved_per_block=0),
+    72: Architecture(fp32_lanes=64, shared_reserved_per_block=0),
+    75: Architecture(1024, 16, 64 * _KIB, 32, 64, 20, 64, shared_reserved_per_block=0),
+    80: Architecture(2048, 32, 164 * _KIB, 2, 64, 32),
+    86: Architecture(1536, 16, 100 * _KIB, 64),
+    87: Architecture(1536, 16, 164 * _KIB, 64),
+    89: Architecture(1536, 24, 100 * _KIB, 64),
+    90: Architecture(2048, 32, 228 * _KIB, 2, l2_bytes_a_cycle=32),
+    100: Architecture(2048, 32, 228 * _KIB, 2, l2_bytes_a_cycle=32),
+    103: Architecture(2048, 32, 228 * _KIB, 64),
+    120: Architecture(1536, 24, 100 * _KIB, 64),
+    121: Architecture(1536, 24, 100 * _KIB, 64),
+}
+
+
+def architecture(number: int) -> Architecture:
+    """One that has no row gets only what most have in common."""
+    unknown = Architecture(shared_reserved_per_block=_KIB if number >= 80 else 0)
+    return ARCHITECTURES.get(number, unknown)
+
+
+def architecture_of(card: Card) -> Architecture:
+    return architecture(card.architecture)
+
+
+def theoretical_peaks(card: Card, clock: float) -> dict[str, float]:
+    """Ceiling name -> its peak at `clock`, for the ceilings that have one."""
+    row, cycles = architecture_of(card), card.sms * clock
+    peaks = {
+        "fp32_flops": 2 * row.fp32_lanes * cycles,
+        "shared_read": row.shared_bytes_a_cycle * cycles,
+    }
+    if card.fp32_to_fp64_ratio:
+        peaks["fp64_flops"] = peaks["fp32_flops"] / card.fp32_to_fp64_ratio
+    if card.memory_clock_khz and card.memory_bus_bits:
+        dram = 2 * card.memory_clock_khz * 1e3 * card.memory_bus_bits / 8
+        peaks |= dict.fromkeys(("dram_read", "dram_write", "dram_mixed", "device_copy"), dram)
+    return peaks

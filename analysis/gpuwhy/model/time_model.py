@@ -1,0 +1,95 @@
+"""The time model: what limits a launch, and what a change to its workload would gain.
+
+A workload needs some time of each of the card's resources, and `combined` gives the time of the
+whole. The subclasses differ only in how much they know of the workload.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from gpuwhy.model.demands import ROOFS, Demands, Resource, combined
+
+NEAR_ROOF = 0.8
+#: Hardly any kernel gets more of a theoretical peak than this.
+ATTAINABLE = 0.93
+#: Under this many times an empty kernel's time, a kernel is too short for any flaw to matter.
+_MIN_LENGTH_IN_FLOORS = 6
+# The model's own error, by which every range is widened: the further it reaches, the more.
+_SLACK = 1.1
+_SLACK_POWER = 0.13
+
+W = TypeVar("W")
+
+
+@dataclass(frozen=True)
+class Gain:
+    speedup: float
+    low: float
+    high: float
+
+
+class TimeModel(ABC, Generic[W]):
+    #: The measured time of the launch, and that of an empty kernel.
+    seconds: float
+    floor_seconds: float
+    workload: W
+    #: The share of the ceilings that a fix can reach.
+    attainable: float = 1
+    #: Whether the busiest resource is surely among the known ones. If not, no gain is predicted.
+    is_complete: bool = True
+
+    @abstractmethod
+    def demands_of(self, workload: W) -> Demands:
+        """The seconds that it would take, if each resource were the only limit."""
+
+    @property
+    @abstractmethod
+    def roof(self) -> tuple[Resource, float] | None:
+        """The throughput limit that the launch comes nearest, and how near, from 0 to 1."""
+
+    @property
+    @abstractmethod
+    def bound(self) -> Resource | None:
+        """What limits the launch, where that can be told."""
+
+    @property
+    @abstractmethod
+    def achieved_occupancy(self) -> float | None:
+        """From 0 to 1."""
+
+    @property
+    @abstractmethod
+    def demands(self) -> Demands:
+        """Those of the launch as it was."""
+
+    @property
+    def is_short(self) -> bool:
+        return 0 < self.seconds < _MIN_LENGTH_IN_FLOORS * self.floor_seconds
+
+    def next_bound(self, after: W) -> Resource:
+        """What would limit the launch once its workload is `after`."""
+        demands = self.demands_of(after)
+        return max(demands, key=demands.__getitem__)
+
+    def gain(self, after: W, before: W | None = None) -> Gain:
+        """The model never matches the measured time exactly. The time that it leaves unexplained
+        may stay after the fix, shrink with the rest, or go with the flaw: these give the range."""
+        old, new = self.demands_of(before or self.workload), self.demands_of(after)
+        modelled, fixed = combined(old), combined(new)
+        now = self.seconds if before is None else modelled
+        error = now / modelled
+        busiest = max(self.floor_seconds, *(new.get(resource, 0) for resource in ROOFS))
+        least = min(busiest / self.attainable, now)
+        # Only the part of the time that the fix removes can have caused what is unexplained.
+        kept = min(fixed / modelled, 1)
+        likely = max(fixed * error ** self._error_kept(kept, error), least)
+        slack = _SLACK / max(kept, 1e-9) ** _SLACK_POWER
+        slowest = max(fixed * error, fixed + now - modelled, likely * slack)
+        floor = min(least, max(new.get("dram", 0), self.floor_seconds))
+        fastest = max(min(fixed, likely) / slack, floor)
+        return Gain(max(now / likely, 1), max(now / slowest, 1), max(now / fastest, 1))
+
+    def _error_kept(self, kept: float, error: float) -> float:
+        """The power of the model's error that is likely to outlast a fix."""
+        return kept if error > 1 else 0.5 + 0.5 * kept

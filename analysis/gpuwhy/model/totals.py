@@ -1,0 +1,154 @@
+"""The time model of a launch that is known only by how busy it kept each unit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gpuwhy.hardware.architectures import H100_TIMINGS
+from gpuwhy.hardware.ceilings import CardCeilings
+from gpuwhy.model.demands import OVERLAP, Demands, Resource, combined
+from gpuwhy.model.time_model import ATTAINABLE, NEAR_ROOF, Gain, TimeModel
+from gpuwhy.profile.format import Kernel
+
+Shares = dict[Resource, float]
+
+_MEMORY: dict[Resource, str] = {"dram": "dram_percent", "l1": "l1_percent", "l2": "l2_percent"}
+_COMPUTE: dict[Resource, str] = {
+    "tensor": "tensor_busy_percent",
+    "fp64": "pipe_fp64_percent",
+    "fp32": "pipe_fma_percent",
+    "integer": "pipe_alu_percent",
+    "special": "pipe_xu_percent",
+    "issue": "issue_percent",
+}
+#: What is left of the memory system without DRAM; and all that runs instructions.
+CACHES: tuple[Resource, ...] = ("l1", "l2", "memory")
+ARITHMETIC: tuple[Resource, ...] = (*_COMPUTE, "compute")
+# A busiest unit this near to a named one is taken to be that one.
+_SAME_UNIT = 0.03
+# The range of a gain, as powers of it.
+_LOW_POWER, _HIGH_POWER = 0.4, 1.3
+
+
+def dram_bytes(counters: Mapping[str, float]) -> float | None:
+    if "dram_read_bytes" in counters and "dram_write_bytes" in counters:
+        return counters["dram_read_bytes"] + counters["dram_write_bytes"]
+    return counters.get("dram_bytes")
+
+
+def has_busiest_units(counters: Mapping[str, float]) -> bool:
+    """Whether they say how busy the busiest memory unit and the busiest compute unit were."""
+    return {"memory_percent", "compute_percent"} <= counters.keys()
+
+
+def flops(counters: Mapping[str, float]) -> dict[str, float]:
+    """By precision."""
+    return {n.removeprefix("flops_"): v for n, v in counters.items() if n.startswith("flops_")}
+
+
+def _from_counts(kernel: Kernel, ceilings: CardCeilings) -> Shares:
+    counters, work = kernel.counters, flops(kernel.counters)
+    needs: dict[Resource, tuple[float | None, float]] = {
+        "dram": (dram_bytes(counters), ceilings.dram_read),
+        "fp32": (work.get("fp32"), ceilings.fp32_flops),
+        "fp64": (work.get("fp64"), ceilings.fp64_flops),
+    }
+    return {
+        resource: amount / rate / kernel.typical_seconds
+        for resource, (amount, rate) in needs.items()
+        if amount is not None
+    }
+
+
+def _shares(kernel: Kernel, ceilings: CardCeilings) -> Shares:
+    counters = kernel.counters
+    counted = _from_counts(kernel, ceilings) if ceilings.can_model_kernels and kernel.timed else {}
+    shares: Shares = {}
+    sides: dict[Resource, dict[Resource, str]] = {"memory": _MEMORY, "compute": _COMPUTE}
+    for side, units in sides.items():
+        busiest = counters.get(f"{side}_percent", 100) / 100
+        named = {
+            resource: min(counters[name] / 100 if name in counters else counted[resource], busiest)
+            for resource, name in units.items()
+            if name in counters or resource in counted
+        }
+        shares |= named
+        # The pipe that issues loads and stores counts on both sides.
+        known = [*named.values(), shares.get("l1", -1)]
+        if f"{side}_percent" in counters and all(abs(busiest - s) > _SAME_UNIT for s in known):
+            shares[side] = busiest
+    if counters.get("l2_cycles") and "l2_atomic_cycles_busiest_slice" in counters:
+        shares["atomics"] = counters["l2_atomic_cycles_busiest_slice"] / counters["l2_cycles"]
+    return {resource: min(share, 1) for resource, share in shares.items()}
+
+
+@dataclass(frozen=True)
+class BusyTimes:
+    """A workload as the seconds that each unit is busy, and the warps wait for none of them."""
+
+    busy: Demands
+    waiting: float
+
+    def scaled(self, factors: Mapping[Resource, float], busiest: float) -> "BusyTimes":
+        """The factor under "latency" is for the waiting. Without one, the waiting is taken for a
+        queue: the more so, the larger the share of the time that the `busiest` unit worked."""
+        busy = {unit: seconds * factors.get(unit, 1) for unit, seconds in self.busy.items()}
+        kept = combined(busy) / max(combined(self.busy), 1e-30)
+        return BusyTimes(busy, self.waiting * factors.get("latency", kept**busiest))
+
+
+class TotalsModel(TimeModel[BusyTimes]):
+    attainable = ATTAINABLE
+
+    def __init__(self, kernel: Kernel, ceilings: CardCeilings) -> None:
+        self._counters, self.seconds = kernel.counters, kernel.typical_seconds
+        # The floor of the profiler that gave these totals, and not that of our own trace.
+        self.floor_seconds = H100_TIMINGS.kernel_floor_seconds
+        #: Of the launch's time, for the resources that are known.
+        self.shares = _shares(kernel, ceilings)
+        self.is_complete = kernel.timed and has_busiest_units(kernel.counters)
+        waiting = max(1 - combined(self.shares) ** OVERLAP, 0) ** (1 / OVERLAP)
+        busy = {resource: share * self.seconds for resource, share in self.shares.items()}
+        self.workload = BusyTimes(busy, waiting * self.seconds)
+
+    def scaled(self, factors: Mapping[Resource, float]) -> BusyTimes:
+        """The workload, with each of these resources' work multiplied by its factor."""
+        return self.workload.scaled(factors, self.busiest)
+
+    def demands_of(self, workload: BusyTimes) -> Demands:
+        return workload.busy | {"latency": workload.waiting}
+
+    @property
+    def demands(self) -> Demands:
+        """The waiting is only what is left over, and so is no demand to be shown or compared."""
+        return self.workload.busy if self.seconds else {}
+
+    @property
+    def achieved_occupancy(self) -> float | None:
+        percent = self._counters.get("occupancy_percent")
+        return None if percent is None else min(percent / 100, 1)
+
+    @property
+    def roof(self) -> tuple[Resource, float] | None:
+        return max(self.shares.items(), key=lambda share: share[1], default=None)
+
+    @property
+    def busiest(self) -> float:
+        return max(self.shares.values(), default=0)
+
+    @property
+    def bound(self) -> Resource | None:
+        if self.is_short:
+            return "launch"
+        if self.roof and self.busiest >= (0.5 if self.is_complete else NEAR_ROOF):
+            return self.roof[0]
+        return "latency" if self.is_complete else None
+
+    def _error_kept(self, kept: float, error: float) -> float:
+        """The waiting explains all that is left, so the only error is in how units overlap."""
+        return 1
+
+    def gain(self, after: BusyTimes, before: BusyTimes | None = None) -> Gain:
+        """With a wider range, as totals do not show which instructions a fix would remove."""
+        speedup = super().gain(after, before).speedup
+        most = self.seconds / max(*after.busy.values(), self.floor_seconds)
+        return Gain(speedup, speedup**_LOW_POWER, max(min(speedup**_HIGH_POWER, most), speedup))
