@@ -1,0 +1,127 @@
+import pytest
+from pytest import approx
+
+from gpuwhy.rules.bank_conflicts import detect, detect_in_binary, detect_in_totals
+from rules.made_up import (
+    BLOCKS,
+    INDEX,
+    LOAD,
+    MS,
+    STORE,
+    WARPS,
+    blamed,
+    compiled,
+    elementwise,
+    evidence,
+    kernel,
+    listing,
+    totals,
+)
+
+
+def tile(wavefronts, conflict_free=0):
+    return kernel(
+        elementwise(
+            f"LDS R8, [R0]  # wavefronts={wavefronts}", f"STS [R0], R8  # runs={conflict_free}"
+        )
+    )
+
+
+def strided(stride, conflict_free=0):
+    rows = ["LDS R9, [R10]"] * conflict_free
+    return compiled(
+        elementwise(f"IMAD R8, R0, {stride:#x}, RZ", "IMAD R10, R0, 0x4, RZ", "LDS R4, [R8]", *rows)
+    )
+
+
+def wavefronts(taken, ideal=WARPS, blocks=BLOCKS, **more):
+    return totals({"wavefronts": taken, "wavefronts_ideal": ideal, **more}, grid=blocks)
+
+
+def test_fires_on_a_column_of_a_tile():
+    [cause] = detect(tile(32, conflict_free=1))
+    assert cause.summary == "shared memory takes 32x the passes that it needs"
+    assert evidence(cause) == ["3,200,000 wavefronts, where 100,000 would do"]
+    assert blamed(cause) == {"LDS": 31 * WARPS}
+    assert cause.after.shared_wavefronts == 2 * WARPS
+    assert cause.always_a_flaw
+
+
+@pytest.mark.parametrize(
+    "sass",
+    [
+        pytest.param(elementwise("LDS R8, [R0]"), id="a row"),
+        pytest.param(elementwise("LDS.128 R8, [R0]  # wavefronts=4"), id="a wide access"),
+        pytest.param(elementwise("LDS R8, [R4]  # wavefronts=4"), id="an index from data"),
+        pytest.param(
+            listing(INDEX, f"{LOAD}  # sectors=32", "STS [R0], R4  # wavefronts=32", STORE, "EXIT"),
+            id="the same mapping as an uncoalesced load",
+        ),
+    ],
+)
+def test_stays_quiet(sass):
+    assert not list(detect(kernel(sass)))
+
+
+def test_nearly_fires_under_one_and_a_half_passes():
+    assert not list(detect(tile(1.49)))
+    [cause] = detect(tile(1.5))
+    assert "1.5x" in cause.summary
+
+
+def test_nearly_fires_when_under_a_quarter_of_all_the_passes_are_wasted():
+    assert not list(detect(tile(2, conflict_free=2.05)))
+    [cause] = detect(tile(2, conflict_free=2))
+    assert blamed(cause) == {"LDS": WARPS}
+
+
+def test_fires_in_totals_when_every_block_takes_the_same_passes():
+    [cause] = detect_in_totals(wavefronts(2 * WARPS, l1_wavefronts=4 * WARPS, l1_percent=20))
+    assert evidence(cause) == ["200,000 wavefronts, where 100,000 would do"]
+    assert cause.after.busy["l1"] == approx(0.75 * 0.2 * MS)
+
+
+def test_stays_quiet_in_totals_when_data_or_atomics_may_be_the_cause():
+    assert not list(detect_in_totals(wavefronts(8 * WARPS + 1)))
+    assert not list(detect_in_totals(wavefronts(8 * WARPS, shared_atomics=1)))
+
+
+def test_nearly_fires_in_totals_under_one_and_a_half_passes():
+    assert not list(detect_in_totals(wavefronts(1.5 * WARPS, ideal=WARPS + 1)))
+    [cause] = detect_in_totals(wavefronts(1.5 * WARPS))
+    assert "1.5x" in cause.summary
+
+
+def test_nearly_fires_in_totals_on_as_many_passes_as_chance_could_give():
+    assert not list(detect_in_totals(wavefronts(4 * WARPS - 1, shared_atomics=0)))
+    [cause] = detect_in_totals(wavefronts(4 * WARPS + 1, shared_atomics=0))
+    assert "4.0x" in cause.summary
+
+
+def test_nearly_fires_in_totals_on_too_few_blocks_to_rule_out_chance():
+    assert not list(detect_in_totals(wavefronts(2 * 31 * 32, ideal=31 * 32, blocks=31)))
+    [cause] = detect_in_totals(wavefronts(2 * 31 * 32, ideal=31 * 32, blocks=32))
+    assert "2.0x" in cause.summary
+
+
+def test_fires_in_a_binary_on_a_fixed_stride():
+    [cause] = detect_in_binary(strided(128))
+    assert cause.summary == "shared memory takes 32x the passes that it needs"
+    assert evidence(cause) == ["neighbouring lanes are 128 bytes apart"]
+    assert blamed(cause).keys() == {"LDS"}
+
+
+def test_stays_quiet_in_a_binary_on_padded_rows():
+    assert not list(detect_in_binary(strided(132)))
+
+
+def test_nearly_fires_in_a_binary_with_four_lanes_in_a_bank():
+    assert not list(detect_in_binary(strided(16)))
+    [cause] = detect_in_binary(strided(32))
+    assert "8.0x" in cause.summary
+
+
+def test_nearly_fires_in_a_binary_among_many_conflict_free_loads():
+    assert not list(detect_in_binary(strided(32, conflict_free=21)))
+    [cause] = detect_in_binary(strided(32, conflict_free=20))
+    assert "8.0x" in cause.summary
