@@ -84,6 +84,26 @@ def elementwise(*body):
 COPY = elementwise()
 
 
+def counted_loop(*body):
+    """For `compiled`: ten iterations, each with three instructions besides the body."""
+    step = "IADD3 R20, R20, 0x1, RZ", "ISETP.LT.AND P0, PT, R20, 0xa, PT", "@P0 BRA again"
+    return listing("MOV R20, RZ", "again:", *body, *step)
+
+
+def ragged_loop(iterations, lanes, test="ISETP.LT.AND P0, PT, R20, R4, PT"):
+    """For `kernel`: eleven instructions around a loop of four, in which a mean of these lanes are
+    active. Unless the `test` is changed, each thread's loaded value is the length of its loop."""
+    counts = f"# runs={iterations} lanes={lanes}"
+    return elementwise(f"""
+        MOV R20, RZ
+        again:
+        FFMA R8, R8, R8, R8      {counts}
+        IADD3 R20, R20, 0x1, RZ  {counts}
+        {test}                   {counts}
+        @P0 BRA again            {counts} on={lanes - 32 / iterations}
+    """)
+
+
 def _parsed(sass, debug=False):
     """The code, and the figures in each instruction's comment."""
     texts, comments, labels = [], [], {}

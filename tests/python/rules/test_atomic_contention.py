@@ -1,0 +1,126 @@
+from pytest import approx
+
+from gpuwhy.rules.atomic_contention import detect, detect_in_totals
+from rules.made_up import (
+    INDEX,
+    LOAD,
+    US,
+    WARPS,
+    blamed,
+    elementwise,
+    evidence,
+    kernel,
+    listing,
+    totals,
+)
+
+RED = "RED.E.ADD.F32.FTZ.RN.STRONG.GPU desc[UR4][R6.64], R4"
+
+
+def on_slices(slices, busy=0.8):
+    """The counters of atomics that keep this many L2 slices busy for a share of the time."""
+    busiest = 1e6 * busy
+    return {
+        "l2_cycles": 1e6,
+        "l2_atomic_cycles_busiest_slice": busiest,
+        "l2_atomic_cycles": slices * busiest,
+    }
+
+
+def in_global(slices=1, counts="sectors=1"):
+    return kernel(listing(INDEX, LOAD, f"{RED}  # {counts}", "EXIT"), counters=on_slices(slices))
+
+
+def retrying(attempts):
+    """A float atomic in shared memory."""
+    return kernel(
+        elementwise(f"""
+            retry:
+            LDS R8, [R0]                       # runs={attempts}
+            FADD R9, R8, R4                    # runs={attempts}
+            ATOMS.CAST.SPIN R9, [R0], R8, R9   # runs={attempts}
+            ISETP.EQ.U32.AND P0, PT, R9, 0x1, PT  # runs={attempts}
+            @!P0 BRA retry                     # runs={attempts}
+        """)
+    )
+
+
+def counting(wavefronts):
+    return kernel(elementwise(f"ATOMS.ADD RZ, [R0], R4  # wavefronts={wavefronts}"))
+
+
+def test_fires_when_every_thread_adds_to_one_address():
+    [cause] = detect(in_global())
+    assert cause.summary == "3,200,000 atomics queue for a few addresses in global memory"
+    assert evidence(cause) == [
+        "they land on about 1 of the L2's slices",
+        "one after another they take 800 us",
+    ]
+    assert blamed(cause) == {"RED": WARPS}
+    assert cause.after.atomic_seconds == approx(800 * US / 64)
+    assert cause.after.shared_wavefronts == 3 * WARPS
+    assert "library" in cause.fix.forms
+
+
+def test_fires_on_a_shared_atomic_that_retries():
+    [cause] = detect(retrying(16))
+    assert cause.summary == "lanes take turns at the same addresses in shared memory"
+    assert evidence(cause) == ["these atomics take 1,600,000 passes, in 1,600,000 attempts"]
+    assert blamed(cause) == {"ATOMS": 16 * WARPS}
+    assert cause.after.instructions == approx((10 + 2 * 5) * WARPS)
+    assert cause.supersedes == ("divergence",)
+
+
+def test_stays_quiet_on_one_atomic_a_block():
+    assert not list(detect(in_global(counts="runs=0.125 lanes=1")))
+
+
+def test_stays_quiet_on_updates_that_are_spread_over_memory():
+    assert not list(detect(in_global(slices=80, counts="sectors=4")))
+
+
+def test_nearly_fires_on_two_atomics_a_block():
+    assert not list(detect(in_global(counts="runs=0.25 lanes=1")))
+    [cause] = detect(in_global(counts="runs=0.26 lanes=1"))
+    assert cause.summary.startswith("26,000 atomics")
+
+
+def test_nearly_fires_when_they_land_on_more_than_a_few_slices():
+    assert not list(detect(in_global(slices=25)))
+    [cause] = detect(in_global(slices=24))
+    assert "about 24 of" in evidence(cause)[0]
+
+
+def test_nearly_fires_on_under_four_updates_for_each_sector_of_the_l2():
+    assert not list(detect(in_global(slices=80, counts="sectors=12.4")))
+    [cause] = detect(in_global(slices=80, counts="sectors=12.5"))
+    assert "about 80 of" in evidence(cause)[0]
+
+
+def test_nearly_fires_on_under_four_attempts_in_shared_memory():
+    assert not list(detect(retrying(3.9)))
+    [cause] = detect(retrying(4))
+    assert "400,000 attempts" in evidence(cause)[0]
+
+
+def test_nearly_fires_on_under_eight_passes_in_shared_memory():
+    assert not list(detect(counting(7.9)))
+    [cause] = detect(counting(8))
+    assert cause.after.shared_wavefronts == 2 * WARPS
+
+
+def test_fires_in_totals_on_one_busy_slice():
+    [cause] = detect_in_totals(totals(on_slices(1)))
+    assert evidence(cause)[1] == "the busiest is at them for 80% of the time"
+    assert cause.after.busy["atomics"] == approx(800 * US / 64)
+
+
+def test_stays_quiet_in_totals_without_atomics():
+    assert not list(detect_in_totals(totals(on_slices(0, busy=0))))
+
+
+def test_nearly_fires_in_totals_on_more_slices_or_less_than_half_of_the_time():
+    assert not list(detect_in_totals(totals(on_slices(25, busy=0.5))))
+    assert not list(detect_in_totals(totals(on_slices(24, busy=0.49))))
+    [cause] = detect_in_totals(totals(on_slices(24, busy=0.5)))
+    assert "about 24 of" in evidence(cause)[0]

@@ -1,0 +1,58 @@
+from pytest import approx
+
+from gpuwhy.rules.excess_sync import detect
+from rules.made_up import MS, US, calls, evidence, program
+
+
+def loop(*waits, kernels=10 * MS):
+    """A hundred launches, which take the host 1 ms and never hold up the GPU."""
+    launches = calls("launch", 100, exposed_seconds=0)
+    return program(launches, *waits, kernels=kernels, waiting=sum(c.exposed_seconds for c in waits))
+
+
+def test_fires_on_a_sync_in_each_iteration():
+    [cause] = detect(loop(calls("sync", 100, 20 * US, site=3)))
+    assert (
+        cause.summary == "the host waits for the GPU 100 times, and the GPU stands idle after each"
+    )
+    assert evidence(cause) == [
+        "it is idle for 2.00 ms, which is 20.0 us each time, and busy for 10.0 ms"
+    ]
+    assert (cause.saved, cause.out_of) == approx((2 * MS, 12 * MS))
+    assert cause.site == 3
+
+
+def test_fires_on_the_value_that_is_read_back_and_not_on_its_sync():
+    [cause] = detect(
+        loop(calls("sync", 100, site=3), calls("copy_to_host", 100, bytes=400, site=4))
+    )
+    assert cause.summary.startswith("the host reads a value back 100 times")
+    assert cause.site == 4
+
+
+def test_stays_quiet_on_one_sync_after_the_loop():
+    assert not list(detect(loop(calls("sync", 1, 5 * MS))))
+
+
+def test_stays_quiet_when_the_gpu_has_other_work_during_the_waits():
+    assert not list(detect(loop(calls("sync", 100, exposed_seconds=0))))
+
+
+def test_nearly_fires_with_no_more_syncs_than_large_copies():
+    copies = calls("copy_to_device", 100, bytes=1e8)
+    assert not list(detect(loop(copies, calls("sync", 100))))
+    [cause] = detect(loop(copies, calls("sync", 101)))
+    assert cause.saved == approx(1.01 * MS)
+
+
+def test_nearly_fires_on_results_too_large_to_be_single_values():
+    assert not list(detect(loop(calls("copy_to_host", 100, bytes=100 * 16_384))))
+    [cause] = detect(loop(calls("copy_to_host", 100, bytes=100 * 16_383)))
+    assert cause.saved == approx(1 * MS)
+
+
+def test_nearly_fires_when_the_host_could_not_queue_the_work_any_faster():
+    syncs = calls("sync", 100, 5 * US)
+    assert not list(detect(loop(syncs, kernels=0.49 * MS)))
+    [cause] = detect(loop(syncs, kernels=0.51 * MS))
+    assert cause.saved == approx(0.01 * MS)

@@ -1,0 +1,61 @@
+from pytest import approx
+
+from gpuwhy.profile.types import Location, Site
+from gpuwhy.rules.jit_compile import detect
+from rules.made_up import MS, calls, evidence, program
+
+SITES = [Site(Location("made_up.py", 10)), Site(library="cuBLAS")]
+
+
+def compiling(each, count=1, kernels=100 * MS, site=0, **fields):
+    compiles = calls("compile", count, each, name="cuModuleLoadData", site=site, **fields)
+    return program(compiles, sites=SITES, compile=count * each, kernels=kernels)
+
+
+def test_fires_on_a_first_call_that_compiles():
+    [cause] = detect(compiling(900 * MS))
+    assert cause.summary == "compilation takes 900 ms, and the kernels 100 ms"
+    assert evidence(cause) == ["it happens once, in the first call; the whole run takes 1.00 s"]
+    assert (cause.saved, cause.out_of) == approx((0.81, 1))
+    assert cause.one_time
+    assert "cache=True" in cause.fix.worded_for("numba")
+
+
+def test_fires_on_the_compilers_work_that_was_sampled_on_the_same_line():
+    sampled = {"first_lead_idle_seconds": 480 * MS, "lead_sampled": True, "lead_site": 0}
+    [cause] = detect(compiling(20 * MS, **sampled))
+    assert cause.summary.startswith("compilation takes 500 ms")
+    assert "480 ms of it as other host work" in evidence(cause)[1]
+
+
+def test_fires_on_compiling_again_and_again():
+    [cause] = detect(compiling(50 * MS, count=4, kernels=1))
+    assert cause.summary == "kernels are compiled 4 times from one line, which takes 200 ms"
+    assert (cause.saved, cause.out_of) == approx((0.15, 1.2))
+    assert not cause.one_time
+
+
+def test_stays_quiet_when_a_library_loads_its_own_compiled_kernels():
+    assert not list(detect(compiling(900 * MS, site=1)))
+
+
+def test_stays_quiet_on_building_a_graph():
+    assert not list(detect(compiling(900 * MS, in_graph=True)))
+
+
+def test_nearly_fires_when_compiling_takes_less_than_the_job():
+    assert not list(detect(compiling(99 * MS)))
+    [cause] = detect(compiling(101 * MS))
+    assert cause.summary.startswith("compilation takes 101 ms")
+
+
+def test_nearly_fires_on_a_call_as_quick_as_loading_a_module():
+    assert not list(detect(compiling(9.9 * MS, kernels=1 * MS)))
+    [cause] = detect(compiling(10 * MS, kernels=1 * MS))
+    assert cause.saved == approx(9 * MS)
+
+
+def test_nearly_fires_on_compiling_twice_in_a_long_job():
+    assert not list(detect(compiling(50 * MS, count=2, kernels=1)))
+    [cause] = detect(compiling(50 * MS, count=3, kernels=1))
+    assert cause.saved == approx(100 * MS)

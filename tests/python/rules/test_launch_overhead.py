@@ -1,0 +1,53 @@
+from pytest import approx
+
+from gpuwhy.rules.launch_overhead import detect
+from rules.made_up import MS, US, calls, evidence, launched, program
+
+
+def loop(*more, count=1000, idle_each=8 * US, **fields):
+    """Kernels of 2 us, whose launches take 10 us. In a graph each would still cost 1 us."""
+    launches = calls("launch", count, exposed_seconds=count * idle_each, site=5, **fields)
+    kernels = [launched(2 * US, count)]
+    return program(
+        launches, *more, launched=kernels, kernels=count * 2 * US, launch=count * idle_each
+    )
+
+
+def test_fires_on_many_short_kernels():
+    [cause] = detect(loop())
+    assert cause.summary == "1,000 launches take the host longer than their kernels take the GPU"
+    assert evidence(cause) == [
+        "a launch costs the host 10.0 us, and the mean kernel runs for 2.00 us",
+        "the GPU waits for them for 8.00 ms",
+    ]
+    assert (cause.saved, cause.out_of) == approx((7 * MS, 10 * MS))
+    assert cause.site == 5
+
+
+def test_stays_quiet_on_launches_from_a_graph():
+    assert not list(detect(loop(in_graph=True)))
+
+
+def test_stays_quiet_when_the_gpu_waits_for_real_work_on_the_host():
+    assert not list(detect(loop(idle_each=0, lead_seconds=1, lead_idle_seconds=1)))
+
+
+def test_nearly_fires_on_under_a_hundred_launches():
+    assert not list(detect(loop(count=99)))
+    [cause] = detect(loop(count=100))
+    assert cause.saved == approx(0.7 * MS)
+
+
+def test_nearly_fires_when_a_graph_would_leave_gaps_as_long():
+    assert not list(detect(loop(idle_each=0.99 * US)))
+    [cause] = detect(loop(idle_each=1.01 * US))
+    assert cause.saved == approx(10 * US)
+
+
+def test_nearly_fires_when_frequent_syncs_explain_the_gaps():
+    def with_syncs(syncs):
+        return program(calls("launch", 1000), calls("sync", syncs), kernels=20 * MS)
+
+    assert not list(detect(with_syncs(51)))
+    [cause] = detect(with_syncs(50))
+    assert cause.saved == approx(9 * MS)

@@ -1,0 +1,93 @@
+import pytest
+from pytest import approx
+
+from gpuwhy.rules.load_imbalance import detect, detect_in_totals
+from rules.made_up import BLOCKS, WARPS, blamed, evidence, kernel, ragged_loop, totals
+
+CYCLES = 1e6
+
+
+def balance(share):
+    return {"active_cycles_max": CYCLES, "active_cycles_mean": share * CYCLES}
+
+
+def uneven(share, dram=0, **shape):
+    """The mean multiprocessor works this share of the busiest's time, and DRAM another."""
+    return kernel(
+        counters=balance(share) | {"dram_read_bytes": dram * 1e9, "dram_write_bytes": 0}, **shape
+    )
+
+
+def emptying(slot_use, life=20_000):
+    """Warps that live this many cycles, and fill this share of the card's 6,400 slots."""
+    cycles = life * WARPS / (6400 * slot_use)
+    return kernel(seconds=cycles / 1e9, counters={"warp_cycles": life * WARPS})
+
+
+def uneven_totals(share, blocks=BLOCKS, busiest=20):
+    return totals(balance(share) | {"sms": 100, "memory_percent": busiest}, grid=blocks)
+
+
+def test_fires_on_loops_of_unequal_length_in_a_warp():
+    [cause] = detect(kernel(ragged_loop(iterations=22.25, lanes=8)))
+    assert evidence(cause) == ["lanes that have finished their loop waste 67% of the instructions"]
+    assert blamed(cause) == {"BRA": approx(0.75 * 89 * WARPS)}
+    assert cause.after.instructions == approx((100 - 0.92 * 0.75 * 89) * WARPS)
+
+
+def test_fires_when_a_few_multiprocessors_have_most_of_the_work():
+    [cause] = detect(uneven(0.4))
+    assert evidence(cause) == ["the mean multiprocessor works 40% as long as the busiest"]
+    assert cause.after.balance == 0.97
+
+
+def test_fires_when_warps_that_finish_early_leave_their_slots_empty():
+    [cause] = detect(emptying(0.2))
+    assert evidence(cause) == ["warps that finish early leave 80% of their slots empty"]
+
+
+def test_stays_quiet_on_even_work():
+    assert not list(detect(kernel(ragged_loop(iterations=20, lanes=32))))
+    assert not list(detect_in_totals(uneven_totals(0.98)))
+
+
+def test_stays_quiet_on_a_loop_that_ends_when_the_data_says_so():
+    converging = ragged_loop(iterations=20, lanes=8, test="FSETP.GT.AND P0, PT, R8, 1, PT")
+    assert not list(detect(kernel(converging)))
+
+
+def test_nearly_fires_when_finished_lanes_waste_under_a_quarter_of_the_instructions():
+    assert not list(detect(kernel(ragged_loop(iterations=2.7, lanes=16))))
+    [cause] = detect(kernel(ragged_loop(iterations=2.75, lanes=16)))
+    assert "waste 25%" in evidence(cause)[0]
+
+
+@pytest.mark.parametrize("change", [{"share": 0.76}, {"grid": 99}, {"dram": 0.81}], ids=str)
+def test_nearly_fires_on_a_better_balance_or_a_small_grid_or_a_unit_near_its_roof(change):
+    only_just = {"share": 0.75, "grid": 100, "dram": 0.79}
+    assert not list(detect(uneven(**only_just | change)))
+    [cause] = detect(uneven(**only_just))
+    assert "75% as long" in evidence(cause)[0]
+
+
+def test_nearly_fires_on_fuller_slots_or_shorter_lives():
+    assert not list(detect(emptying(0.51, life=10_000)))
+    assert not list(detect(emptying(0.49, life=9_900)))
+    [cause] = detect(emptying(0.49, life=10_000))
+    assert "51% of their slots" in evidence(cause)[0]
+
+
+def test_fires_in_totals_and_shortens_only_the_waiting():
+    facts = uneven_totals(0.4)
+    [cause] = detect_in_totals(facts)
+    assert evidence(cause) == ["the mean multiprocessor works 40% as long as the busiest"]
+    assert cause.after.waiting == approx(0.4 * facts.model.workload.waiting)
+    assert cause.after.busy == facts.model.workload.busy
+
+
+@pytest.mark.parametrize("change", [{"share": 0.76}, {"blocks": 399}, {"busiest": 80}], ids=str)
+def test_nearly_fires_in_totals(change):
+    only_just = {"share": 0.75, "blocks": 400, "busiest": 79}
+    assert not list(detect_in_totals(uneven_totals(**only_just | change)))
+    [cause] = detect_in_totals(uneven_totals(**only_just))
+    assert "75% as long" in evidence(cause)[0]

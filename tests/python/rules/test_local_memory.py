@@ -1,0 +1,96 @@
+from pytest import approx
+
+from gpuwhy.rules.local_memory import detect, detect_in_binary, detect_in_totals
+from rules.made_up import (
+    LOAD,
+    MS,
+    WARPS,
+    blamed,
+    compiled,
+    elementwise,
+    evidence,
+    kernel,
+    listing,
+    totals,
+)
+
+FRAME = listing("LDC R1, c[0x0][0x28]", "IADD3 R1, R1, -0x40, RZ")
+
+
+def spilling(runs=1, other_loads=0):
+    spill = (f"STL [R1+0x4], R4  # runs={runs}", f"LDL R4, [R1+0x4]  # runs={runs}")
+    return listing(FRAME, elementwise(*spill, *[LOAD] * other_loads))
+
+
+INDEXING = listing(FRAME, elementwise("STL [R1], R4", "LEA R8, R4, R1, 0x2", "LDL R4, [R8]"))
+
+
+def local_sectors(count, **more):
+    """Besides a million sectors of global memory."""
+    loads_and_stores = {"local": count / 2, "global": 500_000}
+    return totals(
+        {
+            f"{space}_{access}_sectors": sectors
+            for space, sectors in loads_and_stores.items()
+            for access in ("load", "store")
+        }
+        | more
+    )
+
+
+def test_fires_on_spills():
+    [cause] = detect(kernel(spilling(runs=4), registers=40))
+    assert cause.summary == "values are spilled to local memory, as 40 registers are too few"
+    assert evidence(cause) == ["a warp makes 8 local accesses, 80% of all", "they move 102 MB"]
+    assert blamed(cause) == {"STL": 4 * WARPS, "LDL": 4 * WARPS}
+    assert cause.after.l2_write_sectors == approx(4 * WARPS)
+    assert cause.after.dram_read_bytes == 128 * WARPS
+
+
+def test_fires_on_an_array_that_is_indexed_at_run_time():
+    [cause] = detect(kernel(INDEXING))
+    assert cause.summary == "an array is indexed at run time, so it lives in local memory"
+    assert blamed(cause) == {"LDL": WARPS}
+
+
+def test_stays_quiet_on_local_memory_that_only_a_rare_path_uses():
+    assert not list(detect(kernel(spilling(runs=0.001), local_bytes=64)))
+
+
+def test_nearly_fires_on_under_a_tenth_of_the_accesses():
+    assert not list(detect(kernel(spilling(other_loads=17))))
+    [cause] = detect(kernel(spilling(other_loads=16)))
+    assert evidence(cause)[0] == "a warp makes 2 local accesses, 10% of all"
+
+
+def test_fires_in_totals_on_mostly_local_traffic():
+    [cause] = detect_in_totals(local_sectors(3e6, l2_percent=20, dram_percent=10, dram_bytes=64e6))
+    assert evidence(cause) == ["local accesses move 96.0 MB, 75% of the L1's traffic"]
+    assert cause.after.busy["l2"] == approx(0.25 * 0.2 * MS)
+    assert cause.after.busy["dram"] == approx(0.5 * 0.1 * MS)
+
+
+def test_stays_quiet_in_totals_without_local_traffic():
+    assert not list(detect_in_totals(local_sectors(0)))
+
+
+def test_nearly_fires_in_totals_on_under_half_of_the_sectors():
+    assert not list(detect_in_totals(local_sectors(0.99e6)))
+    [cause] = detect_in_totals(local_sectors(1e6))
+    assert "50% of" in evidence(cause)[0]
+
+
+def test_fires_in_a_binary_on_spills():
+    [cause] = detect_in_binary(compiled(spilling(), registers=40))
+    assert "40 registers are too few" in cause.summary
+    assert evidence(cause) == ["about 50% of its loads and stores are local"]
+
+
+def test_stays_quiet_in_a_binary_on_arguments_that_are_never_read_back():
+    assert not list(detect_in_binary(compiled(listing(FRAME, elementwise("STL [R1], R4")))))
+
+
+def test_nearly_fires_in_a_binary_on_under_a_tenth_of_the_accesses():
+    assert not list(detect_in_binary(compiled(spilling(other_loads=17))))
+    [cause] = detect_in_binary(compiled(spilling(other_loads=16)))
+    assert "about 10%" in evidence(cause)[0]

@@ -1,0 +1,66 @@
+import pytest
+from pytest import approx
+
+from gpuwhy.rules.redundant_work import detect
+from rules.made_up import COPY, WARPS, blamed, elementwise, evidence, kernel, work
+
+#: Every block reads and writes the first block's elements.
+IGNORING_THE_BLOCK = COPY.replace("S2R R5, SR_CTAID.X", "MOV R5, RZ")
+
+
+def block_wide(runs, own=0, integer=0, **shape):
+    """Float arithmetic that depends only on the block's index, besides the thread's own."""
+    return kernel(
+        elementwise(f"""
+            S2R R9, SR_CTAID.X
+            I2F R9, R9
+            FMUL R9, R9, R9  # runs={runs}
+            FADD R4, R4, R9
+            {work(own)}
+            LOP3.LUT R4, R4, R0, RZ, 0x3c, !PT  # runs={integer}
+        """),
+        **shape,
+    )
+
+
+def test_fires_on_an_axis_that_is_never_read():
+    [cause] = detect(kernel(IGNORING_THE_BLOCK, grid=100))
+    assert cause.summary == "the kernel never reads blockIdx.x, so 100 blocks do the same work"
+    assert blamed(cause) == {"LDG": 800, "STG": 800}
+    assert cause.after.instructions == approx(8 * 10)
+
+
+def test_fires_on_values_that_each_thread_of_a_block_works_out():
+    [cause] = detect(block_wide(87))
+    assert cause.summary == "256 threads each work out the same values"
+    assert evidence(cause)[0] == "87% of the instructions go into them"
+    assert blamed(cause) == {"FMUL": 87 * WARPS}
+    assert cause.after.instructions == approx((13 + 87 / 256) * WARPS)
+
+
+def test_stays_quiet_when_each_thread_has_its_own_data():
+    assert not list(detect(kernel(elementwise(work(90)))))
+
+
+def test_stays_quiet_on_blocks_that_take_their_work_from_an_atomic_counter():
+    taking = "ATOMG.E.ADD.STRONG.GPU PT, R5, desc[UR4][R20.64], R21"
+    assert not list(detect(kernel(COPY.replace("S2R R5, SR_CTAID.X", taking))))
+
+
+def test_nearly_fires_on_an_unread_axis_of_one_step():
+    assert not list(detect(kernel(block=(256, 1, 1))))
+    [cause] = detect(kernel(block=(256, 2, 1)))
+    assert cause.summary == "the kernel never reads threadIdx.y, so 2 threads do the same work"
+
+
+def test_nearly_fires_when_under_eight_threads_share_the_values():
+    assert not list(detect(block_wide(87, block=7)))
+    [cause] = detect(block_wide(87, block=8))
+    assert cause.summary.startswith("8 threads each")
+
+
+@pytest.mark.parametrize("others", ["own", "integer"])
+def test_nearly_fires_on_under_three_tenths_of_the_instructions(others):
+    assert not list(detect(block_wide(30, **{others: 58})))
+    [cause] = detect(block_wide(30, **{others: 56}))
+    assert evidence(cause)[0].startswith("30% of")

@@ -1,0 +1,85 @@
+from pytest import approx
+
+from gpuwhy.rules.repeated_loads import detect
+from rules.made_up import (
+    INDEX,
+    LOAD,
+    STORE,
+    WARPS,
+    blamed,
+    elementwise,
+    evidence,
+    kernel,
+    listing,
+    work,
+)
+
+
+def reloading(loads=100, reuse=10, arithmetic=0, **counters):
+    """Each thread's global loads ask for `reuse` times the bytes that get past the L1."""
+    past_l1 = 4 * loads * WARPS / reuse
+    sass = listing(INDEX, f"{LOAD}  # runs={loads}", work(arithmetic), STORE, "EXIT")
+    return kernel(
+        sass, counters={"l2_read_sectors": past_l1, "dram_read_bytes": 32 * past_l1} | counters
+    )
+
+
+def from_a_tile(reuse, address="R0"):
+    return kernel(
+        elementwise("STS [R0], R4  # runs=10", f"LDS R4, [{address}]  # runs={10 * reuse}")
+    )
+
+
+def test_fires_on_global_loads_that_the_l1_serves():
+    [cause] = detect(reloading())
+    assert cause.summary == "each value is loaded from global memory about 10 times"
+    assert evidence(cause) == [
+        "lanes load 1.28 GB, of which DRAM supplies 128 MB",
+        "these loads and their addresses are 94% of the instructions",
+        "the L1 is 10% busy",
+    ]
+    assert blamed(cause) == {"LDG": 100 * WARPS}
+    assert cause.after.instructions == approx((7 + 102 / 8) * WARPS)
+
+
+def test_fires_on_a_tile_that_is_read_many_times():
+    [cause] = detect(from_a_tile(32))
+    assert cause.summary == "each value is loaded from shared memory about 32 times"
+    assert blamed(cause) == {"LDS": 320 * WARPS}
+    assert cause.after.shared_wavefronts == approx((10 + 320 / 8) * WARPS)
+
+
+def test_stays_quiet_on_a_stream_that_is_read_once():
+    assert not list(detect(reloading(reuse=1)))
+
+
+def test_stays_quiet_on_look_ups_whose_address_comes_from_data():
+    assert not list(detect(from_a_tile(32, address="R4")))
+
+
+def test_nearly_fires_on_under_four_loads_of_each_value():
+    assert not list(detect(reloading(reuse=3.9)))
+    assert not list(detect(from_a_tile(3.9)))
+    for facts in (reloading(reuse=4), from_a_tile(4)):
+        [cause] = detect(facts)
+        assert cause.summary.endswith("about 4 times")
+
+
+def test_nearly_fires_on_under_four_loads_a_thread():
+    assert not list(detect(reloading(loads=3.9)))
+    [cause] = detect(reloading(loads=4))
+    assert blamed(cause) == {"LDG": 4 * WARPS}
+
+
+def test_nearly_fires_when_the_loads_are_under_three_tenths_of_the_instructions():
+    assert not list(detect(reloading(loads=28, arithmetic=64)))
+    [cause] = detect(reloading(loads=28, arithmetic=62))
+    assert "are 30% of the instructions" in evidence(cause)[1]
+
+
+def test_fires_on_fewer_loads_than_that_if_the_l1_is_the_bound():
+    [cause] = detect(reloading(loads=28, arithmetic=263, l1_wavefronts=9e7))
+    assert evidence(cause)[1:] == [
+        "these loads and their addresses are 10% of the instructions",
+        "the L1 is 90% busy",
+    ]

@@ -1,0 +1,91 @@
+import pytest
+from pytest import approx
+
+from gpuwhy.rules.small_grid import detect, detect_in_totals
+from rules.made_up import MS, US, elementwise, evidence, kernel, totals, work
+
+
+def few_blocks(grid=10, instructions=6000, dram=0, balance=None, **shape):
+    """The card has room for 800 blocks. DRAM is busy for a share of the time."""
+    counters = {
+        "active_cycles_mean": 1e6 * (balance or min(grid / 100, 1)),
+        "dram_read_bytes": dram * 1e9,
+        "dram_write_bytes": 0,
+    }
+    return kernel(elementwise(work(instructions - 10)), grid=grid, counters=counters, **shape)
+
+
+def few_waves(waves=0.1, grid=100, busiest=20, seconds=MS, **more):
+    counters = {"waves": waves, "sms": 100, "memory_percent": busiest, **more}
+    return totals(counters, grid=grid, seconds=seconds)
+
+
+def test_fires_on_ten_blocks_with_much_to_do():
+    [cause] = detect(few_blocks())
+    assert cause.summary == "10 blocks of 256 threads cannot fill 100 multiprocessors"
+    assert evidence(cause) == [
+        "the grid fills 1.2% of the card's room for blocks",
+        "each warp runs 6,000 instructions",
+    ]
+    assert cause.fix.text.startswith("share the work among about 800 blocks")
+    assert (cause.after.blocks, cause.after.balance) == (800, 1)
+
+
+def test_stays_quiet_on_a_grid_that_fills_the_card():
+    assert not list(detect(few_blocks(grid=800)))
+    assert not list(detect_in_totals(few_waves(waves=1, grid=800)))
+
+
+@pytest.mark.parametrize(
+    ("quiet", "firing", "blocks_after"),
+    [
+        pytest.param({"grid": 401}, {"grid": 400}, 800, id="over half a wave"),
+        pytest.param({"instructions": 74}, {"instructions": 75}, 12.5, id="little to share out"),
+        pytest.param({"dram": 0.81}, {"dram": 0.79}, 800, id="a unit near its roof"),
+        pytest.param(
+            {"grid": 80, "registers": 255},
+            {"grid": 79, "registers": 255},
+            100,
+            id="few idle multiprocessors",
+        ),
+        pytest.param(
+            {"dram": 0.6, "balance": 0.81},
+            {"dram": 0.6, "balance": 0.79},
+            800,
+            id="evenly busy and not waiting",
+        ),
+    ],
+)
+def test_nearly_fires(quiet, firing, blocks_after):
+    assert not list(detect(few_blocks(**quiet)))
+    [cause] = detect(few_blocks(**firing))
+    assert cause.after.blocks == approx(blocks_after)
+
+
+def test_fires_in_totals_on_a_tenth_of_a_wave():
+    facts = few_waves()
+    [cause] = detect_in_totals(facts)
+    assert evidence(cause) == [
+        "the grid fills 10% of the card's room for blocks",
+        "the busiest unit works 20% of the time",
+    ]
+    assert "about 1,000 blocks" in cause.fix.text
+    assert cause.after.waiting == approx(facts.model.workload.waiting / 10)
+
+
+@pytest.mark.parametrize(
+    ("quiet", "firing", "blocks_after"),
+    [
+        ({"waves": 0.51}, {"waves": 0.5}, 200),
+        ({"busiest": 50}, {"busiest": 49}, 1000),
+        ({"busiest": 79, "grid": 80}, {"busiest": 79, "grid": 79}, 790),
+        ({"busiest": 80, "grid": 79}, {"busiest": 79, "grid": 79}, 790),
+        ({"seconds": 3.7 * US}, {"seconds": 3.78 * US}, 126),
+        ({"instructions": 74 * 800}, {"instructions": 75 * 800}, 125),
+    ],
+    ids=str,
+)
+def test_nearly_fires_in_totals(quiet, firing, blocks_after):
+    assert not list(detect_in_totals(few_waves(**quiet)))
+    [cause] = detect_in_totals(few_waves(**firing))
+    assert f"about {blocks_after:,} blocks" in cause.fix.text

@@ -1,0 +1,151 @@
+import pytest
+from pytest import approx
+
+from gpuwhy.rules.thin_threads import detect, detect_in_totals
+from rules.made_up import (
+    BLOCKS,
+    INDEX,
+    LOAD,
+    MS,
+    STORE,
+    WARPS,
+    blamed,
+    evidence,
+    kernel,
+    listing,
+    totals,
+)
+
+WIDE_LOAD = "LDG.E.128 R8, desc[UR4][R2.64]"
+
+
+def reducing(loads=1, results=1):
+    """A tree in each warp, after which this many lanes store."""
+    return kernel(
+        listing(
+            INDEX,
+            f"{LOAD}  # runs={loads}",
+            f"FADD R12, R12, R4  # runs={loads}",
+            "SHFL.DOWN PT, R4, R12, 0x10, 0x1f  # runs=5",
+            "BAR.SYNC.DEFER_BLOCKING 0x0",
+            f"{STORE}  # lanes={results}",
+            "EXIT",
+        )
+    )
+
+
+def streaming(together, **counters):
+    """Each thread makes this many four-byte loads before it uses any, a hundred times over."""
+    loads = [f"LDG.E R{10 + i}, desc[UR4][R2.64]  # runs=100" for i in range(together)]
+    sums = [f"FADD R4, R4, R{10 + i}  # runs=100" for i in range(together)]
+    return kernel(listing(INDEX, *loads, *sums, STORE, "EXIT"), counters=counters)
+
+
+def filling(stores):
+    return kernel(listing(INDEX, f"{STORE}  # runs={stores}", "EXIT"))
+
+
+def thin(instructions=20, loaded=4, stored=4, loads=1, waves=10, occupancy=100, **more):
+    """Its instructions, sectors and loads are for each warp."""
+    each = {
+        "instructions": instructions,
+        "global_load_sectors": loaded,
+        "global_store_sectors": stored,
+        "global_load_requests": loads,
+    }
+    counters = {name: count * WARPS for name, count in each.items()}
+    return totals(counters | {"waves": waves, "occupancy_limit_percent": occupancy} | more)
+
+
+def test_fires_on_one_float_a_thread():
+    facts = kernel()
+    [cause] = detect(facts)
+    assert cause.summary == "each thread has too few bytes in flight to keep the memory busy"
+    assert evidence(cause) == [
+        "a thread moves 8 bytes in 10 instructions",
+        "it waits with about 4 bytes in flight",
+    ]
+    assert blamed(cause) == {"LDG": WARPS}
+    assert cause.after.warps == WARPS / 4
+    assert cause.after.memory_cycles == approx(facts.model.workload.memory_cycles / 4)
+
+
+def test_fires_on_one_load_before_a_tree():
+    [cause] = detect(reducing())
+    assert cause.summary == "each thread loads too little to pay for its share of the tree"
+    assert evidence(cause)[2] == "and passes 1 barrier"
+    assert cause.after.blocks == approx(800)
+
+
+@pytest.mark.parametrize("change", [{"loads": 16}, {"results": 3}], ids=str)
+def test_fires_without_blaming_the_tree_when_a_thread_loads_or_stores_more(change):
+    only_just = {"loads": 15.9, "results": 2}
+    [tree], [other] = detect(reducing(**only_just)), detect(reducing(**only_just | change))
+    assert "share of the tree" in tree.summary
+    assert "too few bytes in flight" in other.summary
+
+
+def test_stays_quiet_on_sixteen_byte_accesses():
+    assert not list(
+        detect(kernel(listing(INDEX, WIDE_LOAD, "STG.E.128 desc[UR4][R6.64], R8", "EXIT")))
+    )
+    assert not list(detect_in_totals(thin(loaded=16, stored=16)))
+
+
+def test_nearly_fires_with_four_loads_in_flight():
+    assert not list(detect(streaming(4)))
+    [cause] = detect(streaming(2))
+    assert "about 8 bytes in flight" in evidence(cause)[1]
+
+
+def test_nearly_fires_when_the_l1_serves_over_half_of_the_bytes():
+    def missing(share):
+        return streaming(1, dram_read_bytes=0, l2_read_sectors=share * 400 * WARPS)
+
+    assert not list(detect(missing(0.49)))
+    [cause] = detect(missing(0.5))
+    assert evidence(cause)[0].startswith("a thread moves 404 bytes")
+
+
+def test_nearly_fires_when_a_thread_moves_over_sixteen_bytes():
+    assert not list(detect(filling(4.1)))
+    [cause] = detect(filling(4))
+    assert evidence(cause) == ["a thread moves 16 bytes in 12 instructions"]
+
+
+def test_nearly_fires_on_under_half_a_wave():
+    assert not list(detect(kernel(grid=399)))
+    [cause] = detect(kernel(grid=400))
+    assert cause.after.blocks == 400
+
+
+def test_fires_in_totals_on_one_float_a_thread():
+    facts = thin()
+    [cause] = detect_in_totals(facts)
+    assert evidence(cause) == ["a thread moves 8 bytes in 20 instructions"]
+    assert cause.after.waiting == approx(facts.model.workload.waiting / 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "quiet", "firing"),
+    [
+        ("loaded", 12.1, 12),
+        ("instructions", 151, 150),
+        ("waves", 3.9, 4),
+        ("occupancy", 50, 51),
+        ("loads", 4.1, 4),
+        ("global_reduction_sectors", 2 * BLOCKS + 1, 2 * BLOCKS),
+    ],
+)
+def test_nearly_fires_in_totals(name, quiet, firing):
+    assert not list(detect_in_totals(thin(**{name: quiet})))
+    [cause] = detect_in_totals(thin(**{name: firing}))
+    assert "too few bytes in flight" in cause.summary
+
+
+def test_nearly_fires_in_totals_on_a_tree_which_may_take_twice_the_instructions():
+    assert not list(detect_in_totals(thin(301, stored=0.5, wavefronts=WARPS)))
+    assert not list(detect_in_totals(thin(300, stored=0.51, wavefronts=WARPS)))
+    [cause] = detect_in_totals(thin(300, stored=0.5, wavefronts=WARPS))
+    assert "share of the tree" in cause.summary
+    assert cause.after.busy["compute"] == approx(0.2 * MS / 4)

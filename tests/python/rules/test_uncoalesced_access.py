@@ -1,0 +1,157 @@
+import pytest
+from pytest import approx
+
+from gpuwhy.model.demands import combined
+from gpuwhy.rules.uncoalesced_access import detect, detect_in_binary, detect_in_totals
+from rules.made_up import (
+    INDEX,
+    LOAD,
+    MS,
+    STORE,
+    WARPS,
+    blamed,
+    compiled,
+    elementwise,
+    evidence,
+    kernel,
+    listing,
+    totals,
+)
+
+
+def loading(sectors, stores=1):
+    """A warp's load would fill four sectors, as each of its stores does."""
+    return kernel(
+        listing(INDEX, f"{LOAD}  # sectors={sectors}", f"{STORE}  # runs={stores}", "EXIT")
+    )
+
+
+def gathering(sectors):
+    """It takes the time that the model says."""
+    sass = elementwise(
+        "IMAD.WIDE R8, R4, 0x4, R2", f"LDG.E R4, desc[UR4][R8.64]  # sectors={sectors}"
+    )
+    return kernel(sass, seconds=combined(kernel(sass).model.demands))
+
+
+def touching(times, ideal=8 * WARPS, busy=90, **more):
+    counters = {
+        "sectors": times * ideal,
+        "sectors_ideal": ideal,
+        "l2_percent": busy,
+        "memory_percent": busy,
+    }
+    return totals(counters | {"compute_percent": 0} | more)
+
+
+def striding(stride, coalesced_loads=0):
+    sass = elementwise(*["LDG.E R9, desc[UR4][R6.64]"] * coalesced_loads)
+    return compiled(sass.replace("R2, R5, 0x4", f"R2, R5, {stride:#x}"))
+
+
+def test_fires_on_a_sector_for_each_lane():
+    [cause] = detect(loading(32))
+    assert cause.summary == "global loads touch 8.0x the sectors that they need"
+    assert evidence(cause) == ["3,200,000 sectors, where 400,000 would do"]
+    assert blamed(cause) == {"LDG": 28 * WARPS}
+    assert (cause.after.l2_read_sectors, cause.after.dram_read_bytes) == (4 * WARPS, 128 * WARPS)
+    assert not cause.note_only
+
+
+def test_fires_on_the_bank_conflicts_of_the_same_mapping_too():
+    [cause] = detect(
+        kernel(listing(INDEX, f"{LOAD}  # sectors=32", "STS [R0], R4  # wavefronts=32", "EXIT"))
+    )
+    assert evidence(cause)[1].endswith("bank conflicts: shared memory takes 32x the passes")
+    assert cause.after.shared_wavefronts == WARPS
+
+
+def test_fires_only_as_a_note_on_a_gather():
+    [cause] = detect(gathering(32))
+    assert cause.summary.endswith(
+        "8.0x the sectors that they need, at addresses that come from data"
+    )
+    assert cause.note_only
+
+
+@pytest.mark.parametrize("sectors", [1, 4, 5], ids=["broadcast", "coalesced", "misaligned"])
+def test_stays_quiet(sectors):
+    assert not list(detect(loading(sectors, stores=0)))
+    assert not list(detect_in_totals(touching(sectors / 4)))
+
+
+def test_nearly_fires_on_under_one_and_a_half_times_the_sectors():
+    assert not list(detect(loading(5.95, stores=0)))
+    [cause] = detect(loading(6, stores=0))
+    assert "1.5x" in cause.summary
+
+
+def test_nearly_fires_when_under_a_quarter_of_all_the_sectors_are_wasted():
+    assert not list(detect(loading(8, stores=2.05)))
+    [cause] = detect(loading(8, stores=2))
+    assert blamed(cause) == {"LDG": 4 * WARPS}
+
+
+def test_nearly_fires_on_a_gather_whose_order_would_gain_under_half():
+    assert not list(detect(gathering(12.5)))
+    facts = gathering(13)
+    [cause] = detect(facts)
+    assert facts.model.gain(cause.after).speedup == approx(1.5, abs=0.03)
+
+
+def test_fires_in_totals_on_a_whole_multiple_of_the_sectors():
+    [cause] = detect_in_totals(touching(8))
+    assert cause.summary == "global accesses touch 8.0x the sectors that they need"
+    assert cause.after.busy["l2"] == approx(0.9 * MS / 8)
+    assert not cause.note_only
+
+
+@pytest.mark.parametrize(
+    ("note", "finding"),
+    [
+        pytest.param(touching(2), touching(3), id="a small multiple"),
+        pytest.param(touching(4.01), touching(4.002), id="no whole multiple"),
+        pytest.param(
+            touching(2, dram_bytes=0.76 * 32 * 16 * WARPS),
+            touching(2, dram_bytes=0.75 * 32 * 16 * WARPS),
+            id="sectors that are not reused",
+        ),
+    ],
+)
+def test_fires_in_totals_only_as_a_note_on_what_may_be_a_gather(note, finding):
+    [unsure], [sure] = detect_in_totals(note), detect_in_totals(finding)
+    assert unsure.summary.endswith("totals cannot tell which")
+    assert (unsure.note_only, sure.note_only) == (True, False)
+
+
+def test_stays_quiet_in_totals_when_atomics_take_the_extra_sectors():
+    assert not list(detect_in_totals(touching(8, global_reduction_sectors=56 * WARPS)))
+
+
+def test_nearly_fires_in_totals_on_under_one_and_a_half_times_the_sectors():
+    assert not list(detect_in_totals(touching(1.5 - 1 / 64, dram_bytes=0)))
+    [cause] = detect_in_totals(touching(1.5, dram_bytes=0))
+    assert evidence(cause) == ["1,200,000 sectors, where 800,000 would do"]
+
+
+def test_fires_in_a_binary_on_a_fixed_stride():
+    [cause] = detect_in_binary(striding(128))
+    assert cause.summary == "neighbouring lanes load 128 bytes apart in global memory"
+    assert evidence(cause) == ["each uses 4 of the 32 bytes in its sector"]
+    assert blamed(cause).keys() == {"LDG"}
+
+
+def test_stays_quiet_in_a_binary_on_neighbouring_elements():
+    assert not list(detect_in_binary(compiled()))
+
+
+def test_nearly_fires_in_a_binary_when_lanes_still_share_sectors():
+    assert not list(detect_in_binary(striding(28)))
+    [cause] = detect_in_binary(striding(32))
+    assert "32 bytes apart" in cause.summary
+
+
+def test_nearly_fires_in_a_binary_when_under_half_of_all_the_sectors_are_wasted():
+    assert not list(detect_in_binary(striding(32, coalesced_loads=6)))
+    [cause] = detect_in_binary(striding(32, coalesced_loads=5))
+    assert "32 bytes apart" in cause.summary
