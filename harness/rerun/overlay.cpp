@@ -114,7 +114,7 @@ Overlay::Resolved Overlay::resolve(pid_t thread, int folder, std::string_view na
     if (target->starts_with('/')) found.path.clear();
     rest.insert(0, is_last ? *target : *target + '/');
   }
-  if (found.path.empty()) found.path = "/";
+  if (found.path.empty()) found.path = '/';
   return found;
 }
 
