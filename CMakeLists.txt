@@ -5,6 +5,7 @@ option(GPUWHY_MEASURE "Build the parts that measure, which need CUDA" ON)
 option(GPUWHY_TESTS "Build the C++ tests" ON)
 option(GPUWHY_SANITIZE "Run the host's tests under ASan and UBSan" OFF)
 option(GPUWHY_WERROR "Treat the compilers' warnings as errors" OFF)
+option(GPUWHY_UNITY "Compile several of the catalogue's variants at a time, for a quicker build" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -22,6 +23,7 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>")
 
+include(cmake/Ccache.cmake)
 if(GPUWHY_MEASURE)
   include(cmake/Cuda.cmake)
   include(cmake/Libraries.cmake)

@@ -4,7 +4,7 @@ function(gpuwhy_library folder)
   list(FILTER sources EXCLUDE REGEX "/(main|entry)\\.cpp$")
   add_library(gpuwhy_${folder} STATIC ${sources})
   target_include_directories(gpuwhy_${folder} PUBLIC . include)
-  target_link_libraries(gpuwhy_${folder} PUBLIC fmt::fmt-header-only ${ARGN})
+  target_link_libraries(gpuwhy_${folder} PUBLIC gpuwhy_fmt ${ARGN})
 endfunction()
 
 gpuwhy_library(profile nlohmann_json::nlohmann_json)
@@ -14,7 +14,8 @@ gpuwhy_library(bench gpuwhy_collect CUDA::cudart_static OpenMP::OpenMP_CXX)
 # Link this with some variants to get a benchmark program. It holds the whole harness, so that it is
 # the only archive to install.
 add_library(gpuwhy_main STATIC bench/main.cpp $<TARGET_OBJECTS:gpuwhy_bench>
-            $<TARGET_OBJECTS:gpuwhy_collect> $<TARGET_OBJECTS:gpuwhy_profile>)
+            $<TARGET_OBJECTS:gpuwhy_collect> $<TARGET_OBJECTS:gpuwhy_profile>
+            $<TARGET_OBJECTS:gpuwhy_fmt>)
 add_library(gpuwhy::main ALIAS gpuwhy_main)
 target_include_directories(gpuwhy_main INTERFACE include)
 target_link_libraries(gpuwhy_main PRIVATE gpuwhy_bench benchmark::benchmark CLI11::CLI11)

@@ -1,5 +1,9 @@
 # Every .cu file in a case's folder is part of the catalogue. NAME.debug.cu is built with -G.
 file(GLOB sources CONFIGURE_DEPENDS */*.cu)
+if(GPUWHY_UNITY)
+  include(${PROJECT_SOURCE_DIR}/cmake/Unity.cmake)
+  gpuwhy_join_variants(sources)
+endif()
 foreach(source IN LISTS sources)
   if(source MATCHES "\\.debug\\.cu$")
     set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -G)

@@ -1,4 +1,4 @@
-# Shared by the scripts: messages, and the system's packages.
+# Shared by the scripts: messages, and installing the system's packages and Python's.
 
 say() { echo "gpuwhy: $*" >&2; }
 fail() {
@@ -25,4 +25,15 @@ need_system_packages() {
   { "${as_root[@]}" apt-get update -qq &&
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "${missing[@]}"; } >/dev/null 2>&1 ||
     fail "these are missing, and could not be installed: sudo apt-get install ${missing[*]}"
+}
+
+# Makes .venv if there is none, and gives it gpuwhy's dependencies. Arguments name extras.
+need_python_packages() {
+  local python=${PYTHON:-python3}
+  if [ ! -x .venv/bin/python ]; then
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' || fail "Python 3.10 or later is needed."
+    # Debian leaves ensurepip out; the outer pip is then borrowed.
+    "$python" -m venv .venv >/dev/null 2>&1 || "$python" -m venv --clear --without-pip .venv
+  fi
+  .venv/bin/python scripts/lib/requirements.py "$(command -v "$python")" "$@"
 }

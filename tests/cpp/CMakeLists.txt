@@ -48,7 +48,7 @@ if(before_13_2)
   target_include_directories(metrics_test PRIVATE ${harness})
   target_include_directories(metrics_test SYSTEM PRIVATE ${old_cupti_include}
                              ${CUDAToolkit_INCLUDE_DIRS})
-  target_link_libraries(metrics_test PRIVATE ${old_cupti_library} fmt::fmt-header-only)
+  target_link_libraries(metrics_test PRIVATE ${old_cupti_library} gpuwhy_fmt)
   target_link_options(metrics_test PRIVATE LINKER:--disable-new-dtags)
 else()
   message(STATUS "Skipping metrics_test: the toolkit has no CUPTI that works without a driver")
