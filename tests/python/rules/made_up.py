@@ -65,6 +65,8 @@ INDEX = """
 """
 LOAD = "LDG.E R4, desc[UR4][R2.64]"
 STORE = "STG.E desc[UR4][R6.64], R4"
+#: A `test` for `ragged_loop`, by which the data ends the loop.
+UNTIL_IT_CONVERGES = "FSETP.GT.AND P0, PT, R8, 1, PT"
 
 
 def listing(*parts):

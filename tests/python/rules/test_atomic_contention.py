@@ -62,6 +62,15 @@ def test_fires_when_every_thread_adds_to_one_address():
     assert "library" in cause.fix.forms
 
 
+def test_fires_and_expects_an_even_load_afterwards_only_of_a_grid_that_fills_the_card():
+    def balance_after(grid):
+        counters = on_slices(1) | {"active_cycles_mean": 5e5}
+        [cause] = detect(kernel(listing(INDEX, LOAD, RED, "EXIT"), grid=grid, counters=counters))
+        return cause.after.balance
+
+    assert (balance_after(799), balance_after(800)) == (0.5, 0.95)
+
+
 def test_fires_on_a_shared_atomic_that_retries():
     [cause] = detect(retrying(16))
     assert cause.summary == "lanes take turns at the same addresses in shared memory"

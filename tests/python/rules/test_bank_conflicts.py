@@ -39,11 +39,13 @@ def wavefronts(taken, ideal=WARPS, blocks=BLOCKS, **more):
 
 
 def test_fires_on_a_column_of_a_tile():
-    [cause] = detect(tile(32, conflict_free=1))
+    facts = tile(32, conflict_free=1)
+    [cause] = detect(facts)
     assert cause.summary == "shared memory takes 32x the passes that it needs"
     assert evidence(cause) == ["3,200,000 wavefronts, where 100,000 would do"]
     assert blamed(cause) == {"LDS": 31 * WARPS}
     assert cause.after.shared_wavefronts == 2 * WARPS
+    assert cause.after.path_cycles == approx(facts.model.workload.path_cycles - 2 * 31 * WARPS)
     assert cause.always_a_flaw
 
 

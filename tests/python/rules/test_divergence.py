@@ -3,6 +3,7 @@ from pytest import approx
 from gpuwhy.rules.divergence import detect, detect_in_totals
 from rules.made_up import (
     MS,
+    UNTIL_IT_CONVERGES,
     WARPS,
     blamed,
     elementwise,
@@ -59,6 +60,11 @@ def test_nearly_fires_when_under_a_quarter_of_the_instructions_are_wasted():
     assert not list(detect(branching(11.8)))
     [cause] = detect(branching(12))
     assert "wastes 25%" in cause.summary
+
+
+def test_fires_on_a_loop_that_ends_when_the_data_says_so():
+    [cause] = detect(kernel(ragged_loop(iterations=20, lanes=8, test=UNTIL_IT_CONVERGES)))
+    assert blamed(cause) == {"BRA": approx(0.75 * 80 * WARPS)}
 
 
 def test_fires_in_totals_on_idle_lanes():

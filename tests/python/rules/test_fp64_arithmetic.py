@@ -54,7 +54,7 @@ def in_double(flops=20, lanes=32, load_sectors=4, store_sectors=4, stores=1):
 def test_fires_on_a_double_literal():
     [cause] = detect(kernel(widening(13)))
     assert cause.summary == "float data is converted to double, worked on, and converted back"
-    assert evidence(cause)[0] == "a warp runs 2 conversions and 1 double operations"
+    assert evidence(cause)[0].startswith("a warp runs 2 conversions and 1 double operation")
     assert blamed(cause) == {"F2F": 2 * WARPS, "DMUL": WARPS}
     assert (cause.after.fp64, cause.after.instructions) == (0, 11 * WARPS)
 
@@ -69,6 +69,13 @@ def test_fires_on_pixels_that_are_widened_but_not_on_whole_words():
     [cause] = detect(converting("LDG.E.U16 R4, desc[UR4][R2.64]"))
     assert cause.summary.startswith("8- or 16-bit data")
     assert blamed(cause) == {"I2F": WARPS}
+
+
+def test_fires_and_expects_a_float_routine_to_take_half_of_the_steps():
+    division = ("MUFU.RCP64H R11, R9", "DFMA R8, R8, R10, R8  # runs=20")
+    facts = kernel(elementwise(WIDEN, *division, NARROW))
+    [cause] = detect(facts)
+    assert cause.after.fma - facts.model.workload.fma == 10 * WARPS
 
 
 def test_stays_quiet_on_real_double_data():
@@ -136,6 +143,12 @@ def test_nearly_fires_in_a_binary_on_a_sum_that_is_narrowed_only_after_its_loop(
     assert not list(detect_in_binary(compiled(elementwise(counted_loop(*adding), narrowing))))
     [cause] = detect_in_binary(compiled(elementwise(counted_loop(*adding, narrowing))))
     assert blamed(cause).keys() == {"DADD"}
+
+
+def test_stays_quiet_in_a_binary_on_a_sum_whose_last_iteration_follows_its_loop():
+    adding = (LOAD, WIDEN, "DADD R12, R12, R8")
+    sass = elementwise(counted_loop(*adding), *adding, "F2F.F32.F64 R4, R12")
+    assert not list(detect_in_binary(compiled(sass)))
 
 
 def test_nearly_fires_in_a_binary_for_a_card_with_fast_doubles():

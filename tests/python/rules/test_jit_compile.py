@@ -28,6 +28,15 @@ def test_fires_on_the_compilers_work_that_was_sampled_on_the_same_line():
     assert "480 ms of it as other host work" in evidence(cause)[1]
 
 
+def test_fires_and_mentions_the_sampled_work_only_if_it_is_over_a_tenth():
+    def evidence_with(sampled):
+        on_own_line = {"first_lead_idle_seconds": sampled, "lead_sampled": True, "lead_site": 0}
+        [cause] = detect(compiling(1 - sampled, **on_own_line))
+        return evidence(cause)
+
+    assert (len(evidence_with(99 * MS)), len(evidence_with(101 * MS))) == (1, 2)
+
+
 def test_fires_on_compiling_again_and_again():
     [cause] = detect(compiling(50 * MS, count=4, kernels=1))
     assert cause.summary == "kernels are compiled 4 times from one line, which takes 200 ms"

@@ -2,7 +2,16 @@ import pytest
 from pytest import approx
 
 from gpuwhy.rules.load_imbalance import detect, detect_in_totals
-from rules.made_up import BLOCKS, WARPS, blamed, evidence, kernel, ragged_loop, totals
+from rules.made_up import (
+    BLOCKS,
+    UNTIL_IT_CONVERGES,
+    WARPS,
+    blamed,
+    evidence,
+    kernel,
+    ragged_loop,
+    totals,
+)
 
 CYCLES = 1e6
 
@@ -52,7 +61,7 @@ def test_stays_quiet_on_even_work():
 
 
 def test_stays_quiet_on_a_loop_that_ends_when_the_data_says_so():
-    converging = ragged_loop(iterations=20, lanes=8, test="FSETP.GT.AND P0, PT, R8, 1, PT")
+    converging = ragged_loop(iterations=20, lanes=8, test=UNTIL_IT_CONVERGES)
     assert not list(detect(kernel(converging)))
 
 

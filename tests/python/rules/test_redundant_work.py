@@ -2,7 +2,19 @@ import pytest
 from pytest import approx
 
 from gpuwhy.rules.redundant_work import detect
-from rules.made_up import COPY, WARPS, blamed, elementwise, evidence, kernel, work
+from rules.made_up import (
+    COPY,
+    INDEX,
+    LOAD,
+    STORE,
+    WARPS,
+    blamed,
+    elementwise,
+    evidence,
+    kernel,
+    listing,
+    work,
+)
 
 #: Every block reads and writes the first block's elements.
 IGNORING_THE_BLOCK = COPY.replace("S2R R5, SR_CTAID.X", "MOV R5, RZ")
@@ -36,6 +48,12 @@ def test_fires_on_values_that_each_thread_of_a_block_works_out():
     assert evidence(cause)[0] == "87% of the instructions go into them"
     assert blamed(cause) == {"FMUL": 87 * WARPS}
     assert cause.after.instructions == approx((13 + 87 / 256) * WARPS)
+
+
+def test_fires_for_only_a_warp_on_a_load_that_the_counters_show_to_be_a_broadcast():
+    sass = listing(INDEX, f"{LOAD}  # sectors=1", work(90), STORE, "EXIT")
+    [cause] = detect(kernel(sass))
+    assert cause.summary == "32 threads each work out the same values"
 
 
 def test_stays_quiet_when_each_thread_has_its_own_data():

@@ -40,6 +40,7 @@ def test_fires_on_global_loads_that_the_l1_serves():
     ]
     assert blamed(cause) == {"LDG": 100 * WARPS}
     assert cause.after.instructions == approx((7 + 102 / 8) * WARPS)
+    assert cause.after.balance == 0.85
 
 
 def test_fires_on_a_tile_that_is_read_many_times():

@@ -56,6 +56,7 @@ def test_fires_on_a_float_division():
         ("MUFU.RCP64H R9, R11", 50, "double division takes about 30%"),
         ("I2F.U32.RP R9, R8", 20, "integer division or remainder takes about 40%"),
         (INTEGER_QUOTIENT, 20, "integer division or remainder takes about 45%"),
+        ("I2F.U64.RP R9, R8", 70, "64-bit division or remainder takes about 95%"),
         ("I2F.U64.RP R9, R8", 100, "64-bit division or remainder takes about 70%"),
         ("FFMA R9, R8, R9, 0.018033718690276145935", 100, "powf takes about 68%"),
     ],

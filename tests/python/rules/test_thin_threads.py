@@ -19,7 +19,7 @@ from rules.made_up import (
 WIDE_LOAD = "LDG.E.128 R8, desc[UR4][R2.64]"
 
 
-def reducing(loads=1, results=1):
+def reducing(loads=1, results=1, **shape):
     """A tree in each warp, after which this many lanes store."""
     return kernel(
         listing(
@@ -30,13 +30,16 @@ def reducing(loads=1, results=1):
             "BAR.SYNC.DEFER_BLOCKING 0x0",
             f"{STORE}  # lanes={results}",
             "EXIT",
-        )
+        ),
+        **shape,
     )
 
 
-def streaming(together, **counters):
+def streaming(together, lanes=32, **counters):
     """Each thread makes this many four-byte loads before it uses any, a hundred times over."""
-    loads = [f"LDG.E R{10 + i}, desc[UR4][R2.64]  # runs=100" for i in range(together)]
+    loads = [
+        f"LDG.E R{10 + i}, desc[UR4][R2.64]  # runs=100 lanes={lanes}" for i in range(together)
+    ]
     sums = [f"FADD R4, R4, R{10 + i}  # runs=100" for i in range(together)]
     return kernel(listing(INDEX, *loads, *sums, STORE, "EXIT"), counters=counters)
 
@@ -71,13 +74,13 @@ def test_fires_on_one_float_a_thread():
 
 
 def test_fires_on_one_load_before_a_tree():
-    [cause] = detect(reducing())
+    [cause] = detect(reducing(grid=64_000))
     assert cause.summary == "each thread loads too little to pay for its share of the tree"
     assert evidence(cause)[2] == "and passes 1 barrier"
-    assert cause.after.blocks == approx(800)
+    assert cause.after.blocks == 64_000 / 32
 
 
-@pytest.mark.parametrize("change", [{"loads": 16}, {"results": 3}], ids=str)
+@pytest.mark.parametrize("change", [{"loads": 16}, {"results": 2.1}], ids=str)
 def test_fires_without_blaming_the_tree_when_a_thread_loads_or_stores_more(change):
     only_just = {"loads": 15.9, "results": 2}
     [tree], [other] = detect(reducing(**only_just)), detect(reducing(**only_just | change))
@@ -92,10 +95,10 @@ def test_stays_quiet_on_sixteen_byte_accesses():
     assert not list(detect_in_totals(thin(loaded=16, stored=16)))
 
 
-def test_nearly_fires_with_four_loads_in_flight():
-    assert not list(detect(streaming(4)))
-    [cause] = detect(streaming(2))
-    assert "about 8 bytes in flight" in evidence(cause)[1]
+def test_nearly_fires_with_over_twelve_bytes_in_flight():
+    assert not list(detect(streaming(4, lanes=24.5)))
+    [cause] = detect(streaming(4, lanes=23.5))
+    assert "about 12 bytes in flight" in evidence(cause)[1]
 
 
 def test_nearly_fires_when_the_l1_serves_over_half_of_the_bytes():

@@ -72,7 +72,7 @@ def test_fires_on_copies_that_the_work_cannot_repay():
     assert cause.summary == "copies take 9.00 ms, and the kernels that they feed 1.00 ms"
     assert evidence(cause) == ["9.90 MB cross the bus"]
     assert (cause.saved, cause.out_of) == approx((9 * MS, 10 * MS))
-    assert (cause.one_time, cause.note_only) == (True, False)
+    assert (cause.one_time, cause.note_only, cause.gives_way_at) == (True, False, 0.02)
 
 
 def test_fires_in_a_loop_only_for_the_time_that_pinning_would_leave():

@@ -4,6 +4,7 @@ from pytest import approx
 from gpuwhy.model.demands import combined
 from gpuwhy.rules.uncoalesced_access import detect, detect_in_binary, detect_in_totals
 from rules.made_up import (
+    COPY,
     INDEX,
     LOAD,
     MS,
@@ -55,6 +56,7 @@ def test_fires_on_a_sector_for_each_lane():
     assert evidence(cause) == ["3,200,000 sectors, where 400,000 would do"]
     assert blamed(cause) == {"LDG": 28 * WARPS}
     assert (cause.after.l2_read_sectors, cause.after.dram_read_bytes) == (4 * WARPS, 128 * WARPS)
+    assert cause.after.l2_read_requests == WARPS
     assert not cause.note_only
 
 
@@ -134,6 +136,13 @@ def test_nearly_fires_in_totals_on_under_one_and_a_half_times_the_sectors():
     assert evidence(cause) == ["1,200,000 sectors, where 800,000 would do"]
 
 
+def test_nearly_fires_in_totals_on_what_may_be_a_gather_and_would_gain_under_half():
+    assert not list(detect_in_totals(touching(7.5, dram_percent=63)))
+    facts = touching(7.5, dram_percent=61)
+    [cause] = detect_in_totals(facts)
+    assert facts.model.gain(cause.after).speedup == approx(1.5, abs=0.03)
+
+
 def test_fires_in_a_binary_on_a_fixed_stride():
     [cause] = detect_in_binary(striding(128))
     assert cause.summary == "neighbouring lanes load 128 bytes apart in global memory"
@@ -143,6 +152,22 @@ def test_fires_in_a_binary_on_a_fixed_stride():
 
 def test_stays_quiet_in_a_binary_on_neighbouring_elements():
     assert not list(detect_in_binary(compiled()))
+
+
+def test_fires_in_a_binary_on_wide_accesses_that_use_half_of_each_sector():
+    sass = listing(INDEX.replace("0x4", "0x20"), "STG.E.128 desc[UR4][R6.64], R8", "EXIT")
+    [cause] = detect_in_binary(compiled(sass))
+    assert evidence(cause) == ["each uses 16 of the 32 bytes in its sector"]
+
+
+def test_fires_in_a_binary_on_a_stride_of_a_row_only_if_another_index_steps_by_elements():
+    def by_rows(column):
+        index = listing(f"S2R R9, {column}", "IMAD R5, R0, c[0x0][0x220], R9")
+        return compiled(COPY.replace("LEA R5, R5, R0, 0x8", index), parameter_sizes=(8, 8, 4))
+
+    assert not list(detect_in_binary(by_rows("SR_CTAID.X")))
+    [cause] = detect_in_binary(by_rows("SR_TID.Y"))
+    assert cause.summary == "neighbouring lanes load a whole row apart in global memory"
 
 
 def test_nearly_fires_in_a_binary_when_lanes_still_share_sectors():
