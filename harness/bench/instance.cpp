@@ -9,8 +9,8 @@
 #include <limits>
 #include <utility>
 
+#include "bench/cpu/clock.hpp"
 #include "bench/numbers.hpp"
-#include "bench/race/clock.hpp"
 
 namespace gpuwhy::bench {
 namespace {

@@ -13,7 +13,8 @@
 namespace gpuwhy::bench {
 
 enum class Place : std::uint8_t { kHostAndCard, kHost };
-/// Huge pages are quicker to fill. A race has the usual ones, as a program's own arrays would.
+/// Huge pages are quicker to fill. The CPU comparison has the usual ones, as a program's own arrays
+/// would.
 enum class Pages : std::uint8_t { kUsual, kHuge };
 
 /// The host's memory.

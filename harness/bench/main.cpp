@@ -6,8 +6,8 @@
 #include <CLI/CLI.hpp>
 
 #include "bench/ceilings/ceilings.hpp"
-#include "bench/race/cpu.hpp"
-#include "bench/race/racer.hpp"
+#include "bench/cpu/ceilings.hpp"
+#include "bench/cpu/comparison.hpp"
 #include "bench/runner.hpp"
 #include "collect/driver.hpp"
 #include "collect/status.hpp"
@@ -36,19 +36,19 @@ void report(const records::Timing& timing, benchmark::State& state) {
   }
 }
 
-void report(const records::Lap& lap, benchmark::State& state) {
-  state.counters["size"] = static_cast<double>(lap.size);
-  for (const auto& [name, seconds] : {std::pair{"plain_us", lap.plain},
-                                      {"good_us", lap.good},
-                                      {"kernel_us", lap.kernel},
-                                      {"resident_us", lap.resident},
-                                      {"first_call_us", lap.first_call}}) {
+void report(const records::SweepSample& sample, benchmark::State& state) {
+  state.counters["size"] = static_cast<double>(sample.size);
+  for (const auto& [name, seconds] : {std::pair{"plain_us", sample.plain},
+                                      {"good_us", sample.good},
+                                      {"kernel_us", sample.kernel},
+                                      {"resident_us", sample.resident},
+                                      {"first_call_us", sample.first_call}}) {
     if (seconds) state.counters[name] = 1e6 * *seconds;
   }
 }
 
-/// `start` makes the Runner or the Racer. It is called late, so that --benchmark_list_tests needs
-/// no GPU.
+/// `start` makes the Runner or the CpuComparison. It is called late, so that --benchmark_list_tests
+/// needs no GPU.
 template <class Start>
 int run_variants(const std::vector<Entry>& variants, const Journal& journal, Start start) {
   decltype(start()) runner;
@@ -113,9 +113,9 @@ int run(const Options& options) {
     for (const Entry& entry : variants) journal.write(entry.record());
     return kDone;
   }
-  if (Racer::has_pass(options.pass)) {
+  if (CpuComparison::has_pass(options.pass)) {
     return run_variants(variants, journal, [&] {
-      return std::make_unique<Racer>(options.pass, options.sizes, journal);
+      return std::make_unique<CpuComparison>(options.pass, options.sizes, journal);
     });
   }
   return run_variants(variants, journal, [&] {
@@ -137,7 +137,7 @@ int parse_and_run(int argc, char** argv) {
                              "device", "ceilings", "cpu-ceilings", "cpu", "race", "kernel",
                              "first-call"}));
   app.add_option("--size", options.size, "Run at this size")->check(CLI::PositiveNumber);
-  app.add_option("--sizes", options.sizes, "Race at these sizes")
+  app.add_option("--sizes", options.sizes, "Compare with the CPU at these sizes")
       ->delimiter(',')
       ->check(CLI::PositiveNumber);
   app.add_option("--journal", options.journal, "Append records to this file");

@@ -33,10 +33,10 @@ GPUWHY_FIELDS(TimedKernel, launch, times)
 GPUWHY_FIELDS(Timing, scope, bytes, flops, cold, warm, stable, throttled, shared_card, kernels)
 GPUWHY_FIELDS(Cpu, name, vectors, threads, memory_read, memory_mixed, l1_read, fp32_flops,
               fp64_flops, availability)
-GPUWHY_FIELDS(Trip, to_device, run, to_host)
-GPUWHY_FIELDS(Lap, scope, size, least_bytes, least_flops, copied_bytes, plain, good, threads,
-              kernel, resident, pinned, pageable, first_call)
-GPUWHY_FIELDS(Foul, scope, size, by, mismatch)
+GPUWHY_FIELDS(EndToEnd, to_device, run, to_host)
+GPUWHY_FIELDS(SweepSample, scope, size, least_bytes, least_flops, copied_bytes, plain, good,
+              threads, kernel, resident, pinned, pageable, first_call)
+GPUWHY_FIELDS(WrongResult, scope, size, by, mismatch)
 GPUWHY_FIELDS(Status, scope, state, detail)
 GPUWHY_FIELDS(Process, pid, launcher, start)
 GPUWHY_FIELDS(Shape, id, launch)
@@ -67,12 +67,13 @@ void Journal::write(const Record& record) const {
   file_->append(line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
 }
 
-#define GPUWHY_RECORD(Type)                           \
-  namespace {                                         \
-  template <>                                         \
-  constexpr const char* kType<records::Type> = #Type; \
-  }                                                   \
+#define GPUWHY_RECORD_AS(Type, tag)                 \
+  namespace {                                       \
+  template <>                                       \
+  constexpr const char* kType<records::Type> = tag; \
+  }                                                 \
   template void Journal::write(const records::Type&) const;
+#define GPUWHY_RECORD(Type) GPUWHY_RECORD_AS(Type, #Type)
 
 GPUWHY_RECORD(Device)
 GPUWHY_RECORD(Probed)
@@ -82,8 +83,8 @@ GPUWHY_RECORD(Variant)
 GPUWHY_RECORD(Check)
 GPUWHY_RECORD(Timing)
 GPUWHY_RECORD(Cpu)
-GPUWHY_RECORD(Lap)
-GPUWHY_RECORD(Foul)
+GPUWHY_RECORD_AS(SweepSample, "Lap")
+GPUWHY_RECORD_AS(WrongResult, "Foul")
 GPUWHY_RECORD(Status)
 GPUWHY_RECORD(Process)
 GPUWHY_RECORD(Shape)

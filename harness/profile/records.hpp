@@ -116,24 +116,24 @@ struct Cpu {
 };
 
 /// From inputs on the host to outputs on the host, by the host's clock.
-struct Trip {
+struct EndToEnd {
   double to_device = 0, run = 0, to_host = 0;
 };
 
-/// What one pass of the race measured at one size.
-struct Lap {
+/// What one pass of the CPU comparison measured at one size.
+struct SweepSample {
   std::string scope;
   std::size_t size = 0;
   double least_bytes = 0, least_flops = 0, copied_bytes = 0;
   std::optional<double> plain, good;
   std::optional<int> threads;
   std::optional<double> kernel, resident;
-  std::optional<Trip> pinned, pageable;
+  std::optional<EndToEnd> pinned, pageable;
   std::optional<double> first_call;
 };
 
-/// A wrong result in the race.
-struct Foul {
+/// A wrong result in the CPU comparison.
+struct WrongResult {
   std::string scope;
   std::size_t size = 0;
   /// "variant", "plain" or "good".

@@ -16,7 +16,7 @@ target_link_libraries(harness_test PRIVATE gpuwhy_sass gpuwhy_bench)
 if(GPUWHY_SANITIZE)
   # It gets its own copy of the code under test, as the libraries' copy is the one that is installed.
   get_target_property(tested gpuwhy_sass SOURCES)
-  foreach(file bench/numbers bench/race/sweep bench/throttle collect/inject/api_calls
+  foreach(file bench/numbers bench/cpu/sweep bench/throttle collect/inject/api_calls
           collect/inject/event_log collect/inject/probe_pass collect/inject/python_stack
           collect/launch_call collect/metrics collect/status profile/journal)
     list(APPEND tested ${PROJECT_SOURCE_DIR}/harness/${file}.cpp)

@@ -4,8 +4,8 @@
 #include <limits>
 #include <set>
 
+#include "bench/cpu/sweep.hpp"
 #include "bench/numbers.hpp"
-#include "bench/race/sweep.hpp"
 #include "bench/statistics.hpp"
 #include "bench/throttle.hpp"
 
@@ -120,10 +120,10 @@ Sizes swept(const CaseInfo& info, int power, std::size_t crossing, double budget
   Sizes sizes;
   sweep(info, info.size, 1 << 24, budget, [&](std::size_t size) {
     sizes.push_back(size);
-    return records::Lap{.size = size,
-                        .copied_bytes = 8 * std::pow(size, power),
-                        .good = 1,
-                        .resident = size < crossing ? 2 : 0.5};
+    return records::SweepSample{.size = size,
+                                .copied_bytes = 8 * std::pow(size, power),
+                                .good = 1,
+                                .resident = size < crossing ? 2 : 0.5};
   });
   return sizes;
 }

@@ -1,6 +1,6 @@
 // A MOCK of a card: the few calls of the CUDA runtime, the driver and CUPTI that checking, timing
-// and racing make. It lets the harness's control flow run with no GPU, and says nothing of real
-// times.
+// and the CPU comparison make. It lets the harness's control flow run with no GPU, and says nothing
+// of real times.
 //
 // Preload it into a program that uses the shared runtime. "Device" memory is the host's, and a
 // launch runs nothing, so a mock case computes on the host and calls `mock_kernel`.

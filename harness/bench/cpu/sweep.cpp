@@ -1,30 +1,30 @@
-#include "bench/race/sweep.hpp"
+#include "bench/cpu/sweep.hpp"
 
 #include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
 
-#include "bench/race/clock.hpp"
+#include "bench/cpu/clock.hpp"
 
 namespace gpuwhy::bench {
 namespace {
 
 constexpr double kStep = 4;
 constexpr std::size_t kFirstSize = 100;
-/// A lap with more than this is no longer one of about 100 elements.
+/// A sample with more than this is no longer one of about 100 elements.
 constexpr double kSmallBytes = 8192;
 
 /// Whether the GPU wins: with the data resident, and with each kind of copy.
-std::array<bool, 3> wins(const records::Lap& lap) {
-  const double cpu = lap.good.value_or(lap.plain.value_or(INFINITY));
+std::array<bool, 3> wins(const records::SweepSample& sample) {
+  const double cpu = sample.good.value_or(sample.plain.value_or(INFINITY));
   const auto beats = [cpu](const auto& gpu) { return gpu && total(*gpu) < cpu; };
-  return {beats(lap.resident), beats(lap.pinned), beats(lap.pageable)};
+  return {beats(sample.resident), beats(sample.pinned), beats(sample.pageable)};
 }
 
 class Sweep {
  public:
-  Sweep(const CaseInfo& info, std::size_t judged, double budget, const RunLap& run)
+  Sweep(const CaseInfo& info, std::size_t judged, double budget, const TakeSample& run)
       : judged_{judged}, most_{info.max_size}, budget_{budget}, run_{&run} {
     if (!info.check_sizes.empty()) {
       granule_ = std::accumulate(info.check_sizes.begin(), info.check_sizes.end(), judged,
@@ -36,15 +36,15 @@ class Sweep {
   void descend() {
     for (std::size_t size = std::min(rounded(kFirstSize), judged_); visit(size);
          size = rounded(size / kStep)) {
-      const records::Lap& lap = laps_.at(size).lap;
-      if (size == granule_ || (lap.copied_bytes <= kSmallBytes && !wins(lap)[0])) break;
+      const records::SweepSample& sample = samples_.at(size).sample;
+      if (size == granule_ || (sample.copied_bytes <= kSmallBytes && !wins(sample)[0])) break;
     }
   }
 
   void climb(std::size_t most_bytes) {
     while (!stopped_) {
-      const auto& [size, last] = *laps_.rbegin();
-      const bool is_enough = 2 * last.lap.copied_bytes >= static_cast<double>(most_bytes) ||
+      const auto& [size, last] = *samples_.rbegin();
+      const bool is_enough = 2 * last.sample.copied_bytes >= static_cast<double>(most_bytes) ||
                              watch_.seconds() + kStep * last.seconds > budget_;
       const double step = growth();
       std::size_t next = std::max(rounded(size * step), size + granule_);
@@ -57,12 +57,12 @@ class Sweep {
     }
   }
 
-  /// Between laps that have different winners, until they are about half a step apart.
+  /// Between samples that have different winners, until they are about half a step apart.
   void refine() {
-    for (auto low = laps_.begin(); low != laps_.end() && std::next(low) != laps_.end();) {
+    for (auto low = samples_.begin(); low != samples_.end() && std::next(low) != samples_.end();) {
       const auto& [size, high] = *std::next(low);
-      const double gap = effort(high.lap) / effort(low->second.lap);
-      const bool is_wanted = wins(low->second.lap) != wins(high.lap) && gap > 0.7 * kStep &&
+      const double gap = effort(high.sample) / effort(low->second.sample);
+      const bool is_wanted = wins(low->second.sample) != wins(high.sample) && gap > 0.7 * kStep &&
                              high.seconds / std::sqrt(gap) < budget_ / 2;
       if (!is_wanted || !visit(rounded(std::sqrt(1.0 * low->first * size)))) ++low;
     }
@@ -70,27 +70,27 @@ class Sweep {
 
  private:
   struct Visited {
-    records::Lap lap;
-    /// What a larger lap's cost follows from.
+    records::SweepSample sample;
+    /// What a larger sample's cost follows from.
     double seconds;
   };
 
   bool visit(std::size_t size) {
-    if (stopped_ || laps_.contains(size)) return false;
+    if (stopped_ || samples_.contains(size)) return false;
     const Stopwatch watch;
-    const auto lap = (*run_)(size);
+    const auto sample = (*run_)(size);
     // Beside a good baseline the plain loop, which is run twice or more, drops out once it is slow.
-    const double passing = lap && lap->good ? 2 * lap->plain.value_or(0) : 0;
-    if (lap) laps_.emplace(size, Visited{*lap, std::max(watch.seconds() - passing, 0.0)});
-    stopped_ = !lap;
+    const double passing = sample && sample->good ? 2 * sample->plain.value_or(0) : 0;
+    if (sample) samples_.emplace(size, Visited{*sample, std::max(watch.seconds() - passing, 0.0)});
+    stopped_ = !sample;
     return !stopped_;
   }
 
   /// The factor in size that makes one step in work, as a size may be the side of a matrix.
   double growth() const {
-    if (laps_.size() < 2) return kStep;
-    const auto high = laps_.rbegin(), low = std::next(high);
-    const double power = std::log(effort(high->second.lap) / effort(low->second.lap)) /
+    if (samples_.size() < 2) return kStep;
+    const auto high = samples_.rbegin(), low = std::next(high);
+    const double power = std::log(effort(high->second.sample) / effort(low->second.sample)) /
                          std::log(1.0 * high->first / low->first);
     return std::pow(kStep, 1 / std::clamp(power, 1.0, 3.0));
   }
@@ -104,16 +104,16 @@ class Sweep {
 
   std::size_t judged_, most_, granule_ = 1;
   double budget_;
-  const RunLap* run_;
+  const TakeSample* run_;
   Stopwatch watch_;
-  std::map<std::size_t, Visited> laps_;
+  std::map<std::size_t, Visited> samples_;
   bool stopped_ = false;
 };
 
 }  // namespace
 
 void sweep(const CaseInfo& info, std::size_t judged, std::size_t most_bytes, double budget,
-           const RunLap& run) {
+           const TakeSample& run) {
   Sweep sizes{info, judged, budget, run};
   sizes.descend();
   sizes.climb(most_bytes);

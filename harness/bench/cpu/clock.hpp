@@ -1,4 +1,4 @@
-// Timing by the host's clock, which is the one that both sides of the race share.
+// Timing by the host's clock, which is the one that both sides of the CPU comparison share.
 #pragma once
 
 #include <algorithm>
@@ -29,7 +29,9 @@ double seconds_of(Work work) {
 }
 
 inline double total(double seconds) { return seconds; }
-inline double total(const records::Trip& trip) { return trip.to_device + trip.run + trip.to_host; }
+inline double total(const records::EndToEnd& times) {
+  return times.to_device + times.run + times.to_host;
+}
 
 /// The median of 10 ms of samples, and of at least five unless they are slow.
 template <class Measure>

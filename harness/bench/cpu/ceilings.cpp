@@ -1,4 +1,4 @@
-#include "bench/race/cpu.hpp"
+#include "bench/cpu/ceilings.hpp"
 
 #include <omp.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 #include <new>
 #include <string>
 
-#include "bench/race/clock.hpp"
+#include "bench/cpu/clock.hpp"
 
 #ifdef __x86_64__
 #include <emmintrin.h>

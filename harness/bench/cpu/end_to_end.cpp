@@ -1,8 +1,8 @@
-#include "bench/race/trips.hpp"
+#include "bench/cpu/end_to_end.hpp"
 
 #include <cstring>
 
-#include "bench/race/clock.hpp"
+#include "bench/cpu/clock.hpp"
 
 namespace gpuwhy::bench {
 namespace {
@@ -16,16 +16,16 @@ double run(const Instance& problem, const detail::Registered& variant) {
   });
 }
 
-records::Trip trip(const Instance& problem, const detail::Registered& variant, const Copies& inputs,
-                   const Copies& outputs) {
+records::EndToEnd run_with_copies(const Instance& problem, const detail::Registered& variant,
+                                  const Copies& inputs, const Copies& outputs) {
   return {.to_device = seconds_of([&] { upload(inputs); }),
           .run = run(problem, variant),
           .to_host = seconds_of([&] { download(outputs); })};
 }
 
 /// Nothing, where the host will not pin so much.
-std::optional<records::Trip> pinned_trip(const Instance& problem,
-                                         const detail::Registered& variant) {
+std::optional<records::EndToEnd> time_pinned(const Instance& problem,
+                                             const detail::Registered& variant) {
   constexpr std::size_t kAlignment = 256;
   Copies inputs = problem.inputs(), outputs = problem.outputs();
   const std::size_t bytes = problem.copied_bytes() + kAlignment * (inputs.size() + outputs.size());
@@ -43,21 +43,22 @@ std::optional<records::Trip> pinned_trip(const Instance& problem,
       next += (copy.bytes + kAlignment - 1) / kAlignment * kAlignment;
     }
   }
-  return typical([&] { return trip(problem, variant, inputs, outputs); });
+  return typical([&] { return run_with_copies(problem, variant, inputs, outputs); });
 }
 
 }  // namespace
 
-void time_trips(const Instance& problem, const detail::Registered& variant, records::Lap& lap) {
-  lap.resident = typical([&] { return run(problem, variant); });
+void time_end_to_end(const Instance& problem, const detail::Registered& variant,
+                     records::SweepSample& sample) {
+  sample.resident = typical([&] { return run(problem, variant); });
   const Copies inputs = problem.inputs(), outputs = problem.outputs();
-  lap.pageable = typical([&] { return trip(problem, variant, inputs, outputs); });
-  lap.pinned = pinned_trip(problem, variant);
+  sample.pageable = typical([&] { return run_with_copies(problem, variant, inputs, outputs); });
+  sample.pinned = time_pinned(problem, variant);
 }
 
-double finish_first_trip(const Instance& problem, const detail::Registered& variant) {
+double finish_first_call(const Instance& problem, const detail::Registered& variant) {
   problem.poison_host();  // The CPU is not charged for the first touch of its output either.
-  return total(trip(problem, variant, {}, problem.outputs()));
+  return total(run_with_copies(problem, variant, {}, problem.outputs()));
 }
 
 }  // namespace gpuwhy::bench
