@@ -12,54 +12,55 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from gpuwhy.diagnosis.sweep import sweeps_of
+
 import gpuwhy
 from gpuwhy import units
-from gpuwhy.diagnosis.race import races_of
-from gpuwhy.model.race import Race, Way
+from gpuwhy.cpu.bench.sweep import Sweep, TransferMode
 from gpuwhy.record import catalogue, journal, native
 from gpuwhy.record.common import work_folder
 
-WAYS: tuple[Way, ...] = ("resident", "pinned", "pageable")
+MODES: tuple[TransferMode, ...] = ("resident", "pinned", "pageable")
 
 
 class Trial(NamedTuple):
-    way: Way
+    mode: TransferMode
     size: int
     gpu_wins: bool
     level: bool
 
 
-def trials_of(race: Race, most: int) -> list[Trial]:
+def trials_of(sweep: Sweep, most: int) -> list[Trial]:
     trials = []
-    for way in WAYS:
-        if even := race.meeting(way).size:
-            low, high = race.level_range(way, even) or (even, even)
+    for mode in MODES:
+        if even := sweep.crossover(mode).size:
+            low, high = sweep.level_range(mode, even) or (even, even)
             trials += [
-                Trial(way, size, size > even, low <= size <= high)
+                Trial(mode, size, size > even, low <= size <= high)
                 for size in (even // 2, 2 * even)
                 if 1 <= size <= most
             ]
     return trials
 
 
-def measure(variant: str, sizes: set[int], folder: Path) -> dict[int, journal.Lap]:
+def measure(variant: str, sizes: set[int], folder: Path) -> dict[int, journal.SweepSample]:
     log = journal.Journal(folder / f"{variant.replace('/', '-')}.jsonl")
     flags = ["--sizes", ",".join(map(str, sizes)), catalogue.benchmark_filter([variant])]
     native.run_bench("race", log, flags)
-    return {lap.size: lap for lap in log.all(journal.Lap)}
+    return {sample.size: sample for sample in log.all(journal.SweepSample)}
 
 
-def judge(name: str, trial: Trial, lap: journal.Lap | None) -> bool:
-    way, size, gpu_wins, level = trial
-    gpu = lap and getattr(lap, way)
-    if not gpu or not lap.good:
-        print(f"{name:18}{way:10}{size:14,}  not measured  MISSED")
+def judge(name: str, trial: Trial, sample: journal.SweepSample | None) -> bool:
+    mode, size, gpu_wins, level = trial
+    gpu = sample and getattr(sample, mode)
+    if not gpu or not sample.good:
+        print(f"{name:18}{mode:10}{size:14,}  not measured  MISSED")
         return False
-    gpu = gpu if way == "resident" else sum(gpu.values())
-    cpu = min(filter(None, (lap.good, lap.plain)))
+    gpu = gpu if mode == "resident" else sum(gpu.values())
+    cpu = min(filter(None, (sample.good, sample.plain)))
     right = (gpu < cpu) == gpu_wins
     print(
-        f"{name:18}{way:10}{size:14,}  GPU {units.seconds(gpu):>9}  CPU {units.seconds(cpu):>9}"
+        f"{name:18}{mode:10}{size:14,}  GPU {units.seconds(gpu):>9}  CPU {units.seconds(cpu):>9}"
         f"  predicted {'GPU' if gpu_wins else 'CPU'}{', level' * level}{'  MISSED' * (not right)}"
     )
     return right
@@ -70,13 +71,13 @@ def main(path: str, names: list[str], folder: Path) -> int:
     limits = {variant.case_name: variant.max_size for variant in catalogue.list_variants(folder)}
     results = []
     for case in (case for case in profile.cases if not names or case.name in names):
-        races = races_of(case, profile)
-        if not races or any(races[0][1].meeting(way).status == "unknown" for way in WAYS):
+        sweeps = sweeps_of(case, profile)
+        if not sweeps or any(sweeps[0][1].crossover(mode).status == "unknown" for mode in MODES):
             print(f"{case.name:18}has an unknown break-even  MISSED")
             results.append(False)
-        if races and (trials := trials_of(races[0][1], limits[case.name])):
-            laps = measure(races[0][0].id, {trial.size for trial in trials}, folder)
-            results += [judge(case.name, trial, laps.get(trial.size)) for trial in trials]
+        if sweeps and (trials := trials_of(sweeps[0][1], limits[case.name])):
+            samples = measure(sweeps[0][0].id, {trial.size for trial in trials}, folder)
+            results += [judge(case.name, trial, samples.get(trial.size)) for trial in trials]
     print(f"{sum(results)} of {len(results)} as predicted")
     return int(not results or not all(results))
 

@@ -32,20 +32,23 @@ def main(names: list[str]) -> int:
         f" cores free {cpu.availability:.0%} of the time"
     )
     print(f"{'problem of':32}{'size':>14}{'plain':>11}{'good':>11}{'memory':>8}{'FP32':>6}")
-    laps = sorted((lap for lap in log.all(journal.Lap) if lap.good), key=lambda lap: lap.size)
-    for scope, lap in sorted({lap.scope: lap for lap in laps}.items()):
+    samples = sorted(
+        (sample for sample in log.all(journal.SweepSample) if sample.good),
+        key=lambda sample: sample.size,
+    )
+    for scope, sample in sorted({sample.scope: sample for sample in samples}.items()):
         case = scope.partition("/")[0]
         memory = cpu.memory_read if case in READING else max(cpu.memory_read, cpu.memory_mixed)
-        share = lap.least_bytes / lap.good / memory
+        share = sample.least_bytes / sample.good / memory
         slow = case in STREAMING and share < MIN_SHARE
         missed |= slow
         print(
-            f"{scope:32}{lap.size:14,}{units.seconds(lap.plain) if lap.plain else '':>11}"
-            f"{units.seconds(lap.good):>11}{share:8.0%}"
-            f"{lap.least_flops / lap.good / cpu.fp32_flops:6.0%}{'  MISSED' * slow}"
+            f"{scope:32}{sample.size:14,}{units.seconds(sample.plain) if sample.plain else '':>11}"
+            f"{units.seconds(sample.good):>11}{share:8.0%}"
+            f"{sample.least_flops / sample.good / cpu.fp32_flops:6.0%}{'  MISSED' * slow}"
         )
-    for foul in log.all(journal.Foul):
-        print(f"{foul.scope}: the {foul.by} baseline is wrong: {foul.mismatch}")
+    for wrong in log.all(journal.WrongResult):
+        print(f"{wrong.scope}: the {wrong.by} baseline is wrong: {wrong.mismatch}")
     return int(missed)
 
 

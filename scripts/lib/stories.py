@@ -6,6 +6,7 @@ from gpuwhy import units
 from gpuwhy.diagnosis.result import Diagnosis, Finding
 from gpuwhy.report import words
 from gpuwhy.report.sections import run_summary
+from gpuwhy.report.sections.against_cpu.case import of_case
 
 #: The worked cases, each with the findings that the page quotes, as (variant, rule).
 QUOTED = {
@@ -61,14 +62,23 @@ def findings(diagnosis: Diagnosis, case: str) -> list[str]:
 def cpu_comparison(diagnosis: Diagnosis, case: str) -> str:
     """The results of the case's comparison with the CPU, and its break-even sizes."""
     row = next(row for row in diagnosis.result.cases if row.name == case)
-    unit = next(own.unit for own in diagnosis.profile.cases if own.name == case)
+    own = next(own for own in diagnosis.profile.cases if own.name == case)
+    comparison, unit = of_case(diagnosis, own, row), own.unit
+    assert comparison is not None
+    table = [
+        ("CPU baseline", "Size", "Time", "Threads"),
+        ("---", "---:", "---:", "---:"),
+        *comparison.baselines(),
+    ]
     sizes = [
-        f"- {way}, the GPU "
+        f"- {mode}, the GPU "
         + (f"wins from {units.count(even.size)} {unit}" if even.size else f"{even.status} wins")
         + f": {even.reason}."
-        for way, even in (
+        for mode, even in (
             ("With the data on the GPU", row.break_even.resident),
             ("With its copies", row.break_even.with_copies),
         )
     ]
-    return "\n\n".join([*(f"> {result.verdict}" for result in row.races), "\n".join(sizes)])
+    verdicts = [f"> {said}" for _, said in comparison.outcomes()]
+    baselines = "\n".join(f"| {' | '.join(cells)} |" for cells in table)
+    return "\n\n".join([*verdicts, baselines, "\n".join(sizes)])

@@ -82,7 +82,7 @@ def test_no_source_leaves_out_code_parameters_and_text():
     assert not (profile.codes or profile.sources or profile.kernels[0].parameters)
 
 
-def test_the_founding_questions_get_their_answers():
+def test_the_cpu_comparison_says_why_small_and_copy_bound_cases_lose():
     result, said = cli_json("bench", "argmin", "diagonal-solve", "--no-counters")
     assert said.count("missing") == 1  # The counters.
     assert rules_of(result["findings"], variant="argmin/tiny") == ["too-small"]
@@ -92,9 +92,12 @@ def test_the_founding_questions_get_their_answers():
         assert case["break_even"]["resident"]["cpu_baseline"] == "good"
         assert case["break_even"]["with_copies"]["status"] != "unknown"
     variants = gpuwhy.load_profile("gpuwhy-bench.json.gz").variants
-    for laps in filter(None, (variant.laps for variant in variants)):
-        assert all(lap.kernel and lap.resident and lap.pinned and lap.pageable for lap in laps)
-        assert any(lap.first_call for lap in laps)
+    for samples in filter(None, (variant.sweep for variant in variants)):
+        assert all(
+            sample.kernel and sample.resident and sample.pinned and sample.pageable
+            for sample in samples
+        )
+        assert any(sample.first_call for sample in samples)
 
 
 def test_the_manuals_example_gets_a_verdict_and_survives_a_variant_that_faults():
@@ -107,7 +110,7 @@ def test_the_manuals_example_gets_a_verdict_and_survives_a_variant_that_faults()
     assert rules_of(result["findings"], variant="saxpy/faults") == ["launch-failed"]
     runs = next(finding for finding in result["findings"] if finding["variant"] == "saxpy/runs")
     assert (runs["rule"], runs["file"]) == ("uncoalesced-access", "my_case.cu")
-    assert [race["variant"] for race in result["cases"][0]["races"]] == ["saxpy/direct"]
+    assert [row["variant"] for row in result["cases"][0]["races"]] == ["saxpy/direct"]
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])

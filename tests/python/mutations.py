@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 from support import H100, PROFILES
-from test_race import SIZES, SYNTHETIC_CPU, synthetic_lap
+from test_cpu_bench import SIZES, SYNTHETIC_CPU, synthetic_sample
 
 import gpuwhy
 from gpuwhy.profile import io
-from gpuwhy.profile.program import Range, Rival
+from gpuwhy.profile.program import CpuBaseline, Range
 
 PROGRAMS = (
     "applications/plasma_sheet", "applications/neuron_patch", "applications/merchant_revenue",
@@ -46,11 +46,11 @@ def bench(chance):
     )
 
 
-def race(chance):
+def bench_against_cpu(chance):
     profile, pace = bench(chance), 10 ** chance.uniform(-12, -8)
     first, second = profile.variants
     sizes = sorted({first.size, *chance.sample(SIZES, chance.randrange(4))})
-    first = replace(first, laps=[synthetic_lap(size, pace) for size in sizes])
+    first = replace(first, sweep=[synthetic_sample(size, pace) for size in sizes])
     return replace(profile, variants=[first, second], cpu=SYNTHETIC_CPU)
 
 
@@ -72,18 +72,18 @@ def program(chance):
     return replace(profile, program=replace(profile.program, timeline=None))
 
 
-def rival(chance):
+def program_against_cpu(chance):
     profile, source = program(chance), chance.choice(["command", "time", "range"])
     seconds, own = 10 ** chance.uniform(-6, 1), profile.program
-    own.rival = Rival(source, seconds)
+    own.cpu_baseline = CpuBaseline(source, seconds)
     if source == "range":
         first = {category: spent / 2 for category, spent in own.ledger.items()}
         own.ranges = [Range("gpu", chance.choice([1, 3]), own.ledger, {"kernels": 1e-3}, first)]
-        own.only_range, own.rival = "gpu", Rival(source, seconds, 2 * seconds, "cpu")
+        own.only_range, own.cpu_baseline = "gpu", CpuBaseline(source, seconds, 2 * seconds, "cpu")
     return profile
 
 
-KINDS = (bench, race, listing, program, rival)
+KINDS = (bench, bench_against_cpu, listing, program, program_against_cpu)
 
 
 def garbled(instructions, chance):

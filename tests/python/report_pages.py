@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 from support import EXPORTS, H100, PROFILES, explained
+from test_cpu_bench import SIZES, synthetic_comparison, synthetic_sample
 from test_inspect import TINY, nvcc
-from test_race import SIZES, synthetic_lap, synthetic_race
 
 import gpuwhy
+from gpuwhy.cli.cpu_baseline import against_time
 from gpuwhy.cli.report import only_cases
-from gpuwhy.cli.rivals import against_time
 from gpuwhy.comparison.compare import compare
 from gpuwhy.diagnosis.inspection import inspect
 from gpuwhy.diagnosis.score import score_both_ways, without_counters
@@ -90,7 +90,9 @@ def _inspected():
 
 PAGES = {
     "bench": lambda: html.render(two_cases()),
-    "synthetic-cpu-comparison": lambda: html.render(synthetic_race([*map(synthetic_lap, SIZES)])),
+    "synthetic-cpu-comparison": lambda: html.render(
+        synthetic_comparison([*map(synthetic_sample, SIZES)])
+    ),
     "program": lambda: html.render(explained(PROGRAM)),
     "against-the-cpu": lambda: html.render(_against_the_cpu()),
     "no-counters": lambda: html.render(

@@ -84,7 +84,7 @@ def test_the_applications():
         "pointwise/unused-shared", "argmin/tree",
     ],
 )  # fmt: skip
-def test_the_founding_cases_get_the_same_findings(variant):
+def test_the_worked_cases_get_the_same_findings(variant):
     assert set(found(variant)) == set(
         rules_of(explained(H100).to_dict()["findings"], variant=variant)
     )

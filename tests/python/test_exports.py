@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 from report_pages import HOSTILE, PROGRAM, synthetic_names, two_cases
 from support import H100, assert_refused, cli, explained
-from test_race import synthetic_lap, synthetic_race
+from test_cpu_bench import synthetic_comparison, synthetic_sample
 
 import gpuwhy
 from gpuwhy.cli import saving
@@ -48,13 +48,16 @@ def test_the_command_saves_plots_and_measurements(tmp_path):
         assert times["total_seconds"] == kernel.total_seconds
 
 
-def test_a_race_has_its_laps_and_a_missing_figure_has_no_row():
-    lap = synthetic_lap(100, pinned=None)
-    diagnosis = synthetic_race([lap])
+def test_a_cpu_comparison_has_its_samples_and_a_missing_figure_has_no_row():
+    sample = synthetic_sample(100, pinned=None)
+    diagnosis = synthetic_comparison([sample])
     rows, variant = rows_of(diagnosis), diagnosis.profile.variants[0]
-    raced = figures(rows, kind="race", size="100")
-    assert (raced["good"], raced["pageable_to_host"]) == (lap.good, lap.pageable.to_host)
-    assert not any(name.startswith("pinned") for name in raced)
+    compared = figures(rows, kind="race", size="100")
+    assert (compared["good"], compared["pageable_to_host"]) == (
+        sample.good,
+        sample.pageable.to_host,
+    )
+    assert not any(name.startswith("pinned") for name in compared)
     assert figures(rows, kind="variant", variant=variant.id)["seconds"] == variant.timing.seconds
 
 

@@ -3,8 +3,8 @@ import ast
 from support import ROOT
 
 LAYERS = [
-    "profile", "hardware", "trace", "record", "inputs", "model", "facts", "rules", "diagnosis",
-    "comparison", "plots", "report", "cli",
+    "profile", "hardware", "trace", "record", "inputs", "model", "facts", "rules", "cpu",
+    "diagnosis", "comparison", "plots", "report", "cli",
 ]  # fmt: skip
 
 

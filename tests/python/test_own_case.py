@@ -38,9 +38,9 @@ def test_the_manuals_example_builds_with_find_package(tmp_path):
     ]
     log = journal.Journal(tmp_path / "cpu.jsonl")
     assert native.run_bench("cpu", log, ["--sizes", "77"], program=tmp_path / "build/my_case") == 0
-    assert [(lap.size, lap.plain > 0, lap.good > 0) for lap in log.all(journal.Lap)] == [
-        (77, True, True)
-    ]
+    assert [
+        (sample.size, sample.plain > 0, sample.good > 0) for sample in log.all(journal.SweepSample)
+    ] == [(77, True, True)]
 
 
 def test_a_compile_error_is_the_compilers_own():
@@ -64,7 +64,7 @@ def test_only_a_case_is_built_or_run():
 
 @pytest.fixture(scope="module")
 def on_mock_card(tmp_path_factory):
-    """The diagnosis of the mock cases, what was said on stderr, and their laps."""
+    """The diagnosis of the mock cases, what was said on stderr, and their samples."""
     folder = tmp_path_factory.mktemp("mock card")
     library = tmp_path_factory.mktemp("mock") / "libmock.so"
     headers = [Path(path, "nvidia/cu13/include") for path in sys.path]
@@ -82,7 +82,7 @@ def on_mock_card(tmp_path_factory):
         "bench", MOCK / "mock_cases.cu", "--no-counters", status=1, env=environment, cwd=folder
     )
     variants = gpuwhy.load_profile(folder / "gpuwhy-bench.json.gz").variants
-    return result, said, {variant.id: variant.laps for variant in variants if variant.laps}
+    return result, said, {variant.id: variant.sweep for variant in variants if variant.sweep}
 
 
 def test_variants_that_fail_cost_the_others_nothing(on_mock_card):
@@ -99,25 +99,27 @@ def test_variants_that_fail_cost_the_others_nothing(on_mock_card):
 
 
 def test_the_best_variant_is_swept_and_one_with_its_own_size_is_not(on_mock_card):
-    result, _, laps = on_mock_card
-    assert [lap.size for lap in laps["whole/tiny"]] == [10]
-    assert {100, 400, 2000} <= {lap.size for lap in laps["whole/quick"]}
-    assert "whole/slow" not in laps
-    for lap in laps["whole/quick"]:
-        assert lap.kernel == pytest.approx(2e-6, rel=0.01)
-        assert lap.plain and lap.good and lap.resident >= 20e-6
+    result, _, samples = on_mock_card
+    assert [sample.size for sample in samples["whole/tiny"]] == [10]
+    assert {100, 400, 2000} <= {sample.size for sample in samples["whole/quick"]}
+    assert "whole/slow" not in samples
+    for sample in samples["whole/quick"]:
+        assert sample.kernel == pytest.approx(2e-6, rel=0.01)
+        assert sample.plain and sample.good and sample.resident >= 20e-6
         # The mock's own rates and start-up, which a busy machine can only lengthen.
-        assert lap.pageable.copies >= lap.copied_bytes / 0.2e9
-        assert lap.pinned.copies >= lap.copied_bytes / 0.5e9
-    assert next(lap.first_call for lap in laps["whole/quick"] if lap.size == 2000) >= 0.02
+        assert sample.pageable.copies >= sample.copied_bytes / 0.2e9
+        assert sample.pinned.copies >= sample.copied_bytes / 0.5e9
+    assert (
+        next(sample.first_call for sample in samples["whole/quick"] if sample.size == 2000) >= 0.02
+    )
     assert rules_of(result["findings"], variant="whole/tiny") == ["too-small"]
 
 
-def test_what_goes_wrong_in_the_race_is_said_and_never_counted(on_mock_card):
-    result, said, laps = on_mock_card
+def test_what_goes_wrong_in_the_cpu_comparison_is_said_and_never_counted(on_mock_card):
+    result, said, samples = on_mock_card
     assert "wrong-when-small/only: at size 100, element 7 is -1" in said
-    assert "wrong-when-small/only" not in laps
-    assert "missing the whole race of faults-when-large/only: a kernel faulted" in said
+    assert "wrong-when-small/only" not in samples
+    assert "missing the full CPU comparison of faults-when-large/only: a kernel faulted" in said
     assert "missing the good CPU baseline of faults-when-large: it is wrong" in said
-    assert laps["faults-when-large/only"][-1].size == 2000
-    assert [race["cpu_baseline"] for race in result["cases"][0]["races"]] == ["plain"]
+    assert samples["faults-when-large/only"][-1].size == 2000
+    assert [row["cpu_baseline"] for row in result["cases"][0]["races"]] == ["plain"]

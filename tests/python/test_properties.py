@@ -74,9 +74,9 @@ def assert_sane(diagnosis):
         assert 0 <= (row.roof_fraction or 0) <= 1
         assert 0 <= (row.occupancy or 0) <= 1
     assert program or not result.ledger
-    for contest in result.versus_cpu.contests if result.versus_cpu else []:
-        assert min(contest.ledger.values(), default=0) >= 0
-        assert sum(contest.ledger.values()) == pytest.approx(contest.gpu_seconds, abs=1e-8)
+    for scope in result.versus_cpu.scopes if result.versus_cpu else []:
+        assert min(scope.breakdown.values(), default=0) >= 0
+        assert sum(scope.breakdown.values()) == pytest.approx(scope.gpu_seconds, abs=1e-8)
     for case in result.cases:
         for crossing in msgspec.structs.astuple(case.break_even):
             assert (crossing.status == "at") == ((crossing.size or 0) >= 1)

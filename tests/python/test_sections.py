@@ -68,7 +68,7 @@ def test_sections_have_distinct_names_and_supersede_only_those_that_exist():
 def test_variants_without_results_of_their_own_only_label_the_kernels():
     profile = two_cases().profile
     assert {"cases", "kernels"} & names(two_cases()) == {"cases"}
-    bare = [replace(variant, timing=None, check=None, laps=[]) for variant in profile.variants]
+    bare = [replace(variant, timing=None, check=None, sweep=[]) for variant in profile.variants]
     labelled = gpuwhy.diagnose(replace(profile, variants=bare))
     assert {"cases", "kernels"} & names(labelled) == {"kernels"}
     assert "distance/naive distance_naive" in verdict(labelled)

@@ -11,7 +11,7 @@ from gpuwhy.cli.progress import ProgressBar
 from gpuwhy.diagnosis.diagnose import diagnose
 from gpuwhy.diagnosis.variants import failed_checks
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.profile.cases import MAX_LAPS
+from gpuwhy.profile.cases import MAX_SWEEP_SIZES
 from gpuwhy.record import catalogue, own_case
 from gpuwhy.record.bench import BenchOptions, record_bench
 from gpuwhy.record.common import work_folder
@@ -41,8 +41,8 @@ def _sizes_in(word: str) -> list[int]:
 def parse_sizes(texts: list[str]) -> list[int]:
     words = [word for text in texts for word in text.split() or [text]]
     sizes = sorted({size for word in words for size in _sizes_in(word.removesuffix(","))})
-    if len(sizes) > MAX_LAPS:
-        raise GpuwhyError(f"--race-sizes takes at most {MAX_LAPS} sizes")
+    if len(sizes) > MAX_SWEEP_SIZES:
+        raise GpuwhyError(f"--race-sizes takes at most {MAX_SWEEP_SIZES} sizes")
     return sizes
 
 
@@ -51,16 +51,18 @@ def options(
     size: str | None,
     counters: bool,
     fresh_ceilings: bool,
-    race: bool | None,
+    compare_with_cpu: bool | None,
     sizes: list[str],
 ) -> BenchOptions:
     flags = [word for word in words if word.startswith("-")]
     for flag in flags:
         if not flag.startswith("--benchmark_"):
             raise GpuwhyError(f"bench has no option {flag}: see gpuwhy bench --help")
-    if sizes and race is False:
+    if sizes and compare_with_cpu is False:
         raise GpuwhyError("--race-sizes cannot go with --no-race")
     files, names = _files_and_names([word for word in words if word not in flags])
+    if compare_with_cpu is None:
+        compare_with_cpu = bool(files or names or sizes)
     return BenchOptions(
         names,
         None if size is None else units.parse_size(size),
@@ -68,8 +70,8 @@ def options(
         fresh_ceilings,
         flags,
         files,
-        race=bool(files or names or sizes) if race is None else race,
-        race_sizes=parse_sizes(sizes),
+        compare_with_cpu=compare_with_cpu,
+        sweep_sizes=parse_sizes(sizes),
     )
 
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from gpuwhy.cli import saving
 from gpuwhy.cli.console import say
+from gpuwhy.cli.cpu_baseline import CpuSide
 from gpuwhy.cli.outputs import Outputs
 from gpuwhy.cli.progress import ProgressBar
-from gpuwhy.cli.rivals import CpuSide
 from gpuwhy.diagnosis.diagnose import diagnose_ranks, unexplained
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import as_text
 from gpuwhy.names import kernel_pattern
 from gpuwhy.profile.format import Profile
-from gpuwhy.record.program import process, rivals
+from gpuwhy.record.program import cpu_command, process
 from gpuwhy.record.program.ranks import has_other_ranks, own_rank
 from gpuwhy.record.program.run import NothingRecorded, RunOptions, record_program
 
@@ -43,18 +43,18 @@ def _every(profile: Profile) -> set[str]:
 
 def _time_the_cpu(
     command: str, timeout: float | None, profiles: list[Profile]
-) -> rivals.CommandFailed | None:
+) -> cpu_command.CommandFailed | None:
     """Adds its time to the profiles, or else why it has none."""
     programs = [profile.program for profile in profiles if profile.program]
     say("running the CPU command")
     try:
-        rival = rivals.from_command(command, timeout, max(p.wall_seconds for p in programs))
-    except rivals.CommandFailed as failure:
+        baseline = cpu_command.from_command(command, timeout, max(p.wall_seconds for p in programs))
+    except cpu_command.CommandFailed as failure:
         for profile in profiles:
             profile.missing.append(failure.missing)
         return failure
     for program in programs:
-        program.rival = rival
+        program.cpu_baseline = baseline
     return None
 
 
@@ -81,7 +81,8 @@ def run(
     profiles, status, paths = recording.profiles, recording.exit_status, []
     programs = [profile.program for profile in profiles if profile.program]
     for profile, program in zip(profiles, programs, strict=True):
-        program.name, program.rival = as_text(program.name), program.rival or cpu.given
+        program.name = as_text(program.name)
+        program.cpu_baseline = program.cpu_baseline or cpu.given
         paths.append(saving.save(profile, saving.for_rank(profile_path, program.rank), no_source))
     # Only now, so that nothing that the command does can cost the profile.
     failure = None

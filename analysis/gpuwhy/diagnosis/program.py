@@ -1,7 +1,7 @@
 """Turns the causes that the rules find in a program's trace into findings."""
 
 from gpuwhy import units
-from gpuwhy.diagnosis import engine, lines, versus
+from gpuwhy.diagnosis import against_cpu, engine, lines
 from gpuwhy.diagnosis.engine import Fired
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
 from gpuwhy.diagnosis.result import Finding, RangeRow, Result
@@ -82,8 +82,8 @@ def findings_and_notes(
     notes: list[Finding] = []
     for cause, finding in judged:
         least = cause.gives_way_at * (finding.seconds_saved or 0)
-        rivals = any(f.seconds_saved is None or f.seconds_saved >= least for f in recurring)
-        outranked = cause.one_time and (rivals or (cause.gives_way_to_all and has_other_flaws))
+        recurs = any(f.seconds_saved is None or f.seconds_saved >= least for f in recurring)
+        outranked = cause.one_time and (recurs or (cause.gives_way_to_all and has_other_flaws))
         (notes if cause.note_only or outranked else findings).append(finding)
     return findings, notes
 
@@ -138,5 +138,4 @@ def add_to(
     result.ledger = dict(program.ledger)
     result.ranges = [RangeRow(r.name, r.count, dict(r.ledger)) for r in program.ranges]
     result.warnings += warnings(program, profile.complete)
-    if program.rival:
-        versus.add_to(result, program, program.rival, facts, profile.complete, costs)
+    against_cpu.add_to_program(result, program, facts, costs)

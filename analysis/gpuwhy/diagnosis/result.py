@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from gpuwhy.diagnosis.case_rows import CaseRow, VariantRow
+from gpuwhy.cpu.result import BreakEvens, ProgramComparison, VariantComparison
 from gpuwhy.facts.analysis import Analysis
 from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.model.demands import Resource
@@ -98,36 +98,28 @@ class RankRow(Struct):
     explained: bool
 
 
-class Contest(Struct):
-    """The GPU against the CPU, like with like."""
-
-    #: Both programs from start to end; the job with its start-up, or a range's first time; or the
-    #: job alone, or the mean of a range's later times.
-    scope: Literal["process", "first", "warm"]
-    gpu_seconds: float
-    cpu_seconds: float
-    #: Null within 10%, which single runs cannot tell apart.
-    winner: Literal["gpu", "cpu"] | None
-    #: Sums to `gpu_seconds`.
-    ledger: dict[Category, float]
-    #: The fewest lines without which the GPU would not lose, largest first.
-    blamed: list[Category]
+class VariantRow(Struct, kw_only=True):
+    id: str
+    size: int
+    seconds: float | None
+    warm_seconds: float | None
+    spread_seconds: float | None
+    correct: bool | None
+    #: Useful bytes: the least that solve the problem.
+    bytes_per_second: float | None
+    occupancy: float | None
+    bound: Resource | None
+    roof_fraction: float | None
 
 
-class Versus(Struct, kw_only=True):
-    """A program against the CPU. All after `contests` is about the last of them."""
-
-    contests: list[Contest]
-    #: The GPU wins now; would with `fixes`; would need more than those; or cannot.
-    outlook: Literal["wins", "fixable", "open", "never"]
-    advice: str
-    #: Rule ids, and the GPU's predicted time once they are followed.
-    fixes: list[str]
-    fixed_seconds: float | None
-    #: What would be left even with kernels that took no time. Estimated.
-    floor_seconds: float | None
-    #: How a timer in the program itself is likely to mislead.
-    timer_warnings: list[str]
+class CaseRow(Struct):
+    name: str
+    #: The fastest correct variant of our own, and the library's.
+    best: str | None
+    peer: str | None
+    break_even: BreakEvens = msgspec.field(default_factory=BreakEvens)
+    #: Each variant that was compared with the CPU.
+    comparisons: list[VariantComparison] = msgspec.field(default_factory=list, name="races")
 
 
 class NotChecked(Struct):
@@ -150,7 +142,7 @@ class Result(Struct, kw_only=True):
     ranges: list[RangeRow] = []
     ranks: list[RankRow] = []
     #: Where a program was given a CPU's time to beat.
-    versus_cpu: Versus | None = None
+    versus_cpu: ProgramComparison | None = None
     not_checked: list[NotChecked]
     warnings: list[str]
 

@@ -51,7 +51,7 @@ class Score(Struct):
 
 
 def _of_kernels(diagnosis: Diagnosis) -> list[Finding]:
-    """A race against the CPU finds fault with the problem, and not with a variant."""
+    """The CPU comparison finds fault with the problem, and not with a variant."""
     return [f for f in diagnosis.result.findings if RULES[f.rule].subject != "program"]
 
 

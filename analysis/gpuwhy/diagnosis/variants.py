@@ -1,20 +1,17 @@
 """What a diagnosis says of cases and variants."""
 
 from gpuwhy import units
-from gpuwhy.diagnosis import engine, race
-from gpuwhy.diagnosis.case_rows import CaseRow, VariantRow
+from gpuwhy.cpu import bench
+from gpuwhy.diagnosis import against_cpu, engine
 from gpuwhy.diagnosis.engine import ranked
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
-from gpuwhy.diagnosis.result import Finding, KernelRow, Result
+from gpuwhy.diagnosis.result import CaseRow, Finding, KernelRow, Result, VariantRow
 from gpuwhy.facts import Subject
 from gpuwhy.facts.failures import FailedLaunch, HostFailure
-from gpuwhy.model.race import is_hobbled
 from gpuwhy.profile.cases import HOST_FAILURE, Case, Variant
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Failure
 from gpuwhy.rules import invalidates_time
-
-_MIN_AVAILABILITY = 0.75
 
 
 def main_kernel(rows: list[KernelRow]) -> KernelRow | None:
@@ -119,18 +116,7 @@ def failed_checks(profile: Profile) -> list[str]:
 
 
 def warnings(profile: Profile) -> list[str]:
-    said = []
-    if profile.cpu and (share := profile.cpu.availability) and share < _MIN_AVAILABILITY:
-        said.append(
-            f"the CPU's threads had their cores for only {units.percent(share)} of the time, so the"
-            " race may favour the GPU. Is the host busy?"
-        )
-    if profile.cpu and is_hobbled(profile.cpu):
-        rate = units.scaled(profile.cpu.fp32_flops or 0, "FLOP/s")
-        said.append(
-            f"the CPU's arithmetic reached only {rate}, so the compiler made poor code of the CPU's"
-            " side: races that arithmetic decides favour the GPU"
-        )
+    said = list(bench.warnings(profile.cpu)) if profile.cpu else []
     for variant in profile.variants:
         timing = variant.timing
         if variant.unavailable:
@@ -163,7 +149,7 @@ def add_to(result: Result, profile: Profile, kernels: list[KernelDiagnosis]) -> 
     add_measured_gains(profile, result.findings, result.notes)
     result.cases = [case_row(case, profile) for case in profile.cases]
     for case, of_case in zip(profile.cases, result.cases, strict=True):
-        race.add_to(result, of_case, case, profile)
+        against_cpu.add_to_case(result, of_case, case, profile)
     result.warnings += warnings(profile)
     if not profile.complete:
         result.warnings.append("the run was interrupted: this is what was collected until then")

@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from gpuwhy.profile.types import Amount, Count, Positive, Record
 
-MAX_LAPS = 100
+MAX_SWEEP_SIZES = 100
 #: How a variant's `failure` begins when it is not one of CUDA's.
 HOST_FAILURE = "its host code"
 
@@ -42,8 +42,8 @@ class Timing(Record):
     shared_card: bool = False
 
 
-class Trip(Record):
-    """From inputs on the host to outputs on the host."""
+class EndToEnd(Record):
+    """The times of one run with its copies: from inputs on the host to outputs on the host."""
 
     to_device: Positive
     #: From launch to result.
@@ -59,8 +59,8 @@ class Trip(Record):
         return self.copies + self.run
 
 
-class Lap(Record):
-    """One size of a race against the CPU. Times are medians with warm caches, and all but the
+class SweepSample(Record):
+    """The CPU comparison's times at one size. They are medians with warm caches, and all but the
     kernel's are by the host's clock."""
 
     size: Annotated[int, Meta(ge=1, le=2**63 - 1)]
@@ -75,9 +75,9 @@ class Lap(Record):
     #: The card's own time; and from launch to result, with the data on the card.
     kernel: Positive | None = None
     resident: Positive | None = None
-    pinned: Trip | None = None
-    pageable: Trip | None = None
-    #: In a fresh process, once: starting CUDA, allocating, and a pageable trip.
+    pinned: EndToEnd | None = None
+    pageable: EndToEnd | None = None
+    #: In a fresh process, once: starting CUDA, allocating, and one run with pageable copies.
     first_call: Positive | None = None
 
 
@@ -95,8 +95,10 @@ class Variant(Record):
     #: Why it has no timing: it faulted or was refused, or it cannot run on this machine.
     failure: str | None = None
     unavailable: str | None = None
-    #: Its race against the CPU, by rising size.
-    laps: Annotated[list[Lap], Meta(max_length=MAX_LAPS)] = []
+    #: Its comparison with the CPU, by rising size.
+    sweep: Annotated[list[SweepSample], Meta(max_length=MAX_SWEEP_SIZES)] = field(
+        default_factory=list, name="laps"
+    )
 
     @property
     def id(self) -> str:

@@ -173,7 +173,7 @@ class Profile(Record):
     complete: bool
     card: Card | None = None
     ceilings: Ceilings | None = None
-    #: The host, where cases were raced against it.
+    #: The host, where cases were compared with it.
     cpu: Cpu | None = None
     cases: list[Case] = []
     variants: list[Variant] = []

@@ -2,11 +2,13 @@
 
 from typing import Literal, get_args
 
+from msgspec import field
+
 from gpuwhy.profile.types import Amount, Count, Launch, Positive, Record, Site
 
 #: A smaller copy costs its latency and not its bytes, so such copies are grouped apart.
 SMALL_COPY_BYTES = 16 * 1024
-#: What a profile says is missing when a rival could not be timed.
+#: What a profile says is missing when the CPU baseline could not be timed.
 CPU_TIME = "the CPU's time"
 
 #: Where two overlap, the time goes to the one that comes first here.
@@ -91,7 +93,7 @@ class Range(Record):
     first: Ledger = {}
 
 
-class Rival(Record):
+class CpuBaseline(Record):
     """The time that the same work takes on the CPU."""
 
     #: A command that was timed as a whole, a time that the user gave, or an NVTX range.
@@ -145,7 +147,7 @@ class Program(Record):
     ranges: list[Range] = []
     failures: list[Failure] = []
     timeline: Timeline | None = None
-    rival: Rival | None = None
+    cpu_baseline: CpuBaseline | None = field(default=None, name="rival")
     #: The time after kernels that launch work from the device in which the host was not waiting.
     #: The ledger takes the card for idle then, though their children may have been running.
     unseen_seconds: Amount = 0

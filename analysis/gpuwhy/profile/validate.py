@@ -54,8 +54,8 @@ def _inconsistencies(profile: Profile) -> Iterator[str]:
         yield "two cases have one name"
     yield from (f"{v.id} has no case" for v in profile.variants if v.case not in cases)
     for variant in profile.variants:
-        if any(low.size >= high.size for low, high in pairwise(variant.laps)):
-            yield f"the laps of {variant.id} are not in order of size"
+        if any(low.size >= high.size for low, high in pairwise(variant.sweep)):
+            yield f"the CPU comparison's samples of {variant.id} are not in order of size"
     for code in profile.codes:
         if len(code.lines) not in (0, len(code.instructions)) or _outside(
             code.lines, code.locations

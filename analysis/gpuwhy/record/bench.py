@@ -9,7 +9,7 @@ from gpuwhy.names import header_library, kernel_name
 from gpuwhy.profile.cases import Case, Check, Timing, Variant
 from gpuwhy.profile.format import Kernel, Missing, Profile
 from gpuwhy.profile.io import empty_profile
-from gpuwhy.record import catalogue, ceilings, journal, kernels, native, own_case, race
+from gpuwhy.record import catalogue, ceilings, cpu_comparison, journal, kernels, native, own_case
 from gpuwhy.record.common import PROBE_PASSES, Progress, work_folder
 from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.journal import of_kind
@@ -30,9 +30,9 @@ class BenchOptions:
     benchmark_flags: Sequence[str] = ()
     #: A user's own cases, which take the catalogue's place.
     files: Sequence[Path] = ()
-    race: bool = False
+    compare_with_cpu: bool = False
     #: The problem sizes for the CPU comparison. If there are none, the harness sweeps the sizes.
-    race_sizes: Sequence[int] = ()
+    sweep_sizes: Sequence[int] = ()
 
 
 def _is_minor(timed: journal.TimedKernel, timing: journal.Timing) -> bool:
@@ -133,13 +133,17 @@ def record_bench(options: BenchOptions, progress: Progress) -> Profile:
         listed = catalogue.list_variants(folder, arguments, program)
         listed = catalogue.select(listed, options.names)
         listed = catalogue.filtered(listed, options.benchmark_flags, program)
-        catalogue.require_sizes(listed, options.race_sizes)
+        catalogue.require_sizes(listed, options.sweep_sizes)
         log = journal.Journal(folder / "device.jsonl")
         native.run_bench("device", log, program=program)
         device = log.all(journal.Device)[0]
         probe_passes = PROBE_PASSES if options.counters else ()
         steps = len(listed) * (1 + len(probe_passes))
-        steps += options.race * len(race.PASSES) * len({variant.case_name for variant in listed})
+        steps += (
+            options.compare_with_cpu
+            * len(cpu_comparison.PASSES)
+            * len({variant.case_name for variant in listed})
+        )
         progress.step("measuring the card's ceilings", 0, steps)
         card_ceilings, missing = ceilings.obtain(device, folder, options.fresh_ceilings)
 
@@ -161,8 +165,8 @@ def record_bench(options: BenchOptions, progress: Progress) -> Profile:
             complete = False
         sources = Sources() if program else catalogue.sources(listed)
         profile = assemble(listed, passes.records, cubins, sources)
-        if options.race and complete:
-            complete = race.add_to(profile, listed, passes, options.race_sizes)
+        if options.compare_with_cpu and complete:
+            complete = cpu_comparison.add_to(profile, listed, passes, options.sweep_sizes)
     if not options.counters:
         missing.append(Missing("counters", "--no-counters was given", "Run without it."))
     profile.card, profile.ceilings, profile.complete = device.card(), card_ceilings, complete

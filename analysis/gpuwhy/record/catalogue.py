@@ -55,9 +55,9 @@ def filtered(
     return picked
 
 
-def require_sizes(variants: list[journal.Variant], race_sizes: Sequence[int] = ()) -> None:
+def require_sizes(variants: list[journal.Variant], sweep_sizes: Sequence[int] = ()) -> None:
     for variant in variants:
-        size = variant.size if variant.own_size else max([variant.size, *race_sizes])
+        size = variant.size if variant.own_size else max([variant.size, *sweep_sizes])
         if size > variant.max_size:
             raise GpuwhyError(
                 f"size {size:,} is too large: {variant.case_name} takes at most"

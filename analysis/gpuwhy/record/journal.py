@@ -126,7 +126,7 @@ class Cpu(Record):
     availability: float
 
 
-class Lap(Record):
+class SweepSample(Record, tag="Lap"):
     scope: str
     size: int
     least_bytes: float
@@ -142,7 +142,7 @@ class Lap(Record):
     first_call: float | None
 
 
-class Foul(Record):
+class WrongResult(Record, tag="Foul"):
     scope: str
     size: int
     by: Literal["variant", "plain", "good"]
@@ -197,8 +197,8 @@ class Lost(Record):
 
 
 _DECODER: msgspec.json.Decoder[Record] = msgspec.json.Decoder(
-    Device | Probed | Missing | Ceilings | Variant | Check | Timing | Cpu | Lap | Foul | Status
-    | Process | Shape | Name | Site | Failure | End | Lost
+    Device | Probed | Missing | Ceilings | Variant | Check | Timing | Cpu | SweepSample
+    | WrongResult | Status | Process | Shape | Name | Site | Failure | End | Lost
 )  # fmt: skip
 R = TypeVar("R", bound=Record)
 

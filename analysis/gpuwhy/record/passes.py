@@ -12,7 +12,7 @@ _DOING = {
     "counters": "reading counters",
     "instructions": "counting instructions",
     "samples": "sampling stalls",
-    "race": "racing the CPU",
+    "race": "comparing with the CPU",
     "kernel": "timing the kernel at each size",
     "first-call": "timing first calls",
 }

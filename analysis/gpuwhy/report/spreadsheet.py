@@ -44,7 +44,7 @@ def _rows(diagnosis: Diagnosis) -> Iterator[tuple[Cell, ...]]:
         subject = (variant.name, None, variant.id)
         for record in (variant.timing, {"correct": variant.correct}):
             yield from rows(record, "variant", *subject, variant.size)
-        for sample in variant.laps:
+        for sample in variant.sweep:
             yield from rows({**to_builtins(sample), "size": None}, "race", *subject, sample.size)
     names = {row.id: row.name for row in result.kernels}
     for kernel in profile.kernels:

@@ -3,8 +3,15 @@
 import re
 
 from gpuwhy import units
-from gpuwhy.diagnosis.case_rows import CaseRow, VariantRow
-from gpuwhy.diagnosis.result import Diagnosis, Finding, KernelRow, NotChecked, Result
+from gpuwhy.diagnosis.result import (
+    CaseRow,
+    Diagnosis,
+    Finding,
+    KernelRow,
+    NotChecked,
+    Result,
+    VariantRow,
+)
 from gpuwhy.diagnosis.variants import main_kernel
 from gpuwhy.model.demands import RESOURCE_NAMES
 from gpuwhy.profile.format import Profile

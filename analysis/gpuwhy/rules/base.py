@@ -59,6 +59,8 @@ class Cause:
     supersedes: tuple[str, ...] = ()
     #: Worth knowing, but not a fault that the user can be sure to fix.
     note_only: bool = False
+    #: In the bench: every variant of the case would have it, so no one variant is blamed.
+    concerns_whole_case: bool = False
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ card gets a note, beside `launch-overhead` or `excess-sync`.
 from collections.abc import Iterator
 
 from gpuwhy import units
+from gpuwhy.facts.cpu_result import CpuResult
 from gpuwhy.facts.program import KernelTimes, ProgramFacts
-from gpuwhy.model.race import Standing
 from gpuwhy.rules.base import (
     Cause,
     Evidence,
@@ -89,8 +89,8 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     )
 
 
-@RULE.detector(needs=Standing)
-def detect_against_cpu(at: Standing) -> Iterator[Cause]:
+@RULE.detector(needs=CpuResult)
+def detect_against_cpu(at: CpuResult) -> Iterator[Cause]:
     if not at.is_too_small:
         return
     yield Cause(
@@ -99,7 +99,7 @@ def detect_against_cpu(at: Standing) -> Iterator[Cause]:
         [
             Evidence(
                 f"launch to result takes {units.seconds(at.resident)}, of which the kernel takes"
-                f" {units.seconds(at.lap.kernel or 0)}"
+                f" {units.seconds(at.sample.kernel or 0)}"
             )
         ],
         Fix(

@@ -19,8 +19,8 @@ Stays quiet: on a scalar that is read back in a loop, which is `excess-sync`.
 from collections.abc import Iterator
 
 from gpuwhy import units
+from gpuwhy.facts.cpu_result import CpuResult
 from gpuwhy.facts.program import LOOP, PINNED_CEILINGS, ProgramFacts, needless_share, pinned_seconds
-from gpuwhy.model.race import Standing
 from gpuwhy.profile.program import Calls
 from gpuwhy.rules.base import (
     MIN_GAIN,
@@ -151,29 +151,35 @@ def detect_too_little_work(program: ProgramFacts) -> Iterator[ProgramCause]:
     )
 
 
-def remedy(at: Standing, passes: int) -> str:
+def remedy(at: CpuResult, passes: int) -> str:
     keep = f"keep the data on the card for {units.count(passes)} passes"
-    if at.lap.pinned and MIN_GAIN * at.lap.pinned.seconds < at.cpu:
-        pinned = units.seconds(at.lap.pinned.seconds)
+    if at.sample.pinned and MIN_GAIN * at.sample.pinned.seconds < at.cpu:
+        pinned = units.seconds(at.sample.pinned.seconds)
         return f"pin the host's memory, which makes it {pinned} in all, or {keep}"
     return f"{keep}, or stay on the CPU"
 
 
-@RULE.detector(needs=Standing)
-def detect_against_cpu(at: Standing) -> Iterator[Cause]:
-    passes, trip = at.passes_to_repay, at.pageable
-    if passes is None or trip.copies < at.resident:
+@RULE.detector(needs=CpuResult)
+def detect_against_cpu(at: CpuResult) -> Iterator[Cause]:
+    passes, pageable = at.passes_to_repay, at.pageable
+    if passes is None or pageable.copies < at.resident:
         return
     evidence = [
         Evidence(
-            f"{units.size(at.lap.copied_bytes)} cross the bus in {units.seconds(trip.copies)}"
-            + (f", or {units.seconds(at.lap.pinned.copies)} if pinned" if at.lap.pinned else "")
+            f"{units.size(at.sample.copied_bytes)} cross the bus in"
+            f" {units.seconds(pageable.copies)}"
+            + (
+                f", or {units.seconds(at.sample.pinned.copies)} if pinned"
+                if at.sample.pinned
+                else ""
+            )
         ),
         Evidence(f"with the data resident, launch to result takes {units.seconds(at.resident)}"),
     ]
     yield Cause(
-        f"with its copies the GPU takes {units.seconds(trip.seconds)}, and the CPU"
+        f"with its copies the GPU takes {units.seconds(pageable.seconds)}, and the CPU"
         f" {units.seconds(at.cpu)}",
         evidence,
         Fix(remedy(at, passes)),
+        concerns_whole_case=True,
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.profile.format import Missing
-from gpuwhy.profile.program import CPU_TIME, Rival
+from gpuwhy.profile.program import CPU_TIME, CpuBaseline
 from gpuwhy.trace.breakdown import known_ranges
 from gpuwhy.trace.events import Ints, Kind, Trace
 from gpuwhy.trace.spans import Spans
@@ -11,7 +11,7 @@ from gpuwhy.trace.spans import Spans
 
 def time_cpu_range(
     trace: Trace, ranges: dict[str, tuple[Ints, Ints]], name: str
-) -> tuple[Rival | None, list[Missing]]:
+) -> tuple[CpuBaseline | None, list[Missing]]:
     if name not in ranges:
         return None, [Missing(CPU_TIME, f"no NVTX range is named {name!r}", known_ranges(ranges))]
     starts, ends = ranges[name]
@@ -24,5 +24,5 @@ def time_cpu_range(
     waited = Spans.covering(waits.start, waits.end).within(starts, ends)
     first, *later = (1e-9 * np.maximum(ends - starts - waited, 1)).tolist()
     if not later:
-        return Rival("range", first, range_name=name), []
-    return Rival("range", sum(later) / len(later), first, name), []
+        return CpuBaseline("range", first, range_name=name), []
+    return CpuBaseline("range", sum(later) / len(later), first, name), []

@@ -187,7 +187,7 @@ def digest_trace(
         ],
         failures=failed,
         timeline=drawing.result(),
-        rival=None if window is whole else baseline,
+        cpu_baseline=None if window is whole else baseline,
     )
     traced = finding_kernels.result()
     for entry in traced:

@@ -12,14 +12,16 @@ from gpuwhy.cli.flags.common import exported, flag, reported, saved
 @option("--size", metavar="N", help="Run at this size: 4096, 1e6, 2^20, 10M.")
 @option(
     "--race/--no-race",
+    "compare_with_cpu",
     default=None,
-    help="Race against the CPU. The default is to, unless the whole catalogue is run.",
+    help="Compare with the CPU. On by default, unless the whole catalogue is run.",
 )
 @option(
     "--race-sizes",
+    "sweep_sizes",
     metavar="'N N...'",
     multiple=True,
-    help="Race at these sizes, instead of a sweep from 100 up.",
+    help="Compare with the CPU at these sizes, instead of a sweep from 100 up.",
 )
 @flag("--no-counters", "Only check and time; judge kernels by their code.")
 @flag("--fresh-ceilings", "Measure the card again.")
@@ -29,8 +31,8 @@ from gpuwhy.cli.flags.common import exported, flag, reported, saved
 def bench(
     names: tuple[str, ...],
     size: str | None,
-    race: bool | None,
-    race_sizes: tuple[str, ...],
+    compare_with_cpu: bool | None,
+    sweep_sizes: tuple[str, ...],
     no_counters: bool,
     fresh_ceilings: bool,
     output: str,
@@ -45,7 +47,7 @@ def bench(
     from gpuwhy.cli.outputs import Outputs
 
     options = command_bench.options(
-        list(names), size, not no_counters, fresh_ceilings, race, list(race_sizes)
+        list(names), size, not no_counters, fresh_ceilings, compare_with_cpu, list(sweep_sizes)
     )
     sys.exit(command_bench.bench(options, output, no_source, Outputs(**outputs)))
 

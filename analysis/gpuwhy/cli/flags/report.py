@@ -29,8 +29,8 @@ def report(
     Of several ranks' profiles, it explains the slowest.
     """
     from gpuwhy.cli import report as command_report
+    from gpuwhy.cli.cpu_baseline import against_time
     from gpuwhy.cli.outputs import Outputs
-    from gpuwhy.cli.rivals import against_time
 
     adjust = None if cpu_time is None else against_time(cpu_time)
     paths = command_report.chosen(files, sample)

@@ -39,8 +39,8 @@ def run(
 ) -> None:
     """Explain any CUDA program, unmodified."""
     from gpuwhy.cli import run as command_run
+    from gpuwhy.cli.cpu_baseline import CpuSide
     from gpuwhy.cli.outputs import Outputs
-    from gpuwhy.cli.rivals import CpuSide
 
     options = command_run.options(
         list(program), not no_counters, rerun, stop_early, timeout, kernel, nvtx_range

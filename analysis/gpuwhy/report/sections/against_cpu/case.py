@@ -5,28 +5,24 @@ from typing import ClassVar
 from msgspec import Struct
 
 from gpuwhy import units
-from gpuwhy.diagnosis.case_rows import CaseRow, Crossing, RaceRow
-from gpuwhy.diagnosis.race import races_of
-from gpuwhy.diagnosis.result import Diagnosis, Finding
-from gpuwhy.model.race import Race
-from gpuwhy.profile.cases import Case, Lap, Variant
+from gpuwhy.cpu.bench import sweeps_of
+from gpuwhy.cpu.bench.sweep import Sweep
+from gpuwhy.cpu.bench.wording import without_baseline_times
+from gpuwhy.cpu.result import BreakEven
+from gpuwhy.diagnosis.result import CaseRow, Diagnosis, Finding
+from gpuwhy.profile.cases import Case, SweepSample, Variant
 from gpuwhy.report.terminal.cells import text
 from gpuwhy.report.terminal.printer import Printer
 
 
-def sample_times(sample: Lap) -> list[float | None]:
+def sample_times(sample: SweepSample) -> list[float | None]:
     """The times at one size, in the order of `CaseComparison.TIMES_HEADER`."""
     with_copies = [mode.seconds if mode else None for mode in (sample.pinned, sample.pageable)]
     on_card = (sample.kernel, sample.resident)
     return [sample.plain, sample.good, *on_card, *with_copies, sample.first_call]
 
 
-def outcome(row: RaceRow) -> str:
-    """A variant's verdict without its sentence on the baselines' times, which get a table."""
-    return row.verdict.partition(" The good CPU baseline takes ")[0]
-
-
-def _wins_from(break_even: Crossing, unit: str) -> str:
+def _wins_from(break_even: BreakEven, unit: str) -> str:
     if break_even.size is None:
         return break_even.status
     estimated = "" if break_even.measured else " (estimated)"
@@ -42,20 +38,20 @@ class CaseComparison(Struct, frozen=True):
     case: Case
     row: CaseRow
     #: Each variant that was compared. The one that was run at the most sizes comes first.
-    sweeps: list[tuple[Variant, Race]]
+    sweeps: list[tuple[Variant, Sweep]]
     #: The findings about the case as a whole, which belong to no variant.
     findings: list[Finding]
 
     def outcomes(self) -> list[tuple[str, str]]:
         """Each variant's id, and how it fares at the size at which it is judged."""
-        return [(row.variant, outcome(row)) for row in self.row.races]
+        return [(row.variant, without_baseline_times(row)) for row in self.row.comparisons]
 
     def baselines(self) -> list[tuple[str, ...]]:
         """The baselines' times at the sizes at which the variants are judged. The plain loop is
         not run at large sizes, so its row is for the largest that it reached."""
-        samples_of = {variant.id: variant.laps for variant, _ in self.sweeps}
+        samples_of = {variant.id: variant.sweep for variant, _ in self.sweeps}
         rows = []
-        for judged in self.row.races:
+        for judged in self.row.comparisons:
             samples = [s for s in samples_of[judged.variant] if s.size <= judged.size]
             good = [("good", s.size, s.good, s.threads) for s in samples if s.good]
             plain = [("plain loop", s.size, s.plain, None) for s in samples if s.plain]
@@ -69,7 +65,7 @@ class CaseComparison(Struct, frozen=True):
         """A row for each size of the longest sweep."""
         return [
             [units.count(s.size), *(units.seconds(t) if t else "" for t in sample_times(s))]
-            for s in self.sweeps[0][0].laps
+            for s in self.sweeps[0][0].sweep
         ]
 
     def break_even(self) -> list[tuple[str, str, str]]:
@@ -87,7 +83,7 @@ class CaseComparison(Struct, frozen=True):
 
 def of_case(diagnosis: Diagnosis, case: Case, row: CaseRow) -> CaseComparison | None:
     """None if no variant of the case was compared with the CPU."""
-    sweeps = races_of(case, diagnosis.profile)
+    sweeps = sweeps_of(case, diagnosis.profile)
     findings = [f for f in diagnosis.result.findings if f.case == case.name and f.variant is None]
     return CaseComparison(case, row, sweeps, findings) if sweeps else None
 

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from functools import partial
 
-from gpuwhy.diagnosis.case_rows import CaseRow
-from gpuwhy.diagnosis.result import Contest
+from gpuwhy.cpu.bench import is_poorly_compiled
+from gpuwhy.cpu.bench.sweep import Sweep
+from gpuwhy.cpu.result import ScopeComparison
+from gpuwhy.diagnosis.result import CaseRow
+from gpuwhy.facts.cpu_result import CpuResult
 from gpuwhy.hardware.ceilings import ceilings_of
-from gpuwhy.model.race import Race, Standing, is_hobbled
 from gpuwhy.plots import figures, sweep
 from gpuwhy.plots.roofline import Point, Roofline
-from gpuwhy.profile.cases import Lap
+from gpuwhy.profile.cases import SweepSample
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Category
 from gpuwhy.report import plot
@@ -49,18 +51,18 @@ class CaseCharts:
         return [*self.waterfalls.values(), self.sweep, self.roofline]
 
 
-def of_program(result: Contest) -> Plot:
+def of_program(result: ScopeComparison) -> Plot:
     """A waterfall of the program's time breakdown, against the CPU's time."""
     min_seconds = _MIN_STEP * result.gpu_seconds
-    lines = [(c, result.ledger[c]) for c in _STEPS if c in result.ledger]
+    lines = [(c, result.breakdown[c]) for c in _STEPS if c in result.breakdown]
     steps = [(CATEGORY_NAMES[c], s) for c, s in lines if s >= min_seconds or c == "kernels"]
     if rest := sum(s for c, s in lines if s < min_seconds and c != "kernels"):
         steps.append(("all else", rest))
     return plot.of_waterfall(f"waterfall-{result.scope}", steps, [("the CPU", result.cpu_seconds)])
 
 
-def _waterfall(variant: str, at: Standing) -> Plot:
-    sample, pageable = at.lap, at.pageable
+def _waterfall(variant: str, at: CpuResult) -> Plot:
+    sample, pageable = at.sample, at.pageable
     kernel = min(sample.kernel or pageable.run, pageable.run)
     steps = [
         ("pageable copy to the GPU", pageable.to_device),
@@ -73,12 +75,14 @@ def _waterfall(variant: str, at: Standing) -> Plot:
     return plot.of_waterfall(f"waterfall-{variant}", *shown)
 
 
-def _sweep(samples: list[Lap], results: Race, row: CaseRow, unit: str) -> Plot | None:
+def _sweep(samples: list[SweepSample], measured: Sweep, row: CaseRow, unit: str) -> Plot | None:
     curves = []
     for i, (name, colour, marker) in enumerate(_CURVES):
         points = [(sample.size, time) for sample in samples if (time := sample_times(sample)[i])]
         is_first_call = i == len(_CURVES) - 1
-        line = [(at.lap.size, time) for at, time in results.times("first_call") if is_first_call]
+        line = [
+            (at.sample.size, time) for at, time in measured.times("first_call") if is_first_call
+        ]
         if points:
             curves.append(sweep.Curve(name, colour, marker, points, is_first_call, line))
     if len(samples) < 2 or not curves:
@@ -95,22 +99,22 @@ def _sweep(samples: list[Lap], results: Race, row: CaseRow, unit: str) -> Plot |
     return Plot(f"sweep-{row.name}", partial(sweep.draw, curves, break_evens, unit), description)
 
 
-def _roofline(sample: Lap, profile: Profile) -> Roofline | None:
+def _roofline(sample: SweepSample, profile: Profile) -> Roofline | None:
     cpu, card, work = profile.cpu, ceilings_of(profile), sample.least_flops or sample.least_bytes
     if not (cpu and cpu.memory and sample.least_bytes):
         return None
-    runners = (
+    sides = (
         ("GPU", sample.kernel, "healthy"),
         ("CPU, good", sample.good, "cpu"),
         ("CPU, plain loop", sample.plain, "cpu"),
     )
     points = [
         Point(name, name, work / sample.least_bytes, work / time, kind)
-        for name, time, kind in runners
+        for name, time, kind in sides
         if time
     ]
     name, top = ("FP32", cpu.fp32_flops) if sample.least_flops else ("L1", cpu.l1_read)
-    if not (points and top) or (sample.least_flops and is_hobbled(cpu)):
+    if not (points and top) or (sample.least_flops and is_poorly_compiled(cpu)):
         return None
     slopes, flats = {"CPU memory": cpu.memory}, {f"CPU {name}": top}
     if card.is_measured("dram_read") and card.can_model_kernels:
@@ -125,16 +129,16 @@ def _roofline(sample: Lap, profile: Profile) -> Roofline | None:
 
 def of_case(comparison: CaseComparison, profile: Profile) -> CaseCharts:
     case, row = comparison.case, comparison.row
-    by_id = {variant.id: results for variant, results in comparison.sweeps}
+    by_id = {variant.id: measured for variant, measured in comparison.sweeps}
     waterfalls = {
-        r.variant: _waterfall(r.variant, by_id[r.variant].near(r.size)) for r in row.races
+        r.variant: _waterfall(r.variant, by_id[r.variant].near(r.size)) for r in row.comparisons
     }
-    variant, results = comparison.sweeps[0]
-    sample = results.near(variant.size).lap if results.standings else variant.laps[-1]
+    variant, measured = comparison.sweeps[0]
+    sample = measured.near(variant.size).sample if measured.results else variant.sweep[-1]
     chart = _roofline(sample, profile)
     return CaseCharts(
         comparison,
         waterfalls,
-        _sweep(variant.laps, results, row, case.unit),
+        _sweep(variant.sweep, measured, row, case.unit),
         plot.of_roofline(f"machines-{case.name}", chart, targets=()) if chart else None,
     )

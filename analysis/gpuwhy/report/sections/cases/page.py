@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from gpuwhy import rules
-from gpuwhy.diagnosis.case_rows import CaseRow, VariantRow
-from gpuwhy.diagnosis.result import Diagnosis, Finding
+from gpuwhy.cpu.bench.wording import without_baseline_times
+from gpuwhy.diagnosis.result import CaseRow, Diagnosis, Finding, VariantRow
 from gpuwhy.profile.cases import Case, Variant
 from gpuwhy.report import plot, rooflines, words
 from gpuwhy.report.plot import Plot
@@ -78,7 +78,7 @@ def _case_overview(diagnosis: Diagnosis, case: Case, row: CaseRow) -> CaseOvervi
 def overview(diagnosis: Diagnosis) -> Html:
     pairs = zip(diagnosis.profile.cases, diagnosis.result.cases, strict=True)
     cases = [_case_overview(diagnosis, case, row) for case, row in pairs]
-    return Html("cases/overview.html", values={"cases": cases, "outcome": against_cpu.outcome})
+    return Html("cases/overview.html", values={"cases": cases, "outcome": without_baseline_times})
 
 
 def _case_view(diagnosis: Diagnosis, case: Case, row: CaseRow) -> CaseView:

@@ -1,8 +1,7 @@
 """Each case in the terminal: a table of its variants, and their findings."""
 
 from gpuwhy import units
-from gpuwhy.diagnosis.case_rows import CaseRow, VariantRow
-from gpuwhy.diagnosis.result import Diagnosis
+from gpuwhy.diagnosis.result import CaseRow, Diagnosis, VariantRow
 from gpuwhy.diagnosis.variants import main_kernel
 from gpuwhy.report import words
 from gpuwhy.report.sections.against_cpu import case as against_cpu

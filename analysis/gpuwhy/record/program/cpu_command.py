@@ -7,7 +7,7 @@ import tempfile
 from gpuwhy import units
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.format import Missing
-from gpuwhy.profile.program import CPU_TIME, Rival
+from gpuwhy.profile.program import CPU_TIME, CpuBaseline
 from gpuwhy.record.program import process
 from gpuwhy.record.program.injection import plain_environment
 
@@ -34,14 +34,14 @@ class CommandFailed(GpuwhyError):
         super().__init__(self.missing.reason + (f": {last_words}" if last_words else ""))
 
 
-def from_command(command: str, timeout: float | None, gpu_seconds: float) -> Rival:
+def from_command(command: str, timeout: float | None, gpu_seconds: float) -> CpuBaseline:
     """Runs it once in a shell, with no input and its output unseen. Raises CommandFailed."""
     limit = timeout or max(SLOWDOWN_ALLOWED * gpu_seconds, MIN_TIMEOUT)
     with tempfile.TemporaryFile() as errors:
         streams = process.Streams(subprocess.DEVNULL, subprocess.DEVNULL, errors.fileno())
         outcome = process.run(["/bin/sh", "-c", command], plain_environment(), streams, limit)
         if (outcome.ending, outcome.status) == ("exit", 0):
-            return Rival("command", outcome.seconds)
+            return CpuBaseline("command", outcome.seconds)
         errors.seek(max(errors.seek(0, os.SEEK_END) - _LAST_BYTES, 0))
         last_words = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
     raise CommandFailed(outcome, last_words)

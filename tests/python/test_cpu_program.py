@@ -10,10 +10,10 @@ from synthetic import SyntheticTrace
 
 import gpuwhy
 from gpuwhy import units
-from gpuwhy.cli.rivals import CpuSide, against_time
+from gpuwhy.cli.cpu_baseline import CpuSide, against_time
 from gpuwhy.facts.program import ProgramTimes
-from gpuwhy.profile.program import Rival
-from gpuwhy.record.program import rivals
+from gpuwhy.profile.program import CpuBaseline
+from gpuwhy.record.program import cpu_command
 from gpuwhy.report import html
 from gpuwhy.trace.events import Kind
 
@@ -36,17 +36,17 @@ def example(name):
     return gpuwhy.load_profile(PROFILES / f"examples/{name}.json.gz")
 
 
-def versus(profile, time):
+def compared(profile, time):
     return gpuwhy.diagnose(against_time(time)(profile)).result.versus_cpu
 
 
-def test_the_founding_question():
+def test_a_tiny_argmin_is_told_to_stay_on_the_cpu():
     done = cli("report", ARGMIN, "--cpu-time", "0.5ms")
     said = " ".join(done.stdout.split())
     assert "x slower than the CPU the first time" in said
     assert "argmin.py:53 compiles for 1.09 s" in said
     assert "Stay on the CPU: the work is too small" in said
-    first, warm = versus(example("argmin"), "0.5ms").contests
+    first, warm = compared(example("argmin"), "0.5ms").scopes
     assert first.blamed[:2] == ["compile", "context"]
     assert first.gpu_seconds > 1000 * warm.gpu_seconds
     assert "kernels" not in first.blamed + warm.blamed
@@ -64,8 +64,8 @@ def test_the_founding_question():
     ],
 )
 def test_the_outlook_follows_the_cpus_time(name, time, outlook, blamed, words):
-    result = versus(example(name), time)
-    assert (result.outlook, next(iter(result.contests[-1].blamed), None)) == (outlook, blamed)
+    result = compared(example(name), time)
+    assert (result.outlook, next(iter(result.scopes[-1].blamed), None)) == (outlook, blamed)
     assert words in result.advice
 
 
@@ -77,7 +77,7 @@ def test_the_outlook_follows_the_cpus_time(name, time, outlook, blamed, words):
 def test_the_predicted_time_is_near_that_of_the_recorded_fix(name):
     fixed = example(f"{name}.fixed")
     measured = ProgramTimes(fixed.program, fixed.kernels).steady
-    result = versus(example(name), "1ms")
+    result = compared(example(name), "1ms")
     assert result.fixed_seconds == pytest.approx(measured, rel=0.25)
     assert result.floor_seconds < measured
 
@@ -91,8 +91,8 @@ def test_the_predicted_time_is_near_that_of_the_recorded_fix(name):
         ("nvrtc_each_call", None),  # Compiling is part of its job.
     ],
 )
-def test_a_timer_is_are_uncertain_only_where_it_would_be_wrong(name, expected):
-    warnings = versus(example(name), "1s").timer_warnings
+def test_a_timer_is_warned_of_only_where_it_would_be_wrong(name, expected):
+    warnings = compared(example(name), "1s").timer_warnings
     assert expected in warnings[-1] if expected else warnings == []
 
 
@@ -105,22 +105,24 @@ def test_a_failed_launch_wins_nothing():
 def test_copies_that_lose_one_pass_are_repaid_by_several(trace):
     trace.copy(Kind.COPY_TO_DEVICE, 1, 11, 550 * MB)
     trace.kernel(11.01, 12.01)
-    result = versus(trace.digest(15).profile, "5ms")
-    assert (result.outlook, result.contests[-1].blamed) == ("never", ["copy_to_device"])
+    result = compared(trace.digest(15).profile, "5ms")
+    assert (result.outlook, result.scopes[-1].blamed) == ("never", ["copy_to_device"])
     assert "for 3 passes" in result.advice
 
 
 @pytest.mark.parametrize(("cpu", "winner", "outlook"), [(0.1, "cpu", "never"), (0.5, None, "open")])
-def test_a_command_meets_the_whole_process_less_our_overhead(trace, cpu, winner, outlook):
+def test_a_command_is_compared_with_the_whole_process_less_our_overhead(
+    trace, cpu, winner, outlook
+):
     trace.event(Kind.PROFILER, 0, 100)
     trace.call(Kind.CONTEXT, 200, 500)
     trace.kernel(501, 502)
     profile = trace.digest(600).profile
-    profile.program.rival = Rival("command", cpu)
+    profile.program.cpu_baseline = CpuBaseline("command", cpu)
     result = gpuwhy.diagnose(profile).result.versus_cpu
-    (contest,) = result.contests
-    assert (contest.scope, contest.winner, result.outlook) == ("process", winner, outlook)
-    assert contest.gpu_seconds == pytest.approx(0.5, rel=1e-3)
+    (scope,) = result.scopes
+    assert (scope.scope, scope.winner, result.outlook) == ("process", winner, outlook)
+    assert scope.gpu_seconds == pytest.approx(0.5, rel=1e-3)
     assert "--cpu-time" in result.advice
 
 
@@ -135,7 +137,7 @@ def test_ranges_are_compared_pass_for_pass_with_the_first_apart(trace, synced):
         trace.range("<cpu>", start, start + length)
     diagnosis = gpuwhy.diagnose(trace.digest(700, "<gpu>", cpu_range="<cpu>").profile)
     result = diagnosis.result.versus_cpu
-    times = [t for c in result.contests for t in (c.gpu_seconds, c.cpu_seconds)]
+    times = [t for c in result.scopes for t in (c.gpu_seconds, c.cpu_seconds)]
     assert times == pytest.approx([0.110, 0.090, 0.0101, 0.030], rel=0.01)
     assert any("sync before" in warning for warning in result.timer_warnings) != synced
     if synced:
@@ -174,8 +176,8 @@ def test_a_cpu_range_must_exist_and_launch_nothing(trace, name, reason):
     ],
 )
 def test_a_cpu_command_that_fails_is_not_timed(command, words):
-    with pytest.raises(rivals.CommandFailed, match=words) as caught:
-        rivals.from_command(command, 0.1 if "sleep" in command else None, 1)
+    with pytest.raises(cpu_command.CommandFailed, match=words) as caught:
+        cpu_command.from_command(command, 0.1 if "sleep" in command else None, 1)
     assert "/private" not in caught.value.missing.reason
 
 
@@ -186,7 +188,7 @@ def test_a_cpu_command_is_timed_once_and_saved():
     assert Path("cpu").read_text() == "once\n"
     saved = gpuwhy.diagnose(gpuwhy.load_profile("gpuwhy-run.json.gz")).to_dict()
     assert saved["versus_cpu"] == result["versus_cpu"]
-    assert [contest["scope"] for contest in result["versus_cpu"]["contests"]] == ["process"]
+    assert [scope["scope"] for scope in result["versus_cpu"]["contests"]] == ["process"]
 
 
 def test_a_cpu_command_that_fails_costs_neither_the_verdict_nor_the_profile():

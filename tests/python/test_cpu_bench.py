@@ -1,4 +1,4 @@
-"""The race: the real CPU baselines, the recorded races, and the verdicts on SYNTHETIC laps."""
+"""The bench against the CPU: the real baselines, recorded sweeps, and SYNTHETIC samples."""
 
 import re
 
@@ -11,7 +11,7 @@ import gpuwhy
 from gpuwhy.cli import bench
 from gpuwhy.cli.report import only_cases
 from gpuwhy.profile import io
-from gpuwhy.profile.cases import Cpu, Lap, Trip
+from gpuwhy.profile.cases import Cpu, EndToEnd, SweepSample
 from gpuwhy.record import catalogue, journal, native
 from gpuwhy.report import html, terminal
 
@@ -19,28 +19,30 @@ SYNTHETIC_CPU = Cpu("a synthetic <CPU>", "AVX2", 16, 1e11, 1e11, 2e12, 1e12, 5e1
 SIZES = [*(100 * 4**i for i in range(11)), 2**28]
 
 
-def synthetic_lap(size, cpu_pace=1.2e-10, **changes):
+def synthetic_sample(size, cpu_pace=1.2e-10, **changes):
     """The kernel takes 2 us and 4 ps an element, a launch 8 us, and a pageable copy 1.2 ns."""
     kernel = 2e-6 + 4e-12 * size
     run = kernel + 8e-6
-    pageable = Trip(5e-6 + 8e-10 * size, run, 5e-6 + 4e-10 * size)
-    lap = Lap(
+    pageable = EndToEnd(5e-6 + 8e-10 * size, run, 5e-6 + 4e-10 * size)
+    sample = SweepSample(
         size, 12 * size, size, 12 * size, 8 * cpu_pace * size, cpu_pace * size, 16, kernel, run,
-        Trip(5e-6 + 1.6e-10 * size, run, 5e-6 + 8e-11 * size), pageable,
+        EndToEnd(5e-6 + 1.6e-10 * size, run, 5e-6 + 8e-11 * size), pageable,
         0.3 + pageable.seconds if size in (100, 2**28) else None,
     )  # fmt: skip
-    return replace(lap, **changes)
+    return replace(sample, **changes)
 
 
-def synthetic_race(laps, variant="diagonal-solve/vectorized"):
-    """A recorded case, with synthetic laps for one variant in place of its own."""
+def synthetic_comparison(samples, variant="diagonal-solve/vectorized"):
+    """A recorded case, with synthetic samples for one variant in place of its own."""
     profile = only_cases(explained(H100).profile, [variant.partition("/")[0]])
-    variants = [replace(v, laps=laps if v.id == variant else []) for v in profile.variants]
+    variants = [replace(v, sweep=samples if v.id == variant else []) for v in profile.variants]
     return gpuwhy.diagnose(replace(profile, variants=variants, cpu=SYNTHETIC_CPU))
 
 
 def case_of(sizes=SIZES, **changes):
-    return synthetic_race([synthetic_lap(size, **changes) for size in sizes]).result.cases[0]
+    return synthetic_comparison([synthetic_sample(size, **changes) for size in sizes]).result.cases[
+        0
+    ]
 
 
 @pytest.mark.parametrize(
@@ -58,52 +60,56 @@ def test_every_baseline_agrees_with_its_reference(tmp_path, sizes, cases):
     arguments = ["--sizes", sizes, catalogue.benchmark_filter([variant.id for variant in variants])]
     threads = {"OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"}
     status = native.run_bench("cpu", log, arguments, environment=threads)
-    assert (status, log.all(journal.Foul)) == (0, [])
-    timed = {lap.scope.partition("/")[0] for lap in log.all(journal.Lap) if lap.plain and lap.good}
+    assert (status, log.all(journal.WrongResult)) == (0, [])
+    timed = {
+        sample.scope.partition("/")[0]
+        for sample in log.all(journal.SweepSample)
+        if sample.plain and sample.good
+    }
     assert timed == {variant.case_name for variant in variants}
 
 
-def test_the_recorded_races_answer_the_founding_questions():
+def test_the_recorded_comparisons_say_why_argmin_and_the_diagonal_solve_lose():
     result = explained(H100).to_dict()
     assert rules_of(result["findings"], variant="argmin/tiny") == ["too-small"]
     assert rules_of(result["findings"], case="diagonal-solve", variant=None) == ["transfer-bound"]
     for case in result["cases"]:
-        statuses = {crossing["status"] for crossing in case["break_even"].values()}
+        statuses = {even["status"] for even in case["break_even"].values()}
         assert statuses <= {"at", "never"}, case["name"]
 
 
-def test_a_profile_with_no_race_has_no_break_even():
-    (case,) = synthetic_race([]).result.cases
-    assert (case.break_even.resident.status, case.races) == ("unknown", [])
+def test_a_profile_with_no_cpu_comparison_has_no_break_even():
+    (case,) = synthetic_comparison([]).result.cases
+    assert (case.break_even.resident.status, case.comparisons) == ("unknown", [])
 
 
-def test_copies_that_lose_the_race_are_the_cases_finding_and_come_last():
-    result = synthetic_race([synthetic_lap(size) for size in SIZES]).result
-    recorded = synthetic_race([]).result.findings
+def test_copies_that_make_the_gpu_lose_are_the_cases_finding_and_come_last():
+    result = synthetic_comparison([synthetic_sample(size) for size in SIZES]).result
+    recorded = synthetic_comparison([]).result.findings
     assert recorded
     assert result.findings[:-1] == recorded
     assert (result.findings[-1].rule, result.findings[-1].variant) == ("transfer-bound", None)
-    sizes, (race,) = result.cases[0].break_even, result.cases[0].races
+    sizes, (compared,) = result.cases[0].break_even, result.cases[0].comparisons
     assert sizes.resident.size == pytest.approx(10e-6 / (1.2e-10 - 4e-12), rel=0.05)
     assert {sizes.with_copies.status, sizes.with_pinned_copies.status, sizes.first_call.status} == {
         "never"
     }
-    assert race.passes_to_repay == 11  # 1200 / (120 - 4) is 10.3.
-    assert "keep the data on the card for 11 passes, or stay on the CPU" in race.verdict
+    assert compared.passes_to_repay == 11  # 1200 / (120 - 4) is 10.3.
+    assert "keep the data on the card for 11 passes, or stay on the CPU" in compared.verdict
 
 
 def test_pinning_is_advised_where_it_would_win():
     case = case_of(cpu_pace=5e-10)
-    assert "pin the host's memory" in case.races[0].verdict
+    assert "pin the host's memory" in case.comparisons[0].verdict
     assert case.break_even.with_pinned_copies.size == pytest.approx(20e-6 / 2.56e-10, rel=0.1)
 
 
-def test_pinning_is_not_advised_for_a_draw():
-    assert "stay on the CPU" in case_of(cpu_pace=2.5e-10).races[0].verdict
+def test_pinning_is_not_advised_for_a_tie():
+    assert "stay on the CPU" in case_of(cpu_pace=2.5e-10).comparisons[0].verdict
 
 
 def test_sizes_at_which_either_may_win_are_named():
-    """The lead is 1.5x at 20 us / (1.5 * 400 - 244) ps, and at 1.5 * 20 us / (400 - 366) ps."""
+    """The speed-up is 1.5x at 20 us / (1.5 * 400 - 244) ps, and at 1.5 * 20 us / (400 - 366) ps."""
     slow = case_of(cpu_pace=4e-10).break_even
     low, high = re.search(r"from (\S+) to (\S+) they are", slow.with_pinned_copies.reason).groups()
     assert int(low.replace(",", "")) == pytest.approx(20e-6 / 356e-12, rel=0.15)
@@ -112,75 +118,91 @@ def test_sizes_at_which_either_may_win_are_named():
 
 
 def test_a_kernel_that_is_slow_for_the_least_data_is_not_blamed_on_its_launch():
-    laps = [synthetic_lap(size) for size in SIZES]
+    samples = [synthetic_sample(size) for size in SIZES]
     assert (
-        "a launch and the wait" in synthetic_race(laps).result.cases[0].break_even.resident.reason
+        "a launch and the wait"
+        in synthetic_comparison(samples).result.cases[0].break_even.resident.reason
     )
-    laps = [replace(lap, kernel=lap.resident - 1e-6) for lap in laps]
-    assert "the least data" in synthetic_race(laps).result.cases[0].break_even.resident.reason
+    samples = [replace(sample, kernel=sample.resident - 1e-6) for sample in samples]
+    assert (
+        "the least data" in synthetic_comparison(samples).result.cases[0].break_even.resident.reason
+    )
 
 
 def test_a_gpu_that_wins_with_its_copies_has_no_finding():
-    result = synthetic_race([synthetic_lap(size, 5e-9) for size in SIZES]).result
+    result = synthetic_comparison([synthetic_sample(size, 5e-9) for size in SIZES]).result
     assert "transfer-bound" not in [finding.rule for finding in result.findings]
-    assert "the GPU wins by 4.2x" in result.cases[0].races[0].verdict
+    assert "the GPU wins by 4.2x" in result.cases[0].comparisons[0].verdict
 
 
-def test_a_crossing_beyond_the_sweep_is_marked_as_estimated():
-    crossing = case_of(SIZES[:8], cpu_pace=5e-9).break_even.first_call
-    assert (crossing.status, crossing.measured) == ("at", False)
-    assert crossing.size == pytest.approx(0.3 / (5e-9 - 1.204e-9), rel=0.1)
+def test_a_break_even_beyond_the_sweep_is_marked_as_estimated():
+    even = case_of(SIZES[:8], cpu_pace=5e-9).break_even.first_call
+    assert (even.status, even.measured) == ("at", False)
+    assert even.size == pytest.approx(0.3 / (5e-9 - 1.204e-9), rel=0.1)
 
 
 def test_a_cpu_that_wins_only_from_its_caches_does_not_win_for_ever():
-    laps = [synthetic_lap(size, 1e-11, pinned=Trip(size * 2e-11, 1e-6, 1e-9)) for size in SIZES[:7]]
-    assert synthetic_race(laps).result.cases[0].break_even.with_pinned_copies.status == "at"
+    samples = [
+        synthetic_sample(size, 1e-11, pinned=EndToEnd(size * 2e-11, 1e-6, 1e-9))
+        for size in SIZES[:7]
+    ]
+    assert (
+        synthetic_comparison(samples).result.cases[0].break_even.with_pinned_copies.status == "at"
+    )
 
 
 @pytest.mark.parametrize("sizes", [[100, 400], [10**7, 10**8], [10**4]])
 def test_sizes_that_cannot_tell_give_unknown(sizes):
-    crossing = case_of(sizes).break_even.resident
-    assert (crossing.status, crossing.size) == ("unknown", None)
-    assert crossing.reason
+    even = case_of(sizes).break_even.resident
+    assert (even.status, even.size) == ("unknown", None)
+    assert even.reason
 
 
 def test_one_lucky_size_is_no_break_even():
-    laps = [synthetic_lap(size, 1e-6 if size == 400 else 1.2e-10) for size in SIZES]
-    assert synthetic_race(laps).result.cases[0].break_even.resident.size > 50_000
+    samples = [synthetic_sample(size, 1e-6 if size == 400 else 1.2e-10) for size in SIZES]
+    assert synthetic_comparison(samples).result.cases[0].break_even.resident.size > 50_000
 
 
 @pytest.mark.parametrize(("cpu_pace", "rules"), [(7e-8, ["too-small"]), (9e-8, [])])
 def test_too_small_means_that_the_launch_alone_loses(cpu_pace, rules):
-    result = synthetic_race([synthetic_lap(100, cpu_pace)], "argmin/tiny").result
+    result = synthetic_comparison([synthetic_sample(100, cpu_pace)], "argmin/tiny").result
     assert [f.rule for f in result.findings if f.variant == "argmin/tiny"] == rules
 
 
 def test_the_verdict_says_what_it_rests_on():
     plain = case_of(good=None)
     assert plain.break_even.resident.cpu_baseline == "plain"
-    assert "plain loop alone" in plain.races[0].verdict
-    assert "a good one might take 32.2 ms" in plain.races[0].verdict
+    assert "plain loop alone" in plain.comparisons[0].verdict
+    assert "a good one might take 32.2 ms" in plain.comparisons[0].verdict
     alone = case_of(good=None, plain=None)
-    assert (alone.races, alone.break_even.resident.reason) == ([], "the case has no CPU baseline")
+    assert (alone.comparisons, alone.break_even.resident.reason) == (
+        [],
+        "the case has no CPU baseline",
+    )
 
 
 @pytest.mark.parametrize(("availability", "warned"), [(0.5, True), (0.95, False)])
 def test_a_busy_host_is_warned_of(availability, warned):
-    profile = synthetic_race([synthetic_lap(100)]).profile
+    profile = synthetic_comparison([synthetic_sample(100)]).profile
     profile.cpu = replace(SYNTHETIC_CPU, availability=availability)
     assert any("host busy" in said for said in gpuwhy.diagnose(profile).result.warnings) == warned
 
 
 @pytest.mark.parametrize(("flops", "warned"), [(2e10, True), (1e12, False)])
 def test_a_cpu_side_that_was_compiled_badly_is_warned_of(flops, warned):
-    profile = synthetic_race([synthetic_lap(100)]).profile
+    profile = synthetic_comparison([synthetic_sample(100)]).profile
     profile.cpu = replace(SYNTHETIC_CPU, fp32_flops=flops)
     assert any("poor code" in said for said in gpuwhy.diagnose(profile).result.warnings) == warned
 
 
-def test_a_wrong_variant_has_no_race():
-    result = synthetic_race([synthetic_lap(size) for size in SIZES], "distance/no-store").result
-    assert (result.cases[0].races, result.cases[0].break_even.resident.status) == ([], "unknown")
+def test_a_wrong_variant_is_not_compared():
+    result = synthetic_comparison(
+        [synthetic_sample(size) for size in SIZES], "distance/no-store"
+    ).result
+    assert (result.cases[0].comparisons, result.cases[0].break_even.resident.status) == (
+        [],
+        "unknown",
+    )
 
 
 @pytest.mark.parametrize(
@@ -188,7 +210,9 @@ def test_a_wrong_variant_has_no_race():
     [((), 4), (("kernel", "pinned", "first_call", "good"), 4), (("good", "plain"), 3)],
 )
 def test_the_report_and_the_terminal_show_what_there_is(absent, pictures):
-    diagnosis = synthetic_race([synthetic_lap(size, **dict.fromkeys(absent)) for size in SIZES])
+    diagnosis = synthetic_comparison(
+        [synthetic_sample(size, **dict.fromkeys(absent)) for size in SIZES]
+    )
     page, console = html.render(diagnosis), Console(width=1000, record=True)
     terminal.print_verdict(diagnosis, console)
     assert page.count("<svg") == pictures
@@ -197,9 +221,9 @@ def test_the_report_and_the_terminal_show_what_there_is(absent, pictures):
     assert diagnosis.result.cases[0].break_even.resident.reason in console.export_text()
 
 
-def test_laps_out_of_order_are_refused(tmp_path):
-    profile = synthetic_race([synthetic_lap(100)]).profile
-    next(variant for variant in profile.variants if variant.laps).laps *= 2
+def test_samples_out_of_order_are_refused(tmp_path):
+    profile = synthetic_comparison([synthetic_sample(100)]).profile
+    next(variant for variant in profile.variants if variant.sweep).sweep *= 2
     io.save(profile, tmp_path / "synthetic.json")
     with pytest.raises(gpuwhy.GpuwhyError, match="not in order"):
         gpuwhy.load_profile(tmp_path / "synthetic.json")
@@ -217,8 +241,8 @@ def test_doubtful_sizes_are_refused(text):
 
 
 @pytest.mark.parametrize(
-    ("words", "asked", "races"),
+    ("words", "asked", "compares"),
     [([], None, False), ([], True, True), (["dot"], None, True), (["a.cu"], False, False)],
 )
-def test_the_race_is_run_when_a_case_is_named(words, asked, races):
-    assert bench.options(words, None, True, False, asked, []).race == races
+def test_the_cpu_comparison_is_run_when_a_case_is_named(words, asked, compares):
+    assert bench.options(words, None, True, False, asked, []).compare_with_cpu == compares

@@ -1,4 +1,4 @@
-"""The flags that give a program a CPU to beat."""
+"""The flags that give a program a CPU baseline to be compared with."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gpuwhy import units
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.format import Profile
-from gpuwhy.profile.program import CPU_TIME, Rival
+from gpuwhy.profile.program import CPU_TIME, CpuBaseline
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class CpuSide:
     """At most one of these is set."""
 
     command: str | None
-    given: Rival | None
+    given: CpuBaseline | None
     range_name: str | None
 
     @staticmethod
@@ -37,18 +37,20 @@ class CpuSide:
                 "--cpu-range needs a name, and another range that does the same work on the GPU:"
                 " name that with --range"
             )
-        given = None if time is None else Rival("time", units.parse_seconds(time))
+        given = None if time is None else CpuBaseline("time", units.parse_seconds(time))
         return CpuSide(command, given, range_name)
 
 
 def against_time(time: str) -> Callable[[Profile], Profile]:
-    """What gives a saved profile this time as its rival, in place of any that it has."""
-    rival = Rival("time", units.parse_seconds(time))
+    """A function that makes this time a saved profile's CPU baseline, in place of any other."""
+    baseline = CpuBaseline("time", units.parse_seconds(time))
 
     def adjusted(profile: Profile) -> Profile:
         if profile.program is None:
             raise GpuwhyError("--cpu-time needs a profile of a whole program, from gpuwhy run")
         missing = [entry for entry in profile.missing if entry.what != CPU_TIME]
-        return replace(profile, program=replace(profile.program, rival=rival), missing=missing)
+        return replace(
+            profile, program=replace(profile.program, cpu_baseline=baseline), missing=missing
+        )
 
     return adjusted

@@ -52,13 +52,13 @@ def _program_without_sync(program: Program, times: ProgramTimes) -> Iterator[str
     lines = {_location(program, calls) for calls in copies} - {None}
     if any(c.last_at > start and _location(program, c) not in lines for c in times.calls("sync")):
         return
-    # A timer round the launches would also cover the waits that lie among them.
+    # A timer around the launches would also cover the waits that lie among them.
     end = max(calls.last_at + calls.median_seconds for calls in launches)
     kernels = times.seconds("kernels")
     if end - start > (1 - _MIN_ERROR) * kernels:
         return
     waiter = max(copies, key=lambda calls: calls.seconds, default=None)
-    copy = f", and lay it on the copy back{_at(program, waiter)}" if waiter else ""
+    copy = f", and charge it to the copy back{_at(program, waiter)}" if waiter else ""
     yield (
         f"the launches return after {units.seconds(end - start)} with no sync, while their kernels"
         f" run for {units.seconds(kernels)}. A timer stopped there would miss that time{copy}: sync"

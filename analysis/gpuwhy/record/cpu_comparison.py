@@ -1,4 +1,4 @@
-"""Races variants against the CPU. Whatever fails here is only recorded as missing."""
+"""Times variants against the CPU. Whatever fails here is only recorded as missing."""
 
 import contextlib
 import time
@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.profile.cases import Cpu, Lap, Variant
+from gpuwhy.profile.cases import Cpu, SweepSample, Variant
 from gpuwhy.profile.format import Missing, Profile
 from gpuwhy.record import journal
 from gpuwhy.record.journal import of_kind
@@ -21,9 +21,9 @@ PASSES = ("race", "kernel", "first-call")
 _FIRST_CALL_SECONDS, _ALL_FIRST_CALL_SECONDS = 6, 20
 
 
-def entrants(variants: list[Variant], listed: list[journal.Variant]) -> list[Variant]:
+def chosen_variants(variants: list[Variant], listed: list[journal.Variant]) -> list[Variant]:
     """Of each case, the fastest correct variant, a library's only for want of another; and those
-    with a size of their own, which race at no other."""
+    with a size of their own, which are compared at no other."""
     fixed = {entry.id for entry in listed if entry.own_size}
     places = {v.id: (v.peer, v.timing.seconds) for v in variants if v.timing and v.correct}
     best: dict[str, str] = {}
@@ -36,7 +36,7 @@ def _sizes_flag(sizes: Sequence[int]) -> list[str]:
     return ["--sizes", ",".join(map(str, sizes))] if sizes else []
 
 
-class _Race:
+class _Recorder:
     def __init__(self, passes: Passes, variants: list[Variant]) -> None:
         self._passes, self._variants = passes, variants
         self._missing: list[Missing] = []
@@ -46,12 +46,18 @@ class _Race:
             return
         with self._recording_refusal("the CPU's ceilings"):
             self._passes.run_alone("cpu-ceilings")
-        self._run("race", self._variants, sizes, "the whole race")
-        raced = [(v, [lap.size for lap in laps]) for v in self._variants if (laps := self._laps(v))]
-        for variant, own in raced:
-            self._run("kernel", [variant], own, "the kernel's times in the race")
-        for variant, own in raced:
-            end = time.monotonic() + min(_FIRST_CALL_SECONDS, _ALL_FIRST_CALL_SECONDS / len(raced))
+        self._run("race", self._variants, sizes, "the full CPU comparison")
+        compared = [
+            (v, [sample.size for sample in samples])
+            for v in self._variants
+            if (samples := self._samples(v))
+        ]
+        for variant, own in compared:
+            self._run("kernel", [variant], own, "the kernel times in the CPU comparison")
+        for variant, own in compared:
+            end = time.monotonic() + min(
+                _FIRST_CALL_SECONDS, _ALL_FIRST_CALL_SECONDS / len(compared)
+            )
             for size in sorted(own, key=lambda size: (size != variant.size, size != own[0], -size)):
                 if not self._run("first-call", [variant], [size], "the first call"):
                     break
@@ -62,34 +68,36 @@ class _Race:
         for measured in of_kind(self._passes.records, journal.Cpu):
             profile.cpu = Cpu(**asdict(measured))
         for variant in self._variants:
-            variant.laps = self._laps(variant)
-            for foul in of_kind(self._passes.records, journal.Foul):
-                if foul.scope == variant.id:
-                    self._punish(variant, foul)
+            variant.sweep = self._samples(variant)
+            for wrong in of_kind(self._passes.records, journal.WrongResult):
+                if wrong.scope == variant.id:
+                    self._record_wrong_result(variant, wrong)
         profile.missing += self._missing
 
-    def _punish(self, variant: Variant, foul: journal.Foul) -> None:
-        if foul.by != "variant":
-            for lap in variant.laps:
-                setattr(lap, foul.by, None)
-            what = f"the {foul.by} CPU baseline of {variant.case}"
-            self._missing.append(Missing(what, f"it is wrong: {foul.mismatch}"))
-        elif foul.size <= variant.size and variant.check:
-            variant.check.sizes.append(foul.size)
-            variant.check.mismatch, variant.laps = foul.mismatch, []
+    def _record_wrong_result(self, variant: Variant, wrong: journal.WrongResult) -> None:
+        if wrong.by != "variant":
+            for sample in variant.sweep:
+                setattr(sample, wrong.by, None)
+            what = f"the {wrong.by} CPU baseline of {variant.case}"
+            self._missing.append(Missing(what, f"it is wrong: {wrong.mismatch}"))
+        elif wrong.size <= variant.size and variant.check:
+            variant.check.sizes.append(wrong.size)
+            variant.check.mismatch, variant.sweep = wrong.mismatch, []
         else:  # Nobody claimed that it works at such a size.
             remedy = "Fix it, or lower the case's max_size."
-            what = f"the whole race of {variant.id}"
-            self._missing.append(Missing(what, f"it is wrong: {foul.mismatch}", remedy))
+            what = f"the full CPU comparison of {variant.id}"
+            self._missing.append(Missing(what, f"it is wrong: {wrong.mismatch}", remedy))
 
-    def _laps(self, variant: Variant) -> list[Lap]:
-        """Each pass adds its own fields to the lap of a size."""
+    def _samples(self, variant: Variant) -> list[SweepSample]:
+        """Each pass adds its own fields to the sample of a size."""
         merged: dict[int, dict[str, object]] = {}
-        for lap in of_kind(self._passes.records, journal.Lap):
-            if lap.scope == variant.id:
-                fields = {name: value for name, value in asdict(lap).items() if value is not None}
-                merged.setdefault(lap.size, {}).update(fields)
-        return [msgspec.convert(merged[size], Lap) for size in sorted(merged)]
+        for sample in of_kind(self._passes.records, journal.SweepSample):
+            if sample.scope == variant.id:
+                fields = {
+                    name: value for name, value in asdict(sample).items() if value is not None
+                }
+                merged.setdefault(sample.size, {}).update(fields)
+        return [msgspec.convert(merged[size], SweepSample) for size in sorted(merged)]
 
     def _run(self, name: str, variants: list[Variant], sizes: Sequence[int], what: str) -> bool:
         known = len(self._missing)
@@ -111,12 +119,12 @@ class _Race:
 def add_to(
     profile: Profile, listed: list[journal.Variant], passes: Passes, sizes: Sequence[int]
 ) -> bool:
-    """False after Ctrl-C, which keeps the laps that were run."""
-    race = _Race(passes, entrants(profile.variants, listed))
+    """False after Ctrl-C, which keeps the samples that were run."""
+    recorder = _Recorder(passes, chosen_variants(profile.variants, listed))
     try:
-        race.run(sizes)
+        recorder.run(sizes)
     except KeyboardInterrupt:
         return False
     finally:
-        race.add_to(profile)
+        recorder.add_to(profile)
     return True
