@@ -14,6 +14,7 @@ guard leaves `on`, and the `sectors` or `wavefronts` that the access takes.
 import math
 from collections import defaultdict
 
+from gpuwhy.facts.cpu_result import CpuResult
 from gpuwhy.facts.kernel import CodeFacts, KernelFacts, TotalFacts
 from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.facts.static_kernel import StaticKernel
@@ -23,6 +24,7 @@ from gpuwhy.model.code import KernelCode, launch_of
 from gpuwhy.model.kernel import KernelModel
 from gpuwhy.model.totals import TotalsModel
 from gpuwhy.profile.binary import CompiledKernel
+from gpuwhy.profile.cases import EndToEnd, SweepSample
 from gpuwhy.profile.format import Card, Code, Kernel, Parameter
 from gpuwhy.profile.program import Calls, Program
 from gpuwhy.profile.types import Launch
@@ -232,6 +234,21 @@ def program(*made, launched=(), sites=(), **seconds):
     breakdown, as in `kernels=0.1, allocation=0.5`."""
     traced = Program("made_up", seconds, sites=list(sites), calls=list(made))
     return ProgramFacts(traced, list(launched), CEILINGS)
+
+
+def against_cpu(cpu, copies=100 * US, pinned_copies=None, kernel=2 * US, **known):
+    """A variant of the bench, which takes 12 us from launch to result and copies 1 MB. What is
+    `known` of the whole comparison goes to the `CpuResult`."""
+    resident = 12 * US
+    pageable, pinned = (
+        seconds and EndToEnd(seconds / 2, resident, seconds / 2)
+        for seconds in (copies, pinned_copies)
+    )
+    sample = SweepSample(
+        1000, least_bytes=1e6, least_flops=0, copied_bytes=1e6, good=cpu, kernel=kernel,
+        resident=resident, pinned=pinned, pageable=pageable,
+    )  # fmt: skip
+    return CpuResult(sample, resident, pageable, cpu, **known)
 
 
 def evidence(cause):

@@ -1,7 +1,7 @@
 from pytest import approx
 
-from gpuwhy.rules.too_small import detect
-from rules.made_up import MS, US, calls, evidence, launched, program
+from gpuwhy.rules.too_small import detect, detect_against_cpu
+from rules.made_up import MS, US, against_cpu, calls, evidence, launched, program
 
 
 def tiny(*made, instructions=3000, launches=1, **shape):
@@ -58,3 +58,20 @@ def test_nearly_fires_on_instructions_that_are_estimated_from_the_time():
     assert not list(detect(tiny(instructions=None, block=485)))
     [cause] = detect(tiny(instructions=None, block=475))
     assert "under 9.90 us" in evidence(cause)[1]
+
+
+def test_fires_in_the_bench_when_the_cpu_is_done_before_a_launch():
+    [cause] = detect_against_cpu(against_cpu(3 * US, wins_from="20,000 elements"))
+    assert cause.summary.startswith("the CPU needs 3.00 us for the whole job")
+    assert evidence(cause) == ["launch to result takes 12.0 us, of which the kernel takes 2.00 us"]
+    assert cause.fix.text.endswith("the GPU wins from 20,000 elements")
+
+
+def test_stays_quiet_in_the_bench_when_the_kernel_was_not_timed():
+    assert not list(detect_against_cpu(against_cpu(3 * US, kernel=None)))
+
+
+def test_nearly_fires_in_the_bench_when_a_faster_kernel_could_win():
+    assert not list(detect_against_cpu(against_cpu(10.1 * US)))
+    [cause] = detect_against_cpu(against_cpu(9.9 * US))
+    assert cause.fix.text == "do this on the CPU, or give each launch more work"

@@ -2,11 +2,12 @@ import pytest
 from pytest import approx
 
 from gpuwhy.rules.transfer_bound import (
+    detect_against_cpu,
     detect_needless_copies,
     detect_small_uploads,
     detect_too_little_work,
 )
-from rules.made_up import MS, US, calls, evidence, launched, program
+from rules.made_up import MS, US, against_cpu, calls, evidence, launched, program
 
 
 def copying(
@@ -107,3 +108,29 @@ def test_nearly_fires_on_too_little_work_when_half_of_the_bytes_are_needless():
     assert not list(detect_too_little_work(copying(10, repeated_bytes=49.5e6)))
     [cause] = detect_too_little_work(copying(10, repeated_bytes=49e6))
     assert cause.saved == approx(10 * MS)
+
+
+def test_fires_in_the_bench_when_only_the_copies_make_the_gpu_slower():
+    [cause] = detect_against_cpu(against_cpu(50 * US, pinned_copies=60 * US, passes_to_repay=3))
+    assert cause.summary == "with its copies the GPU takes 112 us, and the CPU 50.0 us"
+    assert evidence(cause)[0] == "1.00 MB cross the bus in 100 us, or 60.0 us if pinned"
+    assert cause.fix.text == "keep the data on the card for 3 passes, or stay on the CPU"
+
+
+def test_fires_in_the_bench_and_advises_pinning_only_if_that_wins_by_a_tenth():
+    [level], [ahead] = (
+        detect_against_cpu(against_cpu(cpu, pinned_copies=38 * US, passes_to_repay=3))
+        for cpu in (54.5 * US, 55.5 * US)
+    )
+    assert level.fix.text.startswith("keep the data on the card")
+    assert ahead.fix.text.startswith("pin the host's memory, which makes it 50.0 us in all")
+
+
+def test_stays_quiet_in_the_bench_when_the_gpu_wins_with_its_copies():
+    assert not list(detect_against_cpu(against_cpu(1 * MS)))
+
+
+def test_nearly_fires_in_the_bench_on_copies_that_take_less_than_the_run():
+    assert not list(detect_against_cpu(against_cpu(20 * US, 11.9 * US, passes_to_repay=2)))
+    [cause] = detect_against_cpu(against_cpu(20 * US, 12.1 * US, passes_to_repay=2))
+    assert evidence(cause)[0] == "1.00 MB cross the bus in 12.1 us"
