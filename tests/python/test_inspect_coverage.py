@@ -135,7 +135,7 @@ def test_a_kernel_that_cannot_be_followed_leaves_the_gate_undecided(tmp_path):
     }
     """
     result = inspect(read_binary(fatbin_of(tmp_path, text, SM_90), None, None))
-    with pytest.raises(GpuwhyError, match=r"undecided: .*\(jump\).* could not be followed"):
+    with pytest.raises(GpuwhyError, match=r"undecided: .*\(jump\).* could not be emulated"):
         command.gate_status(result)
 
 

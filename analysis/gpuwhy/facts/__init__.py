@@ -14,7 +14,7 @@ F = TypeVar("F")
 
 @dataclass(frozen=True)
 class Absent:
-    """Stands for a kind of fact that the subject could have had, and has not."""
+    """A placeholder for a kind of fact that this subject could have had, but lacks."""
 
     kind: type
     #: The missing data, as words that can follow "the file has no".
@@ -28,13 +28,13 @@ class Subject:
     """What the rules are applied to. They see only its facts."""
 
     facts: Sequence[object]
-    #: For messages.
+    #: The subject's name, for messages only.
     name: str = ""
-    #: A kernel that takes hardly longer than an empty one.
+    #: Whether it is a kernel that takes hardly longer than an empty one.
     is_short: bool = False
-    #: A vendor's kernel.
+    #: Whether it is a kernel from a vendor's library.
     is_library: bool = False
-    #: Where its counts come from emulation, what that had to guess.
+    #: What the emulator had to guess, if the counts are emulated.
     guesses: Guess = Guess.NOTHING
 
     def facts_of(self, kind: type[F]) -> list[F]:

@@ -50,7 +50,8 @@ class Analysis(Subject):
 
 
 def _with_busiest_multiprocessor(kernel: Kernel, ceilings: CardCeilings) -> Kernel:
-    """Older exports lack its cycles. It works for all of the launch but the start and the end."""
+    """Estimates the busiest multiprocessor's active cycles, which older exports lack, as the whole
+    launch less its start and end."""
     counters = kernel.counters
     if "active_cycles_max" in counters or not {"cycles", "active_cycles_mean"} <= counters.keys():
         return kernel
@@ -60,7 +61,8 @@ def _with_busiest_multiprocessor(kernel: Kernel, ceilings: CardCeilings) -> Kern
 
 
 def _fitted(ceilings: CardCeilings, model: KernelModel, counters: dict[str, float]) -> CardCeilings:
-    """The L2's and FP64's rates differ most among cards, so set them by how busy they were."""
+    """The L2's and FP64's rates differ most among cards, so fit them to the measured
+    utilisation."""
     needs = model.demands_of(model.workload.changed(balance=1))
 
     def overstated(resource: Resource, counter: str) -> float:
@@ -87,7 +89,8 @@ def _counted_model(
 
 
 def _why_not_counted(kernel: Kernel, profile: Profile) -> str | None:
-    """None for launches that a profiler picked, which hold whatever it was asked to collect."""
+    """Why the kernel has no per-instruction counts. None for launches imported from another
+    profiler, which hold only what it was asked to collect."""
     name = short_name(kernel.name)
     if not profile.holds_every_launch:
         return None
@@ -99,8 +102,9 @@ def _why_not_counted(kernel: Kernel, profile: Profile) -> str | None:
 
 
 def analyse(kernel: Kernel, profile: Profile, ceilings: CardCeilings) -> Analysis:
-    """The best source of counts wins: a count for each instruction, then an emulation of the code
-    with the launch's parameters, then the totals of the whole launch."""
+    """The kernel's facts and model, from the best source available: a measured count for each
+    instruction, then an emulation of the code with the launch's parameters, then the totals of the
+    whole launch."""
     name, card = short_name(kernel.name), profile.card
     stored = None if kernel.code is None else profile.codes[kernel.code]
     code: KernelCode | None = None

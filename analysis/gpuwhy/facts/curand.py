@@ -1,7 +1,7 @@
-"""The loads and stores of cuRAND's per-thread generator states, told from the machine code.
+"""The loads and stores of cuRAND's per-thread generator states, found in the machine code.
 
-cuRAND's device functions are inlined and leave no symbol. A state is known by its size, and by its
-fields' passing through the constants of its generator, as curand_kernel.h defines them.
+cuRAND's device functions are inlined and leave no symbol. A state is recognised by its size, and by
+its fields being combined with the generator's constants, as curand_kernel.h defines them.
 """
 
 import re
@@ -18,9 +18,9 @@ _XORWOW_SEED_MULTIPLIERS = (1099087573, 2591861531)
 
 @dataclass(frozen=True)
 class _Generator:
-    #: Of its state, in bytes.
+    #: The size of its state, in bytes.
     size: int
-    #: Tells the constants of a draw, and the offsets of fields that are combined with those.
+    #: A test for the constants that a draw uses, and the offsets of the fields combined with them.
     draws_with: Callable[[int], bool]
     drawn_from: tuple[int, ...]
     #: The same for `curand_init`: its constants, and the field that it computes with them.

@@ -25,7 +25,7 @@ class CodeFacts:
 
 @dataclass(frozen=True)
 class KernelFacts(CodeFacts):
-    """With counters and a count for each instruction, which were measured or emulated."""
+    """A kernel's code with its counters and per-instruction counts, measured or emulated."""
 
     card: Card
     counters: dict[str, float]
@@ -40,7 +40,8 @@ class KernelFacts(CodeFacts):
         return self.launch.blocks * self.launch.threads_per_block
 
     def threads_sharing(self, mask: int) -> int:
-        """The threads that agree on every index in `mask`, and so on what follows from those."""
+        """How many threads share the indices in `mask`, and so any value that depends only on
+        them."""
         extents = (*self.launch.block, *self.launch.grid)
         axes = zip((*THREAD_AXES, *BLOCK_AXES), extents, strict=True)
         return math.prod(extent for axis, extent in axes if not mask & axis)
@@ -48,7 +49,7 @@ class KernelFacts(CodeFacts):
 
 @dataclass(frozen=True)
 class TotalFacts:
-    """What is known from counters of the whole launch, with nothing of its instructions."""
+    """What is known from counters of the whole launch, with no per-instruction counts."""
 
     launch: Launch
     counters: dict[str, float]
@@ -68,6 +69,7 @@ class TotalFacts:
         return self.launch.threads_per_block / (32 * self.launch.warps_per_block)
 
     def is_regular(self, counter: str) -> bool:
-        """Whether the blocks share it exactly, as they would not if their data decided it."""
+        """Whether the counter divides exactly among the blocks, which is unlikely if it depends on
+        the data."""
         blocks, total = self.launch.blocks, self.counters[counter]
         return blocks >= _BLOCKS_BEYOND_CHANCE and total % blocks == 0

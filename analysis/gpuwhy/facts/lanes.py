@@ -30,9 +30,9 @@ class IdleLanes:
 class _Loop:
     head: Op
     branch: Op
-    #: Lanes leave it at different times.
+    #: Whether lanes leave the loop in different iterations.
     ragged: bool
-    #: It steps evenly to a bound that is known before it starts; these feed that test from outside.
+    #: For a counted loop, the instructions outside it that feed its exit test. Otherwise None.
     bounds: set[Op] | None
 
     def __contains__(self, op: Op) -> bool:
@@ -52,7 +52,7 @@ def _loop(code: KernelCode, first: int, last: int) -> _Loop:
     ]
     behind = set(code.ancestors((test for op in exits for test in code.guard_inputs(op)), inside))
     counted = all(op.opcode.removeprefix("U") in _COUNTING for op in filter(inside, behind))
-    # What does not come round the loop's branch comes from outside.
+    # Lanes that reach the head other than by the backward branch are entering the loop.
     entering_lanes = head.lanes - branch.lanes_on
     entries = code.entries(first)
     ragged = (
@@ -62,7 +62,8 @@ def _loop(code: KernelCode, first: int, last: int) -> _Loop:
 
 
 def _tests_length(code: KernelCode, split: Op, loop: _Loop) -> bool:
-    """A compiler guards an unrolled loop with a test of its length, which short lanes fail."""
+    """Whether `split` is the test of the trip count that a compiler puts before an unrolled
+    loop."""
 
     def counting(op: Op) -> bool:
         return op.opcode.removeprefix("U") in _COUNTING
@@ -76,7 +77,7 @@ def _tests_length(code: KernelCode, split: Op, loop: _Loop) -> bool:
 
 
 def idle_lanes(code: KernelCode) -> tuple[IdleLanes, IdleLanes]:
-    """Those left idle by branches on data; and by loops whose known lengths differ."""
+    """The lanes left idle by branches, and those left idle by counted loops of unequal length."""
     by_branch, by_length = IdleLanes(), IdleLanes()
     full = code.ran[0].mean_lanes
     if all(
@@ -90,7 +91,7 @@ def idle_lanes(code: KernelCode) -> tuple[IdleLanes, IdleLanes]:
     ]
     splits: list[Op] = []
     for op in code.ran:
-        # Arithmetic under a guard that parts the lanes is a short branch.
+        # Arithmetic that is predicated off for some lanes counts as a short branch.
         guarded_work = op.guarded and op.flops and 0.1 * op.lanes < op.lanes_on
         lanes = op.lanes_on / op.executed if guarded_work else op.mean_lanes
         if lanes < _NOTICEABLE * full:

@@ -7,7 +7,7 @@ from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.profile.format import Kernel
 from gpuwhy.profile.program import CATEGORIES, CallKind, Calls, Category, Ledger, Program
 
-#: Calls from one place are a loop from this many on.
+#: This many calls from one call site, or more, count as a loop.
 LOOP = 5
 ONE_TIME: tuple[Category, ...] = ("context", "compile", "host_once", "shutdown")
 NOT_THE_PROGRAMS: tuple[Category, ...] = ("profiler", "other_processes")
@@ -17,12 +17,12 @@ MIN_COMPILE_SECONDS = 0.01
 # longer, but is then found on the call's own line.
 _DISPATCH_SECONDS = 40e-6
 _FRAMEWORK_DISPATCH_SECONDS = 400e-6
-# Shares of the job, from which its waits no longer tell of the program itself.
+# Above these shares of the job's time, other processes or untraced kernels distort its waits.
 _MAX_SHARE_OF_OTHERS = 0.05
 _MAX_UNSEEN_SHARE = 0.2
 
 
-#: Those that `pinned_seconds` needs.
+#: The ceilings that `pinned_seconds` needs.
 PINNED_CEILINGS = ("pinned_to_device", "pinned_to_host", "pinned_small_copy_seconds")
 
 
@@ -42,7 +42,7 @@ class KernelTimes:
     total_seconds: float
     threads: int
     site: int | None
-    #: Instructions that its lanes ran, where they were counted.
+    #: The thread-level instructions of a launch, if they were counted.
     lane_instructions: float | None
 
     @staticmethod
@@ -60,7 +60,7 @@ class KernelTimes:
 
 
 class ProgramTimes:
-    """What the trace alone tells."""
+    """A program's times and CUDA calls, from its trace alone."""
 
     def __init__(self, program: Program, kernels: list[Kernel]) -> None:
         self._program = program
@@ -71,12 +71,12 @@ class ProgramTimes:
 
     @property
     def wall(self) -> float:
-        """Without the profiler's own share, or other processes'."""
+        """The wall time, less what the profiler and other processes took."""
         return self._program.wall_seconds - self.seconds(*NOT_THE_PROGRAMS)
 
     @cached_property
     def job(self) -> Ledger:
-        """The time that grows with the job: the ledger less all that happens once."""
+        """The time that grows with the job: the time breakdown, less the one-time costs."""
         lines = {c: self.seconds(c) for c in CATEGORIES if c not in (*ONE_TIME, *NOT_THE_PROGRAMS)}
         lines["allocation"] -= sum(
             c.exposed_seconds for c in self.calls("allocate", "free") if c.count < LOOP
@@ -124,11 +124,12 @@ class ProgramTimes:
 
     @property
     def compile_lead(self) -> float:
-        """The host's work sampled on their lines just before, as in the compiler's own imports."""
+        """The host time sampled on the compiling lines just before those calls, such as the
+        compiler's own imports."""
         return sum(c.first_lead_idle_seconds for c in self.compiles if self.is_led_by_own_line(c))
 
     def is_dispatch(self, calls: Calls) -> bool:
-        """Whether the host's work before these calls is only the making of them."""
+        """Whether the host's work before these calls is only the overhead of making them."""
         mean = calls.lead_seconds / calls.count
         if mean <= _DISPATCH_SECONDS:
             return True
@@ -142,7 +143,8 @@ class ProgramTimes:
         return sites[calls.site].location == sites[calls.lead_site].location
 
     def is_in_job(self, calls: Calls) -> bool:
-        """A library that starts up repeats its calls too, but not among repeated launches."""
+        """Whether these calls overlap in time with repeated launches. A library that is starting up
+        repeats its calls too, but before those."""
         return calls.kind == "launch" or any(
             start <= calls.last_at and calls.first_at <= end for start, end in self._launch_spans
         )
@@ -159,7 +161,7 @@ class ProgramTimes:
 
     @property
     def issue_seconds(self) -> float:
-        """The host's time to queue the loops' work, were it never to wait."""
+        """The host's time to queue the loops' work, if it never had to wait."""
         queueing = self.loops("launch", "copy_on_device")
         return sum(
             c.count * c.median_seconds + c.lead_seconds * self.is_dispatch(c) for c in queueing
@@ -167,7 +169,7 @@ class ProgramTimes:
 
 
 class ProgramFacts(ProgramTimes):
-    """With the card's ceilings, of which `in` asks."""
+    """A program's times with the card's ceilings. `name in facts` tests for a ceiling."""
 
     def __init__(self, program: Program, kernels: list[Kernel], ceilings: CardCeilings) -> None:
         super().__init__(program, kernels)
@@ -178,7 +180,7 @@ class ProgramFacts(ProgramTimes):
 
     @property
     def why_times_mislead(self) -> str | None:
-        """Why the host's waits and the GPU's idle time cannot be laid to the program."""
+        """Why the host's waits and the GPU's idle time cannot be attributed to the program."""
         if self._program.failures:
             return "a launch failed, so the times mean little"
         if self.is_card_shared:

@@ -17,13 +17,14 @@ from gpuwhy.profile.types import Dim, Launch
 
 _THREADS = 256
 _BLOCK_SIZES = (256, 128, 512, 64, 1024, 32)
-# Every parameter is given one of these in turn. What differs between the two is set at run time.
-_STAND_INS = (4096, 6144)
+# The code is emulated with every parameter set to each of these values. Whatever differs between
+# the two results depends on the parameters.
+_PLACEHOLDERS = (4096, 6144)
 # A stride is taken from this many lanes, so that it holds in narrow blocks too.
 _LANES = 8
 _NEARBY_BYTES = 512
 _POINTER_BYTES = 8
-# Times its offset, this is added to a pointer to part it from the others. Few indices lead so far.
+# Each pointer parameter is moved by this times its offset, so that the buffers seldom overlap.
 _POINTER_SPACING = 1009 * 16
 
 
@@ -37,7 +38,7 @@ class StaticKernel:
             size >= _POINTER_BYTES for size in kernel.parameter_sizes.values()
         )
         self.fp32_to_fp64_ratio = architecture(kernel.architecture).fp32_to_fp64_ratio
-        #: With no counts.
+        #: The code, without counts.
         self.code = KernelCode(code, {}, None)
         rows, layers = (
             any(mask & axis for mask in self.code.dependences) for axis in THREAD_AXES[1:]
@@ -46,12 +47,12 @@ class StaticKernel:
         y, z = (2 if used and threads >= 128 else 1 for used in (rows, layers))
         self._block: Dim = (32, y, z) if y * z > 1 else (threads, 1, 1)
 
-    def _launch(self, stand_in: int | None, spacing: int = 0) -> _sass.Launch:
+    def _launch(self, placeholder: int | None, spacing: int = 0) -> _sass.Launch:
         values = {
-            offset + word: 0 if (size, word) == (_POINTER_BYTES, 4) else stand_in
+            offset + word: 0 if (size, word) == (_POINTER_BYTES, 4) else placeholder
             for offset, size in self._kernel.parameter_sizes.items()
             for word in range(0, size, 4)
-            if stand_in
+            if placeholder
         }
         for offset, size in self._kernel.parameter_sizes.items() if spacing else ():
             for word in range(offset, offset + size - _POINTER_BYTES + 1, _POINTER_BYTES):
@@ -60,30 +61,30 @@ class StaticKernel:
             self._architecture, (1, 1, 1), self._block, values, {}, self._code.literals
         )
 
-    def _emulated(self, stand_in: int | None) -> KernelCode | None:
-        emulated = emulate(self._code, self._launch(stand_in))
+    def _emulated(self, placeholder: int | None) -> KernelCode | None:
+        emulated = emulate(self._code, self._launch(placeholder))
         return emulated.code if emulated else None
 
     @cached_property
     def ordinary(self) -> KernelCode | None:
-        """Counted with unknown parameters, so that all has run but the paths for odd values. None
-        where it cannot be followed."""
+        """The code emulated with unknown parameters, so that all paths run except those for special
+        values. None if it cannot be emulated."""
         return self._emulated(None)
 
     @cached_property
     def large(self) -> KernelCode | None:
-        """Counted for one block of a large problem."""
-        return self._emulated(_STAND_INS[0])
+        """The code emulated for one block of a large problem."""
+        return self._emulated(_PLACEHOLDERS[0])
 
     @cached_property
     def _addresses(self) -> list[FirstAddresses]:
-        codes = (KernelCode(self._code, {}, self._launch(value)) for value in _STAND_INS)
+        codes = (KernelCode(self._code, {}, self._launch(value)) for value in _PLACEHOLDERS)
         return [code.first_addresses() for code in codes]
 
     @cached_property
     def generator_states(self) -> set[int]:
         """The indices of the accesses to cuRAND's states, where each thread has its own."""
-        launch = self._launch(_STAND_INS[0], _POINTER_SPACING)
+        launch = self._launch(_PLACEHOLDERS[0], _POINTER_SPACING)
         by_stride: dict[int, dict[Op, int]] = {}
         for index, used in KernelCode(self._code, {}, launch).first_addresses().items():
             op = self.code.ops[index]
@@ -94,7 +95,7 @@ class StaticKernel:
     @property
     def only_seeds_generators(self) -> bool:
         """Whether all that it writes to global memory is the result of `curand_init`."""
-        emulated = emulate(self._code, self._launch(_STAND_INS[0], _POINTER_SPACING))
+        emulated = emulate(self._code, self._launch(_PLACEHOLDERS[0], _POINTER_SPACING))
         if emulated is None:
             return False
         writes = [op for op in emulated.code.ran if op.is_global and op.access != "load"]
@@ -109,8 +110,8 @@ class StaticKernel:
     def plain_stride(self, op: Op) -> tuple[int, bool] | None:
         """The bytes between neighbouring lanes' addresses in `large`, and whether that is fixed.
 
-        A stride that is set at run time might be one element. It is plain only where another index
-        already steps by elements: threadIdx.y or z, or a loop's counter.
+        A stride that is set at run time might be one element. It is returned only where another
+        index already steps by elements: threadIdx.y or z, or a loop's counter.
         """
         used, otherwise = (addresses.get(op.index, {}) for addresses in self._addresses)
         stride = _stride(used)
@@ -141,10 +142,10 @@ class StaticKernel:
             card = msgspec.convert(fields | architecture(self._architecture).card_limits(), Card)
         except msgspec.ValidationError:
             return None
-        most = kernel.max_threads
+        max_threads = kernel.max_threads
         sizes = (
-            [most]
-            if most
+            [max_threads]
+            if max_threads
             else [n for n in _BLOCK_SIZES if n * self.registers <= card.registers_per_sm]
         )
         launches = (

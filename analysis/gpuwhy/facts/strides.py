@@ -16,7 +16,8 @@ def scattered(code: KernelCode) -> list[Op]:
 
 
 def conflicting(code: KernelCode) -> list[Op]:
-    """Shared loads and stores whose lanes meet in a bank by their layout, and not by chance."""
+    """Shared loads and stores with bank conflicts that come from the layout, and not from the
+    data."""
     return [
         op
         for op in code.ran
@@ -27,8 +28,9 @@ def conflicting(code: KernelCode) -> list[Op]:
 
 
 def conflicts_of_one_cause(code: KernelCode) -> list[Op]:
-    """Where a strided load is stored to shared memory with conflicts, one wrong mapping of threads
-    to data is behind both, and behind the conflicts of those that read it back the same way."""
+    """The bank conflicts that have the same cause as an uncoalesced load: one wrong mapping of
+    threads to data. They are the conflicting stores of the loaded values, and other accesses with
+    the same degree of conflict."""
     strided = {op for op in scattered(code) if not code.is_gather(op)}
     conflicts = conflicting(code)
     fed = [op for op in conflicts if op.access == "store" and strided.intersection(code.inputs(op))]

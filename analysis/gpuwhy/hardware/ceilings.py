@@ -34,7 +34,8 @@ class CardCeilings:
 
     @property
     def can_model_kernels(self) -> bool:
-        """Every other ceiling that a kernel's time model needs can be assumed from these."""
+        """Whether the ceilings are known from which the rest of a kernel's time model is
+        assumed."""
         return all(name in self for name in ("clock", "dram_read", "fp64_flops", "dram_latency"))
 
     def replacing(self, **values: float) -> CardCeilings:
@@ -42,7 +43,8 @@ class CardCeilings:
 
 
 def _seen(profile: Profile, counter: str) -> float | None:
-    """Its value in the longest launch. A profiler may hold the clocks below the card's highest."""
+    """The counter's value in the longest launch. A profiler may hold the clocks below the card's
+    highest."""
     kernels = [kernel for kernel in profile.kernels if kernel.counters.get(counter)]
     return max(kernels, key=lambda k: k.typical_seconds).counters[counter] if kernels else None
 
@@ -78,7 +80,8 @@ def _assumed(card: Card, clock: float) -> dict[str, float]:
 
 
 def ceilings_of(profile: Profile) -> CardCeilings:
-    """The rates of copies and launches depend on the host, so they are measured or unknown."""
+    """The profile's ceilings. The rates of copies and launches depend on the host, so they are
+    measured or unknown."""
     stored = asdict(profile.ceilings) if profile.ceilings else {}
     measured = {name: value for name, value in stored.items() if value is not None}
     sources: dict[Origin, dict[str, float]] = {}

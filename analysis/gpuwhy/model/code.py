@@ -10,7 +10,7 @@ from gpuwhy import _sass
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.format import Card, Code, Kernel
 
-# What a value may vary with.
+# The bits of a dependence mask, which says what a value may vary with.
 THREAD_AXES = tuple(_sass.DEPENDENCES[f"THREAD_{axis}"] for axis in "XYZ")
 BLOCK_AXES = tuple(_sass.DEPENDENCES[f"BLOCK_{axis}"] for axis in "XYZ")
 THREAD = sum(THREAD_AXES)
@@ -25,13 +25,14 @@ _COUNTS = (
     "executed", "lanes", "lanes_on", "sectors", "sectors_ideal", "tags", "wavefronts",
     "wavefronts_ideal", "local_sectors",
 )  # fmt: skip
-#: From an instruction to one whose result it may read. Compiled code has a few for each.
+#: The limit on data-flow edges, each from an instruction to one whose result it may read. Compiled
+#: code has a few per instruction.
 MAX_LINKS = 2_000_000
 
 
 class AnalysisBudgetExceeded(GpuwhyError):
     def __init__(self) -> None:
-        super().__init__("a kernel's machine code is too tangled to analyse")
+        super().__init__("a kernel's machine code is too complex to analyse")
 
 
 @dataclass(slots=True, eq=False)
@@ -53,7 +54,7 @@ class Op:
     loop: int
     inputs: list[int]
     text: str
-    #: By warps; the lanes that were active; and those of them that its guard left on.
+    #: Its executions by warps; the active lanes in those; and the lanes whose predicate was true.
     executed: int
     lanes: int
     lanes_on: int
@@ -82,7 +83,7 @@ class Op:
 
     @property
     def is_unknown(self) -> bool:
-        """Whether its opcode is one that gpuwhy has not met."""
+        """Whether its opcode is one that gpuwhy does not know."""
         return self.pipe == "other" and self.has_effect
 
     @property
@@ -123,7 +124,7 @@ class KernelCode:
         ]
         if sum(len(op.inputs) for op in self.ops) > MAX_LINKS:
             raise AnalysisBudgetExceeded
-        #: Those taken along the data flow so far.
+        #: The steps taken along the data flow so far, which `at_most` limits.
         self.steps = 0
         self._max_steps = math.inf
         #: The instructions that ran.
@@ -133,7 +134,8 @@ class KernelCode:
 
     @contextmanager
     def at_most(self, steps: int) -> Iterator[None]:
-        """Inside this, following the data flow any further raises AnalysisBudgetExceeded."""
+        """A context that raises AnalysisBudgetExceeded after this many steps along the data
+        flow."""
         self._max_steps = self.steps + steps
         try:
             yield
@@ -150,7 +152,7 @@ class KernelCode:
         return [each for each in self._follow(op.inputs) if each.executed or not self.executed]
 
     def entries(self, first: int) -> int:
-        """How often warps came to the loop that begins here."""
+        """How often warps entered the loop that begins at instruction `first`."""
         return next((op.executed for op in reversed(self.ops[:first]) if op.executed), 0)
 
     def address_inputs(self, op: Op) -> list[Op]:
@@ -168,7 +170,7 @@ class KernelCode:
         return users
 
     def ancestors(self, starts: Iterable[Op], through: Callable[[Op], bool]) -> Iterator[Op]:
-        """`starts`, and the instructions behind them, as far as `through` allows."""
+        """`starts`, and the instructions that they depend on, followed while `through` holds."""
         pending = list(starts)
         seen = set(pending)
         while pending:
@@ -181,7 +183,7 @@ class KernelCode:
             pending += fresh
 
     def serving_only(self, ops: Iterable[Op]) -> list[Op]:
-        """The index arithmetic that would go if `ops` went."""
+        """The address arithmetic that only `ops` need."""
         own = set(ops)
         starts = [source for op in own for source in self.address_inputs(op)]
         helpers = {
@@ -203,7 +205,7 @@ class KernelCode:
 
     @cached_property
     def measured_dependences(self) -> list[int]:
-        """The same, but a load whose lanes all fell in one sector counts as one value."""
+        """As `dependences`, but a load whose lanes all fell in one sector counts as one value."""
         broadcasts = [
             op.index
             for op in self.ran

@@ -66,7 +66,7 @@ _ADU_CYCLES = 2
 
 
 def _dram(workload: Workload, ceilings: CardCeilings) -> float:
-    # Among reads, a write costs more than alone, as the bus must turn round.
+    # A write costs more when it is mixed with reads, as the bus must change direction.
     read, write = workload.dram_read_bytes, workload.dram_write_bytes
     mixed_write_cost = max(
         3 / ceilings.dram_mixed - 2 / ceilings.dram_read, 1 / ceilings.dram_write
@@ -99,7 +99,7 @@ def _latency(workload: Workload, dram: float, card: Card, ceilings: CardCeilings
 
 
 def demands(workload: Workload, card: Card, ceilings: CardCeilings) -> Demands:
-    """Seconds, if that resource were the only limit."""
+    """For each resource, the seconds that the workload would take if it were the only limit."""
     cycles = card.sms * ceilings.clock * workload.balance
     tag_rate = architecture_of(card).timings.l1_tag_lookups_a_cycle
     lanes = 32 / workload.balance

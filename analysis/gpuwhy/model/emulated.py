@@ -1,8 +1,8 @@
 """The time model of a launch that was only timed, with its counts from emulating its code.
 
-The measured time is the check on all of it. Counts that need more time than the launch took are
-thrown away; and where data decides part of the work, the time that is left over is laid to the
-data, and no fix gets the credit for it.
+The measured time checks the result. Counts that need far more time than the launch took are
+rejected. Where part of the work depends on the data, the unexplained time is attributed to that
+part, and no fix is credited with it.
 """
 
 import enum
@@ -20,9 +20,9 @@ from gpuwhy.model.time_model import Gain
 from gpuwhy.model.workload import Workload
 from gpuwhy.profile.format import Card, Code, Kernel
 
-#: Data decides the work when it decides this share of the instructions, or of the accesses.
+#: The work counts as a guess when this share of the instructions, or of the accesses, is uncertain.
 MIN_SHARE = 0.15
-#: The modelled time over the measured: beyond this, the counts are wrong.
+#: Above this ratio of modelled to measured time, the counts must be wrong.
 MAX_MODELLED = 1.6
 # Atomics that take this many times as long as scattered ones would are queueing.
 _QUEUEING = 8
@@ -43,7 +43,7 @@ class Guess(enum.Flag):
 
 
 class CannotEmulate(Exception):
-    """Its text says why, as words that follow the kernel's name."""
+    """A launch cannot be emulated. The message gives the reason, to follow the kernel's name."""
 
 
 def _are_uncertain(emulated: Emulation, ops: Iterable[Op], uncertainty: Uncertainty) -> bool:
@@ -88,7 +88,7 @@ class EmulatedModel(KernelModel):
 
     @property
     def knows_bound(self) -> bool:
-        """Whether the derived counts account for the time, with no guess at traffic or paths."""
+        """Whether the emulated counts account for the time, with no guess at traffic or paths."""
         guessed = self.guesses & (Guess.PATHS | Guess.GLOBAL_ADDRESSES)
         return self.is_short or not (guessed or self.unexplained_seconds > self.seconds / 2)
 
@@ -111,7 +111,8 @@ class EmulatedModel(KernelModel):
 
 
 def _queueing_atomics(model: EmulatedModel, ceilings: CardCeilings) -> dict[str, float]:
-    """Where atomics are all that has unknown addresses, the time shows whether they queue."""
+    """Counters for contended atomics, if only atomics have unknown addresses and the unexplained
+    time shows that they contend."""
     unknown = [op for op in model.code.ran if model.emulation.is_uncertain(op, Uncertainty.ADDRESS)]
     updates = sum(op.lanes_on for op in unknown)
     if model.guesses & Guess.PATHS or not all(
@@ -126,16 +127,17 @@ def _queueing_atomics(model: EmulatedModel, ceilings: CardCeilings) -> dict[str,
 
 
 def emulated_model(kernel: Kernel, code: Code, card: Card, ceilings: CardCeilings) -> EmulatedModel:
-    """Any counters that were measured are used in place of their estimates."""
+    """The model of an emulated launch. Any counters that were measured are used in place of their
+    estimates."""
     if code.debug:
         raise CannotEmulate("is a debug build")
     emulated = emulate(code, launch_of(kernel, code, card))
     if emulated is None or not emulated.code.executed:
-        raise CannotEmulate("could not be followed to its end")
+        raise CannotEmulate("could not be emulated to its end")
     if any(
         op.opcode.endswith("GMMA") or (op.is_unknown and "[" in op.text) for op in emulated.code.ran
     ):
-        raise CannotEmulate("moves its data by instructions that cannot be followed")
+        raise CannotEmulate("moves its data by instructions that cannot be emulated")
 
     def model_with(counters: dict[str, float]) -> EmulatedModel:
         return EmulatedModel(

@@ -1,4 +1,4 @@
-"""Counts for each instruction, from playing a launch on the host."""
+"""Counts for each instruction, from emulating a launch on the host."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,27 +23,27 @@ class Uncertainty(IntFlag):
 
 @dataclass(frozen=True)
 class Emulation:
-    #: Its counts are estimates where there are doubts.
+    #: The code with its emulated counts, which are estimates where they are uncertain.
     code: KernelCode
     columns: dict[str, list[int]]
-    doubts: list[int]
+    uncertainties: list[int]
     extents: dict[int, _sass.Extent]
     #: The instructions of the longest block, over those of the mean one.
     longest_block: float
 
-    def is_uncertain(self, op: Op, doubt: Uncertainty) -> bool:
-        return bool(self.doubts[op.index] & doubt.value)
+    def is_uncertain(self, op: Op, uncertainty: Uncertainty) -> bool:
+        return bool(self.uncertainties[op.index] & uncertainty.value)
 
     def claim(self, op: Op, name: str) -> int | None:
         """The count, if it follows from the launch alone."""
-        doubts = Uncertainty.REACH | Uncertainty.SAMPLING | Uncertainty.USUAL
+        relevant = Uncertainty.REACH | Uncertainty.SAMPLING | Uncertainty.USUAL
         if name not in ("executed", "lanes"):
-            doubts |= (
+            relevant |= (
                 Uncertainty.GUARD if name == "lanes_on" else Uncertainty.GUARD | Uncertainty.ADDRESS
             )
         return (
             self.columns[name][op.index]
-            if op.executed and not self.is_uncertain(op, doubts)
+            if op.executed and not self.is_uncertain(op, relevant)
             else None
         )
 
@@ -68,7 +68,7 @@ class Emulation:
 
 
 def emulate(code: Code, launch: _sass.Launch) -> Emulation | None:
-    """None for code that cannot be followed to its end."""
+    """None for code that cannot be emulated to its end."""
     emulated = _sass.Function(code.instructions).emulate(launch)
     if emulated is None:
         return None

@@ -1,7 +1,8 @@
 """What the counters would have read, from an emulation.
 
 The caches are taken to be perfect: a block loads each sector from the L2 once, the grid loads it
-from DRAM once, and a load from an unknown address finds it in the L1. So the traffic is a floor.
+from DRAM once, and a load from an unknown address finds it in the L1. So the traffic is a lower
+bound.
 """
 
 import math
@@ -14,7 +15,7 @@ from gpuwhy.model.occupancy import occupancy
 from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.profile.format import Card, Kernel
 
-_SECTORS_A_LINE = 4
+_SECTORS_PER_LINE = 4
 # Data up to this share of the L2 is still there when a program launches the kernel again.
 _STAYS_IN_L2 = 0.6
 
@@ -37,11 +38,11 @@ def _memory(
     # The bench empties the L2 before each launch, and a program does not.
     warm = kernel.variant is None and read + written <= _STAYS_IN_L2 * card.l2_bytes
     # Some of what is written is still in the L2 when the kernel ends.
-    most = ceilings.dram_write * kernel.typical_seconds
-    kept = 0 if warm and kernel.launches > 1 else min(most / max(read + written, 1), 1)
+    max_bytes = ceilings.dram_write * kernel.typical_seconds
+    kept = 0 if warm and kernel.launches > 1 else min(max_bytes / max(read + written, 1), 1)
     known = [op for op in loads if not emulated.is_uncertain(op, Uncertainty.ADDRESS)]
     spilled = total("local_sectors", stores)
-    # An access takes a pass even when its guard leaves no lane on.
+    # An access takes a pass even when it is predicated off in every lane.
     reaching = [op for op in ran if op.is_shared]
     shared = total("wavefronts", ran) + total("executed", reaching) - total("requests", reaching)
     shared += total("executed", (op for op in ran if op.opcode == "SHFL"))
@@ -51,7 +52,7 @@ def _memory(
         "l2_read_sectors": total("new_sectors", known),
         "l2_read_requests": total("new_lines", known),
         "l2_write_sectors": total("sectors", stores) + spilled,
-        "l2_write_requests": total("tags", stores) + spilled / _SECTORS_A_LINE,
+        "l2_write_requests": total("tags", stores) + spilled / _SECTORS_PER_LINE,
         "global_load_sectors": total("sectors", loads),
         "global_store_sectors": total("sectors", stores),
         "global_reduction_sectors": total("sectors", atomics),
@@ -59,7 +60,7 @@ def _memory(
         "local_store_sectors": spilled,
         "shared_wavefronts": shared,
         "l1_wavefronts": shared + sum(map(cache_passes, ran)),
-        "l1_tag_lookups": total("tags", ran) + total("local_sectors", ran) / _SECTORS_A_LINE,
+        "l1_tag_lookups": total("tags", ran) + total("local_sectors", ran) / _SECTORS_PER_LINE,
     }
 
 
@@ -82,7 +83,7 @@ def _activity(
 
 
 def atomic_counters(busy_share: float, slices: float) -> dict[str, float]:
-    """Of atomics that keep some of the L2's slices busy for a share of the launch."""
+    """The counters for atomics that keep some of the L2's slices busy for a share of the launch."""
     return {
         "l2_cycles": 1e9,
         "l2_atomic_cycles_busiest_slice": 1e9 * busy_share,
@@ -93,7 +94,7 @@ def atomic_counters(busy_share: float, slices: float) -> dict[str, float]:
 def _atomics(emulated: Emulation, kernel: Kernel, ceilings: CardCeilings) -> dict[str, float]:
     queues = []
     for span, ops in emulated.by_buffer(op for op in emulated.code.ran if op.access == "atomic"):
-        lines = math.ceil(span / (SECTOR_BYTES * _SECTORS_A_LINE))
+        lines = math.ceil(span / (SECTOR_BYTES * _SECTORS_PER_LINE))
         on_one_word = sum(op.lanes_on * op.width for op in ops) / span
         queues.append((max(on_one_word, emulated.total("sectors", ops) / lines), lines))
     updates, lines = max(queues, default=(0, 0))

@@ -59,7 +59,7 @@ class KernelModel(TimeModel[Workload]):
 
     @property
     def roof(self) -> tuple[Resource, float]:
-        """Measured against the whole card, though some multiprocessors may stand idle."""
+        """The nearest throughput limit of the whole card, even if some multiprocessors are idle."""
         whole = self.demands_of(self.workload.changed(balance=1))
         nearest = busiest_roof(whole)
         return nearest, min(whole[nearest] / self.seconds, 1)
@@ -76,10 +76,10 @@ class KernelModel(TimeModel[Workload]):
         return largest if self.demands[largest] >= 0.5 * self.seconds else "latency"
 
     def without(self, shares: Mapping[Op, float] | Iterable[Op]) -> Workload:
-        """The workload, less a share of each of these instructions, or else all of each."""
+        """The workload with these instructions removed: a share of each if given, or else all."""
         if not isinstance(shares, Mapping):
             shares = dict.fromkeys(shares, 1.0)
-        gone = dict.fromkeys(
+        removed = dict.fromkeys(
             (
                 "instructions",
                 "alu",
@@ -95,22 +95,22 @@ class KernelModel(TimeModel[Workload]):
         )
         accesses = 0.0
         for op, share in shares.items():
-            gone["instructions"] += share * op.executed
-            if (pipe := _pipe_of(op)) in gone:
-                gone[pipe] += share * op.executed
-            gone["shared_wavefronts"] += share * _shared_passes(op)
+            removed["instructions"] += share * op.executed
+            if (pipe := _pipe_of(op)) in removed:
+                removed[pipe] += share * op.executed
+            removed["shared_wavefronts"] += share * _shared_passes(op)
             accesses += share * cache_passes(op)
             if self.waits:
-                gone["memory_cycles"] += share * self.waits.memory[op.index]
-                gone["path_cycles"] += share * self.waits.path[op.index]
+                removed["memory_cycles"] += share * self.waits.memory[op.index]
+                removed["path_cycles"] += share * self.waits.path[op.index]
         ran = self._code.ran if self._code else []
         kept = 1 - accesses / max(sum(map(cache_passes, ran)), 1)
-        # The counter sees more passes than the instructions account for, and they go in step.
-        gone["shared_wavefronts"] *= self.workload.shared_wavefronts / max(
+        # The counter sees more passes than the instructions account for, so scale to match it.
+        removed["shared_wavefronts"] *= self.workload.shared_wavefronts / max(
             sum(map(_shared_passes, ran)), 1
         )
         in_l2 = self._l2_reads_kept(shares, ran)
-        return self.workload.less(**gone).scaled(
+        return self.workload.less(**removed).scaled(
             cache_wavefronts=max(kept, 0),
             tags=max(kept, 0),
             l2_read_sectors=in_l2,
@@ -118,15 +118,16 @@ class KernelModel(TimeModel[Workload]):
         )
 
     def _l2_reads_kept(self, shares: Mapping[Op, float], ran: list[Op]) -> float:
-        """The L2's reads fall with the global loads, down to those that it passes on to DRAM."""
+        """The share of L2 reads that remains. They fall with the global loads, but not below the
+        reads that go on to DRAM."""
         loads = [op for op in ran if op.sectors and op.access == "load"]
-        gone = sum(op.sectors * shares.get(op, 0) for op in loads) / max(
+        removed = sum(op.sectors * shares.get(op, 0) for op in loads) / max(
             sum(op.sectors for op in loads), 1
         )
         first_reads = (
             self.workload.dram_read_bytes / SECTOR_BYTES / max(self.workload.l2_read_sectors, 1)
         )
-        return min(max(1 - gone, first_reads), 1)
+        return min(max(1 - removed, first_reads), 1)
 
     def _balance(self) -> float:
         counters = self._kernel.counters
@@ -158,7 +159,7 @@ class KernelModel(TimeModel[Workload]):
         )
 
     def _pipe(self, pipe: str) -> float:
-        """Its warp instructions: by its counter, or else by the instructions' own counts."""
+        """A pipe's warp instructions, from its counter or else from the per-instruction counts."""
         if f"pipe_{pipe}" in self._kernel.counters or self._code is None:
             return self._kernel.counters.get(f"pipe_{pipe}", 0)
         return sum(op.executed for op in self._code.ran if _pipe_of(op) == pipe)

@@ -24,12 +24,12 @@ class Waits:
     trips: float
 
 
-def _is_far(op: Op) -> bool:
+def _is_global_or_local_read(op: Op) -> bool:
     return op.reads_memory and not op.is_shared
 
 
 def _latency(op: Op, ceilings: CardCeilings) -> float:
-    if _is_far(op):
+    if _is_global_or_local_read(op):
         return ceilings.dram_latency
     if op.pipe in ("lsu", "other", "tensor"):  # Each further wavefront delays it by two cycles.
         return ceilings.shared_latency + 2 * max(op.wavefronts / max(op.executed, 1) - 1, 0)
@@ -38,23 +38,28 @@ def _latency(op: Op, ceilings: CardCeilings) -> float:
 
 
 def _critical_counts(code: KernelCode, kernel: Kernel) -> list[float]:
-    """At a barrier all wait for the slowest, so what one warp of a block runs, all pay for."""
+    """Each instruction's executions on the critical path. With barriers, every warp of a block
+    waits for what any one of them runs."""
     if not any(op.opcode == "BAR" for op in code.ran):
         return [op.executed for op in code.ops]
     warps = kernel.launch.warps_per_block
-    most = {-1: kernel.launch.blocks * warps}
+    max_executed = {-1: kernel.launch.blocks * warps}
     for op in code.ran:
         if op.loop >= 0:
-            most[op.loop] = max(most.get(op.loop, 0), op.executed)
-    return [max(op.executed, min(op.executed * warps, most.get(op.loop, 0))) for op in code.ops]
+            max_executed[op.loop] = max(max_executed.get(op.loop, 0), op.executed)
+    return [
+        max(op.executed, min(op.executed * warps, max_executed.get(op.loop, 0))) for op in code.ops
+    ]
 
 
-def _trip_cycles(counters: dict[str, float], loads_a_trip: float, ceilings: CardCeilings) -> float:
-    """A warp waits for the slowest of the loads that it has in flight."""
+def _trip_cycles(
+    counters: dict[str, float], loads_per_trip: float, ceilings: CardCeilings
+) -> float:
+    """The cycles of one wait for memory, which lasts until a warp's slowest load returns."""
     asked = max(counters["global_load_sectors"] + counters.get("local_load_sectors", 0), 1)
 
     def any_reaches(sectors: float) -> float:
-        return float(1 - (1 - min(sectors / asked, 1)) ** max(loads_a_trip, 1))
+        return float(1 - (1 - min(sectors / asked, 1)) ** max(loads_per_trip, 1))
 
     dram = any_reaches(counters["dram_read_bytes"] / SECTOR_BYTES)
     l2 = max(
@@ -67,7 +72,7 @@ def _trip_cycles(counters: dict[str, float], loads_a_trip: float, ceilings: Card
 def waits(code: KernelCode, kernel: Kernel, ceilings: CardCeilings) -> Waits:
     counts = _critical_counts(code, kernel)
     latencies = [_latency(op, ceilings) if op.executed else 0 for op in code.ops]
-    far = [op for op in code.ran if _is_far(op)]
+    far = [op for op in code.ran if _is_global_or_local_read(op)]
     exposed = code.exposed_waits(counts, latencies)
     trips = sum(exposed[op.index] for op in far) / ceilings.dram_latency
     cycles = _trip_cycles(kernel.counters, executions(far) / max(trips, 1), ceilings)
@@ -79,5 +84,5 @@ def waits(code: KernelCode, kernel: Kernel, ceilings: CardCeilings) -> Waits:
     own_cycles = {"BAR": ceilings.barrier_latency, "BRA": _BRANCH_CYCLES}
     for op in code.ran:
         path[op.index] = counts[op.index] * own_cycles.get(op.opcode, _ISSUE_CYCLES)
-        (memory if _is_far(op) else path)[op.index] += exposed[op.index]
+        (memory if _is_global_or_local_read(op) else path)[op.index] += exposed[op.index]
     return Waits(memory, path, trips)

@@ -17,7 +17,7 @@ _SHARED_GRAIN = 128
 class Occupancy:
     blocks_per_sm: int
     limiter: Limiter
-    #: Of the multiprocessor's warp slots, from 0 to 1.
+    #: The share of the multiprocessor's warp slots that can be filled.
     theoretical: float
 
 

@@ -15,7 +15,7 @@ NEAR_ROOF = 0.8
 ATTAINABLE = 0.93
 #: Under this many times an empty kernel's time, a kernel is too short for any flaw to matter.
 _MIN_LENGTH_IN_FLOORS = 6
-# The model's own error, by which every range is widened: the further it reaches, the more.
+# The model's own error, by which every range is widened. It grows with the predicted gain.
 _SLACK = 1.1
 _SLACK_POWER = 0.13
 
@@ -56,12 +56,12 @@ class TimeModel(ABC, Generic[W]):
     @property
     @abstractmethod
     def achieved_occupancy(self) -> float | None:
-        """From 0 to 1."""
+        """The mean share of the warp slots that were filled."""
 
     @property
     @abstractmethod
     def demands(self) -> Demands:
-        """Those of the launch as it was."""
+        """The seconds that the measured launch needed of each resource."""
 
     @property
     def is_short(self) -> bool:
@@ -73,23 +73,23 @@ class TimeModel(ABC, Generic[W]):
         return max(demands, key=demands.__getitem__)
 
     def gain(self, after: W, before: W | None = None) -> Gain:
-        """The model never matches the measured time exactly. The time that it leaves unexplained
-        may stay after the fix, shrink with the rest, or go with the flaw: these give the range."""
+        """The speed-up from changing the workload to `after`. The time that the model does not
+        explain may remain after the fix, shrink in proportion, or vanish: these give the range."""
         old, new = self.demands_of(before or self.workload), self.demands_of(after)
         modelled, fixed = combined(old), combined(new)
         now = self.seconds if before is None else modelled
         error = now / modelled
         busiest = max(self.floor_seconds, *(new.get(resource, 0) for resource in ROOFS))
-        least = min(busiest / self.attainable, now)
+        min_seconds = min(busiest / self.attainable, now)
         # Only the part of the time that the fix removes can have caused what is unexplained.
         kept = min(fixed / modelled, 1)
-        likely = max(fixed * error ** self._error_kept(kept, error), least)
+        likely = max(fixed * error ** self._error_kept(kept, error), min_seconds)
         slack = _SLACK / max(kept, 1e-9) ** _SLACK_POWER
         slowest = max(fixed * error, fixed + now - modelled, likely * slack)
-        floor = min(least, max(new.get("dram", 0), self.floor_seconds))
+        floor = min(min_seconds, max(new.get("dram", 0), self.floor_seconds))
         fastest = max(min(fixed, likely) / slack, floor)
         return Gain(max(now / likely, 1), max(now / slowest, 1), max(now / fastest, 1))
 
     def _error_kept(self, kept: float, error: float) -> float:
-        """The power of the model's error that is likely to outlast a fix."""
+        """The exponent of the model's error ratio that is likely to remain after a fix."""
         return kept if error > 1 else 0.5 + 0.5 * kept

@@ -20,12 +20,12 @@ _COMPUTE: dict[Resource, str] = {
     "special": "pipe_xu_percent",
     "issue": "issue_percent",
 }
-#: What is left of the memory system without DRAM; and all that runs instructions.
+#: The memory units other than DRAM, and the units that run instructions.
 CACHES: tuple[Resource, ...] = ("l1", "l2", "memory")
 ARITHMETIC: tuple[Resource, ...] = (*_COMPUTE, "compute")
 # A busiest unit this near to a named one is taken to be that one.
 _SAME_UNIT = 0.03
-# The range of a gain, as powers of it.
+# The range of a gain, as exponents of the speed-up.
 _LOW_POWER, _HIGH_POWER = 0.4, 1.3
 
 
@@ -36,12 +36,13 @@ def dram_bytes(counters: Mapping[str, float]) -> float | None:
 
 
 def has_busiest_units(counters: Mapping[str, float]) -> bool:
-    """Whether they say how busy the busiest memory unit and the busiest compute unit were."""
+    """Whether the counters say how busy the busiest memory unit and the busiest compute unit
+    were."""
     return {"memory_percent", "compute_percent"} <= counters.keys()
 
 
 def flops(counters: Mapping[str, float]) -> dict[str, float]:
-    """By precision."""
+    """The counted FLOPs, by precision."""
     return {n.removeprefix("flops_"): v for n, v in counters.items() if n.startswith("flops_")}
 
 
@@ -83,14 +84,15 @@ def _shares(kernel: Kernel, ceilings: CardCeilings) -> Shares:
 
 @dataclass(frozen=True)
 class BusyTimes:
-    """A workload as the seconds that each unit is busy, and the warps wait for none of them."""
+    """A workload as the seconds that each unit is busy, and the seconds of latency beyond those."""
 
     busy: Demands
     waiting: float
 
     def scaled(self, factors: Mapping[Resource, float], busiest: float) -> "BusyTimes":
-        """The factor under "latency" is for the waiting. Without one, the waiting is taken for a
-        queue: the more so, the larger the share of the time that the `busiest` unit worked."""
+        """Multiplies each unit's time by its factor, and the waiting by the "latency" factor.
+        Without that one, the waiting is treated as queueing: it shrinks with the work, and the more
+        so, the higher the utilisation of the `busiest` unit."""
         busy = {unit: seconds * factors.get(unit, 1) for unit, seconds in self.busy.items()}
         kept = combined(busy) / max(combined(self.busy), 1e-30)
         return BusyTimes(busy, self.waiting * factors.get("latency", kept**busiest))
@@ -103,7 +105,7 @@ class TotalsModel(TimeModel[BusyTimes]):
         self._counters, self.seconds = kernel.counters, kernel.typical_seconds
         # The floor of the profiler that gave these totals, and not that of our own trace.
         self.floor_seconds = H100_TIMINGS.kernel_floor_seconds
-        #: Of the launch's time, for the resources that are known.
+        #: The share of the launch's time that each known resource was busy.
         self.shares = _shares(kernel, ceilings)
         self.is_complete = kernel.timed and has_busiest_units(kernel.counters)
         waiting = max(1 - combined(self.shares) ** OVERLAP, 0) ** (1 / OVERLAP)
@@ -119,7 +121,7 @@ class TotalsModel(TimeModel[BusyTimes]):
 
     @property
     def demands(self) -> Demands:
-        """The waiting is only what is left over, and so is no demand to be shown or compared."""
+        """The busy times alone. The waiting is only a remainder, and is not shown or compared."""
         return self.workload.busy if self.seconds else {}
 
     @property
@@ -148,7 +150,10 @@ class TotalsModel(TimeModel[BusyTimes]):
         return 1
 
     def gain(self, after: BusyTimes, before: BusyTimes | None = None) -> Gain:
-        """With a wider range, as totals do not show which instructions a fix would remove."""
+        """The gain, with a wider range, as totals do not show which instructions a fix would
+        remove."""
         speedup = super().gain(after, before).speedup
-        most = self.seconds / max(*after.busy.values(), self.floor_seconds)
-        return Gain(speedup, speedup**_LOW_POWER, max(min(speedup**_HIGH_POWER, most), speedup))
+        max_speedup = self.seconds / max(*after.busy.values(), self.floor_seconds)
+        return Gain(
+            speedup, speedup**_LOW_POWER, max(min(speedup**_HIGH_POWER, max_speedup), speedup)
+        )

@@ -46,17 +46,18 @@ class Workload:
         return replace(self, **{n: max(getattr(self, n) - by, 0) for n, by in amounts.items()})
 
     def capped(self, **limits: float) -> Workload:
-        return replace(self, **{n: min(getattr(self, n), most) for n, most in limits.items()})
+        return replace(self, **{n: min(getattr(self, n), limit) for n, limit in limits.items()})
 
     def changed(self, **values: float) -> Workload:
         return replace(self, **values)
 
     def work_scaled(self, factor: float) -> Workload:
-        """All that the multiprocessors and the L2 do. DRAM only ever saw distinct data."""
+        """Scales the work of the multiprocessors and the L2. DRAM traffic stays, as the caches
+        already absorb repeats."""
         return self.scaled(**dict.fromkeys(_WORK, factor))
 
     def followed_by(self, before: Workload, after: Workload) -> Workload:
-        """This load, changed in the same proportions as `before` was to give `after`."""
+        """This workload, changed in the same proportions as `before` was to give `after`."""
         values = {}
         for name in _FIELDS:
             old, new = getattr(before, name), getattr(after, name)

@@ -12,7 +12,7 @@ def _declared() -> list[Rule]:
     return sorted(found, key=lambda rule: (rule.order, rule.id))
 
 
-#: By id, in the order in which they are listed.
+#: Every rule by its id, in display order.
 RULES = {rule.id: rule for rule in _declared()}
 
 

@@ -1,7 +1,7 @@
 """Memory is allocated and freed again on every iteration of a loop.
 
 Why it is slow: each allocation is a call into the operating system, and a free first waits for all
-the work on the card.
+the work on the GPU.
 
 Stays quiet: on memory that is allocated in a loop and kept, as when a framework's pool grows.
 """
@@ -14,13 +14,25 @@ from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
 RULE = Rule("allocation-in-loop", "program", order=240, shortens=("allocation",))
 
+_FIX = Fix(
+    "allocate once, before the loop, and reuse the buffer; or use cudaMallocAsync, which"
+    " keeps a pool",
+    {
+        "torch": (
+            "do not call torch.cuda.empty_cache() in the loop, and reuse tensors through out="
+        ),
+        "cupy": "leave the memory pool on, and do not call free_all_blocks() in the loop",
+        "numba": "make the device arrays once, with cuda.device_array, and reuse them",
+    },
+)
+
 
 @RULE.detector(needs=ProgramFacts)
 def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     allocations, frees = program.loops("allocate"), program.loops("free")
     if not allocations or not frees:
         return
-    # Frees that all come at the end are only tidying up.
+    # Frees that all come at the end are clean-up, and not part of the loop.
     last_launch = max((calls.last_at for calls in program.calls("launch")), default=0)
     frees = [calls for calls in frees if calls.first_at < last_launch]
     if not frees:
@@ -36,18 +48,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
                 f" {units.count(sum(calls.count for calls in frees))} frees"
             )
         ],
-        Fix(
-            "allocate once, before the loop, and reuse the buffer; or use cudaMallocAsync, which"
-            " keeps a pool",
-            {
-                "torch": (
-                    "do not call torch.cuda.empty_cache() in the loop, and reuse tensors through"
-                    " out="
-                ),
-                "cupy": "leave the memory pool on, and do not call free_all_blocks() in the loop",
-                "numba": "make the device arrays once, with cuda.device_array, and reuse them",
-            },
-        ),
+        _FIX,
         saved=seconds * (1 - 1 / worst.count),
         out_of=program.steady,
         spread=(0.8, 1.2),

@@ -1,9 +1,9 @@
-"""Many atomics queue for the same few addresses.
+"""Many atomics contend for the same few addresses.
 
-Why it is slow: updates to one address happen one after another, however many threads there are. In
-global memory they are made in the L2, so each is also a trip across the chip.
+Why it is slow: updates to one address are serialised, however many threads there are. Global
+atomics run in the L2 cache, so each also has to cross the chip.
 
-Stays quiet: on one atomic a block, and on updates that are spread over more memory than could be
+Stays quiet: on one atomic per block, and on updates that are spread over too much memory to be
 combined beforehand.
 
 From totals alone: it fires when global atomics keep a few of the L2's slices busy for half of the
@@ -18,40 +18,35 @@ from gpuwhy.hardware.architectures import architecture_of
 from gpuwhy.model.code import Op, executions
 from gpuwhy.model.emulated import Guess
 from gpuwhy.model.workload import SECTOR_BYTES
-from gpuwhy.rules.base import (
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    by_executions,
-    estimated,
-)
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
 RULE = Rule("atomic-contention", "kernel", order=160, supersedes=("thin-threads",))
 
-MIN_UPDATES_A_SECTOR = 4
+MIN_UPDATES_PER_SECTOR = 4
 MIN_SHARED_RETRIES = 4
+#: The share of the atomics' time that is left once they are combined.
 _COMBINED = 1 / 64
 MIN_BUSY = 0.5
 _COUNTERS = ("l2_cycles", "l2_atomic_cycles", "l2_atomic_cycles_busiest_slice")
 
-_FIX = (
+_FIX = Fix(
     "combine them first, in a warp with shuffles or in a block in shared memory, and make one"
-    " atomic for each block and address"
+    " atomic for each block and address",
+    {
+        "library": (
+            "sort or group the indices and use a segmented sum, instead of scattering into a"
+            " few places"
+        )
+    },
 )
-_LIBRARY_FIX = {
-    "library": (
-        "sort or group the indices and use a segmented sum, instead of scattering into a few places"
-    )
-}
 
 
-def _slices(counters: dict[str, float]) -> float:
+def _slices_in_use(counters: dict[str, float]) -> float:
     busiest = counters.get("l2_atomic_cycles_busiest_slice", 0)
     return counters.get("l2_atomic_cycles", 0) / max(busiest, 1)
 
 
-def _landing(slices: float) -> Evidence:
+def _slice_evidence(slices: float) -> Evidence:
     return Evidence(f"they land on about {max(slices, 1):.0f} of the L2's slices")
 
 
@@ -62,15 +57,15 @@ def _in_global(kernel: KernelFacts) -> Iterator[KernelCause]:
     if updates <= 2 * kernel.launch.blocks:
         return
     sectors = sum(op.sectors for op in atomics)
-    slices = _slices(counters)
+    slices = _slices_in_use(counters)
     # What was updated passed through DRAM, or else fits in the L2.
     footprint = max(model.workload.dram_write_bytes, kernel.card.l2_bytes)
     if (
         not 0 < slices <= architecture_of(kernel.card).timings.few_l2_slices
-        and SECTOR_BYTES * sectors < MIN_UPDATES_A_SECTOR * footprint
+        and SECTOR_BYTES * sectors < MIN_UPDATES_PER_SECTOR * footprint
     ):
         return
-    # Combining them in shared memory has its own price, of a few passes each.
+    # Combining them in shared memory costs a few wavefronts for each atomic.
     after = model.without(atomics).scaled(atomic_seconds=_COMBINED)
     after = after.changed(
         instructions=model.workload.instructions,
@@ -80,10 +75,10 @@ def _in_global(kernel: KernelFacts) -> Iterator[KernelCause]:
     yield KernelCause(
         f"{units.count(updates)} atomics queue for a few addresses in global memory",
         [
-            _landing(slices),
+            _slice_evidence(slices),
             estimated(f"one after another they take {units.seconds(model.demands['atomics'])}"),
         ],
-        Fix(_FIX, _LIBRARY_FIX),
+        _FIX,
         supersedes=("load-imbalance", "low-occupancy"),
         after=after,
         blame=by_executions(atomics),
@@ -93,7 +88,8 @@ def _in_global(kernel: KernelFacts) -> Iterator[KernelCause]:
 def _in_shared(kernel: KernelFacts) -> Iterator[KernelCause]:
     code = kernel.code
     atomics = [op for op in code.ran if op.access == "atomic" and op.is_shared]
-    # A floating-point atomic there is a loop of compare-and-swap, which retries when it loses.
+    # A floating-point atomic in shared memory is a compare-and-swap loop, which retries on a
+    # conflict.
     retrying = [op for op in atomics if op.loop >= 0 and {"CAS", "CAST"}.intersection(op.modifiers)]
     shares: dict[Op, float] = {}
     for op in retrying:
@@ -106,16 +102,16 @@ def _in_shared(kernel: KernelFacts) -> Iterator[KernelCause]:
         for op in atomics
         if op not in shares and op.wavefronts >= 2 * MIN_SHARED_RETRIES * op.wavefronts_ideal > 0
     ]
-    guilty = [op for op in atomics if op in shares] + queued
-    if not guilty:
+    contended = [op for op in atomics if op in shares] + queued
+    if not contended:
         return
-    passes = sum(op.wavefronts for op in guilty)
+    passes = sum(op.wavefronts for op in contended)
     yield KernelCause(
-        "lanes take turns at the same addresses in shared memory",
+        "lanes contend for the same addresses in shared memory",
         [
             Evidence(
                 f"these atomics take {units.count(passes)} passes, in"
-                f" {units.count(executions(guilty))} attempts"
+                f" {units.count(executions(contended))} attempts"
             )
         ],
         Fix(
@@ -126,7 +122,7 @@ def _in_shared(kernel: KernelFacts) -> Iterator[KernelCause]:
         after=kernel.model.without(shares).less(
             shared_wavefronts=sum(op.wavefronts - 2 * op.wavefronts_ideal for op in queued)
         ),
-        blame={op: op.wavefronts for op in guilty},
+        blame={op: op.wavefronts for op in contended},
     )
 
 
@@ -138,16 +134,16 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
 
 @RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="memory tables")
 def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
-    busy, slices = kernel.model.shares.get("atomics", 0), _slices(kernel.counters)
+    busy, slices = kernel.model.shares.get("atomics", 0), _slices_in_use(kernel.counters)
     if busy < MIN_BUSY or slices > kernel.timings.few_l2_slices:
         return
     yield KernelCause(
         "atomics queue for a few addresses in global memory",
         [
-            _landing(slices),
-            Evidence(f"the busiest is at them for {units.percent(busy)} of the time"),
+            _slice_evidence(slices),
+            Evidence(f"the busiest slice runs atomics for {units.percent(busy)} of the time"),
         ],
-        Fix(_FIX, _LIBRARY_FIX),
+        _FIX,
         supersedes=("load-imbalance", "low-occupancy", "uncoalesced-access"),
         after=kernel.model.scaled({"atomics": _COMBINED, "l2": _COMBINED, "latency": _COMBINED}),
     )

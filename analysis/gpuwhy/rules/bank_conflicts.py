@@ -1,15 +1,15 @@
-"""Lanes of a warp queue for the same shared-memory bank.
+"""Lanes of a warp access different words in the same shared-memory bank.
 
-Why it is slow: each of the 32 banks serves one word a pass, so lanes that meet in one take turns.
-A column of a tile 32 words wide lies wholly in one bank.
+Why it is slow: each of the 32 banks serves one word per pass (a wavefront), so accesses to the same
+bank are serialised. A column of a tile that is 32 words wide lies entirely in one bank.
 
 Stays quiet: on broadcasts; on wide accesses, which need several passes anyway; on look-ups whose
 index comes from data; and where `uncoalesced-access` has the same cause.
 
 Can mislead: when the kernel waits on DRAM, removing the conflicts gains little.
 
-From totals alone: the layout is blamed when every block takes exactly the same passes, or when
-there are more than chance would give and no shared atomics.
+From totals alone: it fires when every block takes exactly the same number of passes, or when there
+are more passes than random addresses would take and no shared atomics.
 
 In a binary: it fires on a fixed stride that puts eight or more lanes in one bank.
 """
@@ -22,33 +22,28 @@ from gpuwhy.facts import strides
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model.emulated import Guess
-from gpuwhy.rules.base import (
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    estimated,
-)
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, estimated
 
 RULE = Rule("bank-conflicts", "kernel", order=80)
 
-#: Of all the shared wavefronts, the share that must be wasted.
+#: The share of all shared-memory wavefronts that must be wasted.
 MIN_WASTE = 0.25
-_CYCLES_A_WAVEFRONT = 2
+_CYCLES_PER_WAVEFRONT = 2
 #: Lanes that pick their banks at random take about 3.5 passes.
-_BEYOND_CHANCE = 4
-_PLAIN_DEGREE = 8
+_MIN_PASSES_BEYOND_RANDOM = 4
+_MIN_WAYS_IN_BINARY = 8
 _COUNTERS = ("wavefronts", "wavefronts_ideal")
+
+_FIX = Fix(
+    "have neighbouring lanes touch neighbouring words, or pad each row of the tile by one element"
+)
 
 
 def _cause(passes: float, ideal: float) -> KernelCause:
     return KernelCause(
         f"shared memory takes {units.times(passes / ideal)} the passes that it needs",
         [Evidence(f"{units.count(passes)} wavefronts, where {units.count(ideal)} would do")],
-        Fix(
-            "have neighbouring lanes touch neighbouring words, or pad each row of the tile by one"
-            " element"
-        ),
+        _FIX,
         always_a_flaw=True,
     )
 
@@ -62,12 +57,10 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     wasted = sum(excess.values())
     if not conflicts or wasted < MIN_WASTE * sum(op.wavefronts for op in code.ran):
         return
-    passes, ideal = (
-        sum(op.wavefronts for op in conflicts),
-        sum(op.wavefronts_ideal for op in conflicts),
-    )
+    passes = sum(op.wavefronts for op in conflicts)
+    ideal = sum(op.wavefronts_ideal for op in conflicts)
     after = kernel.model.workload.less(
-        shared_wavefronts=wasted, path_cycles=_CYCLES_A_WAVEFRONT * wasted
+        shared_wavefronts=wasted, path_cycles=_CYCLES_PER_WAVEFRONT * wasted
     )
     yield replace(_cause(passes, ideal), after=after, blame=excess)
 
@@ -79,7 +72,9 @@ def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     if not passes >= strides.MIN_EXCESS * ideal > 0 or counters.get("shared_atomics"):
         return
     no_atomics = "shared_atomics" in counters
-    if kernel.is_regular("wavefronts") or (no_atomics and passes >= _BEYOND_CHANCE * ideal):
+    if kernel.is_regular("wavefronts") or (
+        no_atomics and passes >= _MIN_PASSES_BEYOND_RANDOM * ideal
+    ):
         kept = 1 - (passes - ideal) / max(counters.get("l1_wavefronts", 0), passes)
         yield replace(
             _cause(passes, ideal), after=kernel.model.scaled({"l1": kept, "memory": kept})
@@ -89,16 +84,20 @@ def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
 @RULE.detector(needs=StaticKernel)
 def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     code = kernel.large
-    plain = {
+    strided = {
         op: stride[0]
         for op in (strides.conflicting(code) if code else [])
         if (stride := kernel.plain_stride(op))
         and stride[1]
-        and op.wavefronts >= _PLAIN_DEGREE * op.wavefronts_ideal
+        and op.wavefronts >= _MIN_WAYS_IN_BINARY * op.wavefronts_ideal
     }
-    excess = strides.excess_wavefronts(list(plain))
-    if code and plain and sum(excess.values()) >= MIN_WASTE * sum(op.wavefronts for op in code.ran):
+    excess = strides.excess_wavefronts(list(strided))
+    if (
+        code
+        and strided
+        and sum(excess.values()) >= MIN_WASTE * sum(op.wavefronts for op in code.ran)
+    ):
         worst = max(excess, key=excess.__getitem__)
         cause = _cause(worst.wavefronts, worst.wavefronts_ideal)
-        apart = estimated(f"neighbouring lanes are {units.size(plain[worst])} apart")
+        apart = estimated(f"neighbouring lanes are {units.size(strided[worst])} apart")
         yield replace(cause, evidence=[apart], blame=excess)

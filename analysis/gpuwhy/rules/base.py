@@ -14,7 +14,7 @@ from gpuwhy.model.totals import BusyTimes
 from gpuwhy.model.workload import Workload
 from gpuwhy.profile.program import Category
 
-#: A real flaw that would gain less is a note, and two times that differ by less are level.
+#: A flaw whose fix gains less than this is only a note, and times closer than this count as equal.
 MIN_GAIN = 1.1
 
 
@@ -28,16 +28,16 @@ def estimated(text: str) -> Evidence:
     return Evidence(text, measured=False)
 
 
-#: The line of the guilty instructions, or the host's line that launched the kernel.
+#: The source line of the instructions at fault, or the host's line that launched the kernel.
 Place = Literal["code", "launch"]
 
 
 @dataclass(frozen=True)
 class Fix:
-    #: For CUDA C++.
+    #: The advice, worded for CUDA C++.
     text: str
-    #: The same in other frameworks' words. Under "library" is what the caller of a vendor's kernel
-    #: can do. Without that entry nothing is said of such a kernel, as its code is not the user's.
+    #: The same advice for other frameworks, by name. The "library" entry is for the caller of a
+    #: vendor's kernel. Without it the cause is not reported for such a kernel.
     forms: Mapping[str, str] = field(default_factory=dict)
     #: The places that a kernel's fix concerns. The first that is known is the finding's line.
     places: tuple[Place, ...] = ("code", "launch")
@@ -46,7 +46,7 @@ class Fix:
         return self.forms.get(framework, self.text)
 
 
-#: For a fix to the shape of the launch.
+#: The places of a fix that changes the launch configuration.
 AT_LAUNCH: tuple[Place, ...] = ("launch", "code")
 
 
@@ -65,11 +65,11 @@ class Cause:
 
 @dataclass(frozen=True)
 class KernelCause(Cause):
-    #: The workload once it is fixed, from the kernel's model. None where the point is not speed.
+    #: The workload after the fix, from the kernel's model. None where no gain is predicted.
     after: Workload | BusyTimes | None = None
-    #: The guilty instructions, each with its weight.
+    #: The instructions at fault, each with a weight that ranks their source lines.
     blame: Mapping[Op, float] = field(default_factory=dict)
-    #: Whether it is a flaw even when it costs nothing, and so earns a note.
+    #: Whether it is a flaw even when it costs nothing, and so is still reported as a note.
     always_a_flaw: bool = False
 
 
@@ -77,20 +77,20 @@ class KernelCause(Cause):
 class ProgramCause(Cause):
     #: The seconds that the fix would save.
     saved: float | None = None
-    #: The time that it concerns, of which `saved` is a part.
+    #: The seconds of the whole that `saved` is a part of.
     out_of: float = 0
-    #: The least and the most that may be saved, as multiples of `saved`.
+    #: The lowest and the highest likely saving, as multiples of `saved`.
     spread: tuple[float, float] = (0.7, 1.1)
     #: An index into the program's sites.
     site: int | None = None
-    #: It is paid once, however long the job.
+    #: Whether the cost is paid once, however long the job is.
     one_time: bool = False
-    #: It then becomes a note if a flaw that recurs saves at least this share of its own saving.
+    #: A one-time cost becomes a note if a recurring flaw saves at least this share of its saving.
     gives_way_at: float = 0
-    #: Or if there is any other flaw at all, as every program pays it.
+    #: Whether any other flaw makes it a note. This is for a cost that every program pays.
     gives_way_to_all: bool = False
-    #: It lies in the problem and not in the code. So it counts however little time it takes, and
-    #: does not make a note of a one-time cost.
+    #: Whether the cause is in the problem itself and not in the code. It is then reported however
+    #: little time it takes, and does not turn a one-time cost into a note.
     is_inherent: bool = False
 
 
@@ -107,27 +107,27 @@ class Detector:
     applies_to_libraries: bool = False
 
 
-#: Among what a rule supersedes, this stands for every other rule on why a kernel is slow.
+#: In `supersedes`, this stands for every other rule about a kernel's speed.
 ALL_KERNEL_SLOWDOWNS = "*"
 Detect = TypeVar("Detect", bound=Callable[[Any], Iterator[Cause]])
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """A module of this package declares one, as `RULE`. That module's docstring is its page."""
+    """A kind of flaw, declared as `RULE` in its own module, whose docstring is its help page."""
 
     id: str
-    #: A run is that of a program or of a variant of the bench, taken as a whole.
+    #: What it examines. A "run" is a program or a benchmark variant as a whole.
     subject: Literal["kernel", "program", "run"]
     #: Its place in lists of rules. A cause comes before its symptoms.
     order: int = 1000
     #: Rules whose findings on the same subject would be symptoms of this one's.
     supersedes: tuple[str, ...] = ()
-    #: A finding means that the time is not that of the real work, and so comes first.
+    #: Whether a finding means that the real work was not timed. Such a finding is listed first.
     invalidates_time: bool = False
-    #: It holds even for a kernel that takes hardly longer than an empty one.
+    #: Whether it applies to a kernel that takes hardly longer than an empty one.
     applies_to_short_kernels: bool = False
-    #: Most subjects lack its facts, so a verdict need not say that it was not checked.
+    #: Whether most subjects lack its facts, so that a verdict need not say that it was not checked.
     is_seldom_checked: bool = False
     #: The parts of a program's time that its fix shortens.
     shortens: tuple[Category, ...] = ()
@@ -143,13 +143,13 @@ class Rule:
         applies_to_libraries: bool = False,
     ) -> Callable[[Detect], Detect]:
         """Registers a function that takes a fact of the kind that it `needs`, and yields causes.
-        Of the kinds that a subject has, the one that was registered first is used.
+        If a subject has several of the kinds that a rule accepts, the first registered is used.
 
-        `having` names the counters or ceilings that the fact must hold, and `described_as` calls
-        them something in a message. Where counts are emulated, the cause can hide in the guesses
-        that the detector is `blind_to`: it is then reported as not checked, and is not even run if
-        it `is_misled_when_blind`. A library's kernel gets a cause only if its fix has a form for
-        libraries, or the detector `applies_to_libraries`.
+        `having` lists the counters or ceilings that the fact must hold, and `described_as` is their
+        name in messages. `blind_to` lists the emulator's guesses that can hide the cause: if one
+        was made, the rule is reported as not checked, and with `is_misled_when_blind` it is not run
+        at all. A library's kernel gets a cause only if the fix has a "library" form, or with
+        `applies_to_libraries`.
         """
 
         def register(detect: Detect) -> Detect:

@@ -1,15 +1,16 @@
 """The kernel writes nothing, so the compiler deleted its work.
 
-Why it misleads: a compiler removes all that no store depends on. Commenting out the final store
-times an empty kernel, and makes that store look like the whole cost.
+Why it misleads: a compiler removes all code that no store depends on. If you comment out the final
+store, you time an empty kernel, and that store looks like the whole cost.
 
-Stays quiet: on a kernel that is given no memory, such as a warm-up, and on one that reads a clock.
+Stays quiet: on a kernel that is passed no pointers, such as a warm-up, and on one that reads a
+clock.
 
 To time a kernel without its store, keep the store behind a condition on the result that is never
 true at run time.
 
 From totals alone: it fires when a warp runs only the two or three instructions of an empty kernel.
-Where the parameters are not known, a launch of one block is taken for a warm-up.
+Where the parameters are not known, a launch of one block is assumed to be a warm-up.
 
 In a binary: it fires on a kernel that has a parameter of eight bytes or more.
 """
@@ -36,20 +37,21 @@ RULE = Rule(
 MAX_INSTRUCTIONS = 3
 _COUNTERS = ("instructions",)
 
+_FIX = Fix(
+    "restore the store; to time the rest, put it behind a condition that is never true at run time"
+)
+
 
 def _cause(evidence: str, blame: dict[Op, float]) -> KernelCause:
     return KernelCause(
         "the kernel writes nothing, so the compiler deleted its work: this time means nothing",
         [Evidence(evidence)],
-        Fix(
-            "restore the store; to time the rest, put it behind a condition that is never true at"
-            " run time"
-        ),
+        _FIX,
         blame=blame,
     )
 
 
-def _emptied(code: KernelCode) -> Iterator[KernelCause]:
+def _without_effect(code: KernelCode) -> Iterator[KernelCause]:
     if any(op.has_effect for op in code.ops) or any(mask & CHANCE for mask in code.dependences):
         return
     # After the last exit come a trap loop and padding.
@@ -62,9 +64,9 @@ def _emptied(code: KernelCode) -> Iterator[KernelCause]:
 
 @RULE.detector(needs=CodeFacts)
 def detect(kernel: CodeFacts) -> Iterator[KernelCause]:
-    given = kernel.parameters
-    if kernel.launch.blocks > 1 if given is None else any(p.alignment for p in given):
-        yield from _emptied(kernel.code)
+    parameters = kernel.parameters
+    if kernel.launch.blocks > 1 if parameters is None else any(p.alignment for p in parameters):
+        yield from _without_effect(kernel.code)
 
 
 @RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="instruction totals")
@@ -76,5 +78,5 @@ def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
 
 @RULE.detector(needs=StaticKernel)
 def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
-    for cause in _emptied(kernel.code) if kernel.may_take_pointers else ():
+    for cause in _without_effect(kernel.code) if kernel.may_take_pointers else ():
         yield replace(cause, summary=cause.summary.partition(":")[0])

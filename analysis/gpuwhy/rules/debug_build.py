@@ -15,14 +15,7 @@ from gpuwhy.facts.kernel import CodeFacts, KernelFacts
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model.code import KernelCode
 from gpuwhy.model.workload import SECTOR_BYTES, Workload
-from gpuwhy.rules.base import (
-    ALL_KERNEL_SLOWDOWNS,
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    by_executions,
-)
+from gpuwhy.rules.base import ALL_KERNEL_SLOWDOWNS, Evidence, Fix, KernelCause, Rule, by_executions
 
 RULE = Rule(
     "debug-build",
@@ -33,14 +26,21 @@ RULE = Rule(
 )
 
 # Optimisation leaves about this share of the instructions, and never fewer than the real work.
-_LEFT = 0.08
+_OPTIMISED_SHARE = 0.08
 _OVERHEAD_ON_REAL_WORK = 1.5
+
+_FIX = Fix(
+    "build without -G (in CMake, as Release); -lineinfo gives source lines at no cost",
+    {"numba": "drop debug=True and opt=False; lineinfo=True gives source lines at no cost"},
+)
 
 
 def _optimised(kernel: KernelFacts) -> Workload:
     workload = kernel.model.workload
     real = sum(op.executed for op in kernel.code.ran if op.flops or op.is_global or op.is_shared)
-    left = min(max(_LEFT, _OVERHEAD_ON_REAL_WORK * real / max(workload.instructions, 1)), 1)
+    left = min(
+        max(_OPTIMISED_SHARE, _OVERHEAD_ON_REAL_WORK * real / max(workload.instructions, 1)), 1
+    )
     loads, stores = kernel.counters["global_load_sectors"], kernel.counters["global_store_sectors"]
     return workload.scaled(
         instructions=left, alu=left / 2, path_cycles=left, memory_cycles=left, cache_wavefronts=0.5
@@ -56,11 +56,8 @@ def _optimised(kernel: KernelFacts) -> Workload:
 def _cause(code: KernelCode) -> KernelCause:
     return KernelCause(
         "the kernel was built for the debugger, with optimisation off",
-        [Evidence("its cubin holds the debugger's map of variables")],
-        Fix(
-            "build without -G (in CMake, as Release); -lineinfo gives source lines at no cost",
-            {"numba": "drop debug=True and opt=False; lineinfo=True gives source lines at no cost"},
-        ),
+        [Evidence("its cubin holds debug information for its variables")],
+        _FIX,
         blame=by_executions(code.ran) or dict.fromkeys(code.ops[:1], 1),
         always_a_flaw=True,
     )

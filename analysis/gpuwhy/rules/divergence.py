@@ -1,15 +1,16 @@
 """The lanes of a warp take different paths, and wait for each other.
 
-Why it is slow: a warp has one instruction stream. When its lanes disagree at a branch it runs both
-sides in turn, and it stays in a loop until its last lane is done.
+Why it is slow: a warp issues one instruction at a time for all its lanes. When they disagree at a
+branch it runs both sides, one after the other, and it stays in a loop until its last lane is done.
 
-Stays quiet: when whole warps branch together; on bounds checks and the last levels of a tree, which
-are brief; and on blocks that are too small to fill a warp, which is `low-occupancy`. A loop whose
-length is known beforehand, but differs among lanes, is `load-imbalance`.
+Stays quiet: when whole warps branch together; on bounds checks and the last steps of a tree
+reduction, which are brief; and on blocks that are too small to fill a warp, which is
+`low-occupancy`. A loop whose trip count is known when it starts, but differs among lanes, is
+`load-imbalance`.
 
 Can mislead: the gain assumes that the work can be regrouped at little cost.
 
-From totals alone: it fires when three lanes in ten are idle, and cannot tell a branch from loops of
+From totals alone: it fires when 30% of the lanes are idle, and cannot tell a branch from loops of
 unequal length.
 """
 
@@ -24,9 +25,10 @@ from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule
 
 RULE = Rule("divergence", "kernel", order=100, supersedes=("thin-threads",))
 
-#: Of all the instructions, the share that idle lanes must waste.
+#: The share of all instructions that idle lanes must waste.
 MIN_WASTE = 0.25
-#: Of the lanes that have a thread, the share that is active. The tail of a tree idles fewer.
+#: The largest share of active lanes, among those that have a thread, at which it fires from totals.
+#: The last steps of a tree reduction leave more than this active.
 MAX_ACTIVE = 0.7
 _COUNTERS = ("instructions", "lane_instructions")
 

@@ -1,12 +1,12 @@
 """The host waits for the GPU on every iteration of a loop.
 
-Why it is slow: each wait empties the GPU's queue, so the two take turns where they could overlap.
-Reading back one number is such a wait, however few its bytes.
+Why it is slow: each wait empties the GPU's queue, so the host and the GPU alternate where they
+could overlap. Copying a single value back to the host is such a wait too.
 
-Stays quiet: when the kernels are long beside the gaps that the waits leave.
+Stays quiet: when the kernels are long compared with the gaps that the waits leave.
 
-Can mislead: the gain assumes that the next iteration does not need the value. A test for
-convergence can be made every so many steps.
+Can mislead: the gain assumes that the next iteration does not need the value. A convergence test,
+for example, can be made every few iterations.
 """
 
 from collections.abc import Iterator
@@ -20,6 +20,25 @@ RULE = Rule(
     "program",
     order=250,
     shortens=("waiting", "copy_to_host", "launch", "host_recurring"),
+)
+
+_FIX = Fix(
+    "drop the sync from the loop; keep running values on the card, and read them once or"
+    " every so many steps",
+    {
+        "torch": (
+            "keep the value as a tensor, and call .item() or .cpu() after the loop or"
+            " every so many steps"
+        ),
+        "cupy": (
+            "keep the value as an array, and call float() or .get() after the loop or"
+            " every so many steps"
+        ),
+        "numba": (
+            "drop cuda.synchronize() and copy_to_host() from the loop, or make them every"
+            " so many steps"
+        ),
+    },
 )
 
 
@@ -55,24 +74,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
                 f" time, and busy for {units.seconds(busy)}"
             )
         ],
-        Fix(
-            "drop the sync from the loop; keep running values on the card, and read them once or"
-            " every so many steps",
-            {
-                "torch": (
-                    "keep the value as a tensor, and call .item() or .cpu() after the loop or"
-                    " every so many steps"
-                ),
-                "cupy": (
-                    "keep the value as an array, and call float() or .get() after the loop or"
-                    " every so many steps"
-                ),
-                "numba": (
-                    "drop cuda.synchronize() and copy_to_host() from the loop, or make them every"
-                    " so many steps"
-                ),
-            },
-        ),
+        _FIX,
         saved=saved,
         out_of=program.steady,
         site=worst.site,

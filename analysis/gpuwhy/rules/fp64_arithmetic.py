@@ -1,21 +1,21 @@
-"""Float data is widened to double, worked on, and narrowed again.
+"""Float data is converted to double for the arithmetic, and then converted back.
 
 Why it is slow: one literal such as `0.5`, or a call such as `pow(x, 2.0)`, makes the whole
-expression double. The conversions run at an eighth of the rate of float arithmetic, and on most
-desktop cards the double arithmetic runs at a sixty-fourth.
+expression double. The conversions run at 1/8 of the rate of float arithmetic, and on most desktop
+cards the double arithmetic runs at 1/64.
 
-Integers of 8 or 16 bits that are widened to double count too.
+It also fires on 8- or 16-bit integers that are converted to double.
 
-Stays quiet: on real double data.
+Stays quiet: when the data in memory is double.
 
-Can mislead: a sum may be kept in double on purpose. That costs little unless the kernel is bound by
-arithmetic, and then the finding gives its price.
+Can mislead: a sum may be kept in double on purpose. That costs little unless the kernel is
+compute-bound, and then the finding says how much.
 
 From totals alone: it fires only when full warps load and store too few sectors for their data to be
 doubles.
 
-In a binary: it fires only when floats are widened and narrowed in the same loop, or outside any,
-which a sum that is kept in double is not.
+In a binary: it fires only when both conversions are in the same loop, or both outside any loop. A
+sum that is kept in double does not match that.
 """
 
 from collections.abc import Iterator
@@ -24,18 +24,11 @@ from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model.code import KernelCode, Op, executions
-from gpuwhy.rules.base import (
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    by_executions,
-    estimated,
-)
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
 RULE = Rule("fp64-arithmetic", "kernel", order=170, supersedes=("slow-math",))
 
-#: Of all the instructions, the share that must be double arithmetic or conversions.
+#: The share of all instructions that must be double arithmetic or conversions.
 MIN_SHARE = 0.05
 #: Or, where doubles are slow, the share of the other instructions' time that they must take.
 MIN_TIME_SHARE = 0.5
@@ -43,47 +36,54 @@ MIN_TIME_SHARE = 0.5
 _FLOAT_ROUTINE = 0.5
 _WITHOUT_CONVERSIONS = 0.3
 #: A full warp of floats fills 4 sectors, or 5 when misaligned; of doubles, 8.
-MAX_SECTORS_A_REQUEST = 5
+MAX_SECTORS_PER_REQUEST = 5
 _FULL_WARP = 28
 _COUNTERS = (
-        "flops_fp64", "instructions", "lane_instructions", "global_load_requests",
-        "global_load_sectors", "global_store_requests", "global_store_sectors",
-    )  # fmt: skip
+    "flops_fp64", "instructions", "lane_instructions", "global_load_requests",
+    "global_load_sectors", "global_store_requests", "global_store_sectors",
+)  # fmt: skip
 
 _FIX = "write the literals as floats (0.5f), and call the float functions (sqrtf, expf)"
+_FRAMEWORK_FIXES = {
+    "numba": (
+        "wrap the literals and Python floats in np.float32(), which Numba otherwise"
+        " takes as doubles"
+    ),
+    "triton": "keep the values and scalar arguments in tl.float32",
+}
 
 
 def _widens_small_integer(code: KernelCode, op: Op) -> bool:
-    """A float holds a pixel or a sample exactly."""
+    """Whether it converts an 8- or 16-bit integer to double, where a float would be exact."""
     if op.opcode != "I2F" or "F64" not in op.modifiers:
         return False
-    behind = code.ancestors([op], lambda step: step.is_arithmetic)
-    widths = [step.width for step in behind if step.reads_memory]
+    sources = code.ancestors([op], lambda step: step.is_arithmetic)
+    widths = [step.width for step in sources if step.reads_memory]
     return bool(widths) and max(widths) <= 2
 
 
 def _reads_table(code: KernelCode, load: Op) -> bool:
-    """One that is part of the program, such as the coefficients of the double sine."""
-    behind = code.ancestors(code.address_inputs(load), lambda op: op.is_arithmetic)
-    return "CONSTANT" in load.modifiers and any("c[0x4]" in op.text for op in behind)
+    """Whether it loads from a table in the program, such as the coefficients of `sin`."""
+    sources = code.ancestors(code.address_inputs(load), lambda op: op.is_arithmetic)
+    return "CONSTANT" in load.modifiers and any("c[0x4]" in op.text for op in sources)
 
 
-def _least_share(conversions: list[Op], slowness: int | None) -> float:
-    # The float sine of a large angle narrows a double of its own, but widens nothing.
+def _min_share(conversions: list[Op], fp64_ratio: int | None) -> float:
+    # For a large angle, sinf converts an internal double to float, but no float to double.
     widens = any(op.opcode == "F2F" and op.modifiers[0] == "F64" for op in conversions)
-    return min(MIN_SHARE, MIN_TIME_SHARE / slowness) if widens and slowness else MIN_SHARE
+    return min(MIN_SHARE, MIN_TIME_SHARE / fp64_ratio) if widens and fp64_ratio else MIN_SHARE
 
 
-def _widened(code: KernelCode, slowness: int | None) -> tuple[list[Op], list[Op]]:
+def _widened(code: KernelCode, fp64_ratio: int | None) -> tuple[list[Op], list[Op]]:
     """The double arithmetic on data that is not double, and the conversions around it.
 
-    `slowness` is how many float operations the card does in the time of a double one.
+    `fp64_ratio` is how many float operations the card does in the time of a double one.
     """
     doubles = [op for op in code.ran if op.pipe == "fp64"]
     conversions = [op for op in code.ran if op.opcode == "F2F" and "F64" in op.modifiers]
     conversions = conversions or [op for op in code.ran if _widens_small_integer(code, op)]
-    least = _least_share(conversions, slowness) * code.executed
-    if not conversions or executions(doubles) + executions(conversions) < least:
+    threshold = _min_share(conversions, fp64_ratio) * code.executed
+    if not conversions or executions(doubles) + executions(conversions) < threshold:
         return [], []
     # Doubles that come straight from memory, or go straight to it, are the user's own choice.
     as_double = [s for op in doubles for s in code.inputs(op) if s.is_global and s.width >= 8]
@@ -133,16 +133,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
             ),
             Evidence("the data in memory is not double"),
         ],
-        Fix(
-            _FIX,
-            {
-                "numba": (
-                    "wrap the literals and Python floats in np.float32(), which Numba otherwise"
-                    " takes as doubles"
-                ),
-                "triton": "keep the values and scalar arguments in tl.float32",
-            },
-        ),
+        Fix(_FIX, _FRAMEWORK_FIXES),
         after=after,
         blame=by_executions(
             [*conversions, *doubles] if conversions[0].opcode == "F2F" else conversions
@@ -163,7 +154,7 @@ def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     )
     # Loads of doubles may be shared among lanes, and one lane may store a warp's result.
     each_stores = stores > 1.5 and counters["global_store_requests"] >= 0.9 * kernel.warps
-    if not each_stores or max(loads, stores) > MAX_SECTORS_A_REQUEST:
+    if not each_stores or max(loads, stores) > MAX_SECTORS_PER_REQUEST:
         return
     yield KernelCause(
         "data that is not double is worked on in double",
@@ -191,7 +182,7 @@ def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     narrowing = {op.loop for op in conversions if op.modifiers[0] != "F64"}
     if len(widening) > 1:  # An unrolled loop leaves its last iterations outside it.
         widening.discard(-1)
-    if guilty := [op for op in doubles if op.loop in widening & narrowing]:
+    if at_fault := [op for op in doubles if op.loop in widening & narrowing]:
         evidence = (
             f"its code has {units.counted(len(conversions), 'conversion')} and"
             f" {units.counted(len(doubles), 'double operation')}"
@@ -200,5 +191,5 @@ def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
             _summary(conversions),
             [estimated(evidence)],
             Fix(_FIX),
-            blame=by_executions(guilty),
+            blame=by_executions(at_fault),
         )

@@ -2,10 +2,10 @@
 
 Why it is slow: no tuning of a kernel helps while the card has nothing queued.
 
-In Python the line is where the host was sampled most. In compiled code it is the CUDA call that the
-work leads up to.
+In Python the line is where the host was sampled most. In compiled code it is the CUDA call that
+follows the work.
 
-Stays quiet: on host work that is hidden behind kernels, or that would be but for an `excess-sync`.
+Stays quiet: on host work that overlaps with kernels, or that would if an `excess-sync` were fixed.
 Work before the first kernel or after the last gets a note.
 """
 
@@ -18,14 +18,14 @@ from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
 RULE = Rule("host-bound", "program", order=260, shortens=("host_recurring",))
 
-_FIX = (
+_FIX = Fix(
     "move that work to the GPU, make it cheaper, or do it for the next step while the GPU runs"
-    " this one"
+    " this one",
+    {
+        "torch": "do that work on GPU tensors, or prepare the next batch in a DataLoader's workers",
+        "cupy": "do that work with CuPy instead of NumPy or plain Python",
+    },
 )
-_FIXES = {
-    "torch": "do that work on GPU tensors, or prepare the next batch in a DataLoader's workers",
-    "cupy": "do that work with CuPy instead of NumPy or plain Python",
-}
 
 
 def _site(calls: Calls) -> int | None:
@@ -55,7 +55,7 @@ def _in_loops(program: ProgramFacts) -> Iterator[ProgramCause]:
                 f" {units.seconds(program.seconds('kernels'))}"
             )
         ],
-        Fix(_FIX, _FIXES),
+        _FIX,
         saved=idle,
         out_of=program.steady,
         spread=(0.5, 1),

@@ -2,10 +2,10 @@
 
 Why it is slow: Numba, CuPy, Triton and NVRTC compile a kernel at its first call, and the driver
 compiles PTX when a binary holds no code for this card. That takes as long as many thousands of
-launches, and a timer round the first call measures little else.
+launches, and a timer around the first call measures little else.
 
-Under Python, the compiler's time is what was sampled on the calling line just before a module was
-loaded.
+In Python, the compile time is the host time that was sampled on the calling line just before a
+module was loaded.
 
 Stays quiet: on loading code that is already compiled.
 """
@@ -14,19 +14,13 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.program import ProgramFacts
-from gpuwhy.rules.base import (
-    Evidence,
-    Fix,
-    ProgramCause,
-    Rule,
-    estimated,
-)
+from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule, estimated
 
 RULE = Rule("jit-compile", "program", order=200, shortens=("compile",))
 
-_AGAIN = 3
+_MIN_RECOMPILES = 3
 
-_CACHE = {
+_CACHE_FIXES = {
     "numba": "pass cache=True to @cuda.jit, and call the kernel once before you time it",
     "cupy": (
         "keep CuPy's kernel cache (CUPY_CACHE_DIR) between runs, and call the kernel once before"
@@ -41,7 +35,7 @@ _CACHE = {
         " time it"
     ),
 }
-_ONCE = {
+_COMPILE_ONCE_FIXES = {
     "numba": "define the kernel once, outside the loop, and keep its argument types the same",
     "cupy": "make the kernel once, and pass what changes as an argument instead of in its source",
     "triton": "pass the value that changes as an ordinary argument, and not as tl.constexpr",
@@ -58,14 +52,14 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     before, kernels = program.compile_lead, program.seconds("kernels")
     seconds = before + sum(calls.exposed_seconds for calls in compiles)
     evidence = [Evidence(f"all the kernels together run for {units.seconds(kernels)}")]
-    if worst.count >= _AGAIN:
+    if worst.count >= _MIN_RECOMPILES:
         yield ProgramCause(
             f"kernels are compiled {worst.count} times from one line, which takes"
             f" {units.seconds(worst.exposed_seconds)}",
             evidence,
             Fix(
                 "compile the kernel once and keep its module; pass what changes as an argument",
-                _ONCE,
+                _COMPILE_ONCE_FIXES,
             ),
             saved=worst.median_seconds * (worst.count - 1),
             out_of=worst.median_seconds * worst.count
@@ -92,7 +86,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
             Fix(
                 "build for this card (-arch=native), or save the cubin and load that; and warm up"
                 " before you time it",
-                _CACHE,
+                _CACHE_FIXES,
             ),
             saved=0.9 * seconds,
             out_of=seconds + program.steady,

@@ -1,10 +1,10 @@
 """A launch was refused, or a kernel faulted.
 
-Why it misleads: CUDA reports both only to those who ask. A refused launch takes no time, and after
-a fault no later work runs, so the program looks fast and its results are wrong.
+Why it misleads: CUDA reports both only if the program checks for errors. A refused launch takes no
+time, and after a fault no later work runs, so the program looks fast and its results are wrong.
 
-A fault is reported by some later call. To name the kernel, gpuwhy runs the program once more with
-each launch waiting for its kernel; with `--no-counters` it lists the suspects.
+A fault is reported by a later CUDA call. To name the kernel, gpuwhy runs the program again with
+blocking launches; with `--no-counters` it lists the kernels that may have faulted.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ SHARED_WITHOUT_OPT_IN = 48 * 1024
 _CHECK = "and check cudaGetLastError() after each launch"
 
 
-def _refusal(launch: Launch | None, card: Card | None) -> str:
+def _fix_for_refusal(launch: Launch | None, card: Card | None) -> str:
     if launch is None:
         return "build the kernel for this card's architecture"
     if launch.threads_per_block > MAX_THREADS_PER_BLOCK:
@@ -74,5 +74,5 @@ def detect(failed: FailedLaunch) -> Iterator[Cause]:
     yield Cause(
         f"{how_often} refused, so that work never ran",
         evidence,
-        Fix(f"{_refusal(launch, card)}, {_CHECK}"),
+        Fix(f"{_fix_for_refusal(launch, card)}, {_CHECK}"),
     )

@@ -3,8 +3,8 @@
 Why it is slow: a launch costs the host several microseconds, and a Python framework several more.
 When a kernel takes less, the GPU finishes each before the next arrives.
 
-The gain is that of a CUDA graph, which launches a whole sequence at once. Fusing the kernels may
-gain more.
+The predicted gain is for a CUDA graph, which launches a whole sequence at once. Fusing the kernels
+may gain more.
 
 Stays quiet: when the host waits after each launch, which is `excess-sync`; or does real work
 between them, which is `host-bound`.
@@ -20,6 +20,19 @@ RULE = Rule("launch-overhead", "program", order=210, shortens=("launch", "host_r
 
 MIN_LAUNCHES = 100
 
+_FIX = Fix(
+    "capture the loop's body in a CUDA graph, or fuse the small kernels into one",
+    {
+        "torch": (
+            "batch the small operations into larger tensors, or use"
+            ' torch.compile(mode="reduce-overhead")'
+        ),
+        "cupy": ("work on whole arrays, or join the steps with cupy.fuse or one ElementwiseKernel"),
+        "numba": "move the loop into the kernel, or cover all the items with one launch",
+        "triton": ("cover all the items with one grid, or capture the loop with torch.cuda.graph"),
+    },
+)
+
 
 @RULE.detector(
     needs=ProgramFacts,
@@ -33,7 +46,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
         return
     idle = sum(c.exposed_seconds + c.lead_idle_seconds * program.is_dispatch(c) for c in launches)
     kernels = program.seconds("kernels")
-    # Where the host also waits, only what would be left without the waits belongs here.
+    # Where the host also waits, count only the idle time that would remain without the waits.
     if sum(calls.count for calls in program.waits) > count / 20:
         idle = min(idle, program.issue_seconds - kernels)
     floor, node = program.ceilings.kernel_floor_seconds, program.ceilings.graph_node_seconds
@@ -49,23 +62,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
             ),
             Evidence(f"the GPU waits for them for {units.seconds(idle)}"),
         ],
-        Fix(
-            "capture the loop's body in a CUDA graph, or fuse the small kernels into one",
-            {
-                "torch": (
-                    "batch the small operations into larger tensors, or use"
-                    ' torch.compile(mode="reduce-overhead")'
-                ),
-                "cupy": (
-                    "work on whole arrays, or join the steps with cupy.fuse or one"
-                    " ElementwiseKernel"
-                ),
-                "numba": "move the loop into the kernel, or cover all the items with one launch",
-                "triton": (
-                    "cover all the items with one grid, or capture the loop with torch.cuda.graph"
-                ),
-            },
-        ),
+        _FIX,
         saved=saved,
         out_of=program.steady,
         site=max(launches, key=lambda calls: calls.exposed_seconds + calls.lead_idle_seconds).site,

@@ -1,12 +1,12 @@
 """Some threads have far more work than others, which finish and wait for them.
 
-Why it is slow: a warp lasts as long as its longest lane, a block as its longest warp, and the
-kernel as its longest block. The rest of the card stands idle meanwhile.
+Why it is slow: a warp runs as long as its slowest lane, a block as long as its slowest warp, and
+the kernel as long as its slowest block. The rest of the GPU is idle meanwhile.
 
-Stays quiet: on a grid that is too small to start with, which is `small-grid`; and on loops that end
-when the data says so, which is `divergence`.
+Stays quiet: on a grid that is too small to fill the GPU, which is `small-grid`; and on loops whose
+exit depends on values computed inside them, which is `divergence`.
 
-Can mislead: the gain assumes that the long items can be cut into pieces.
+Can mislead: the gain assumes that the long items can be split.
 
 From totals alone: only the imbalance among multiprocessors is seen.
 """
@@ -18,13 +18,7 @@ from gpuwhy.facts.kernel import KernelFacts, TotalFacts
 from gpuwhy.facts.lanes import idle_lanes
 from gpuwhy.model.emulated import Guess
 from gpuwhy.model.time_model import NEAR_ROOF
-from gpuwhy.rules.base import (
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    by_executions,
-)
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
 
 RULE = Rule("load-imbalance", "kernel", order=140, supersedes=("thin-threads", "divergence"))
 
@@ -32,25 +26,25 @@ RULE = Rule("load-imbalance", "kernel", order=140, supersedes=("thin-threads", "
 MAX_BALANCE = 0.75
 MAX_SLOT_USE = 0.5
 MIN_WASTE = 0.25
-# Shorter warps leave their slots empty for want of new blocks, not for want of balance.
+# Shorter-lived warps leave slots empty because new blocks arrive too slowly, even when balanced.
 _LONG_LIFE_CYCLES = 10_000
-_EVEN = 0.97
+_BALANCE_AFTER_FIX = 0.97
 _BLOCKS_TO_EVEN_OUT = 4
 _COUNTERS = ("active_cycles_mean", "active_cycles_max", "sms")
 
 _SUMMARY = "some threads have far more work than the rest, which wait for them"
-_FIX = (
-    "cut the long items into pieces of equal work, or deal the items out in turn, in many more"
-    " blocks"
+_FIX = Fix(
+    "cut the long items into pieces of equal work, or assign the items round-robin, to many more"
+    " blocks",
+    {"library": "even out the items, by sorting or bucketing them by length"},
 )
-_LIBRARY_FIX = {"library": "even out the items, by sorting or bucketing them by length"}
 
 
 def _balance(counters: dict[str, float]) -> float:
     return counters["active_cycles_mean"] / max(counters["active_cycles_max"], 1)
 
 
-def _uneven(balance: float) -> Evidence:
+def _balance_evidence(balance: float) -> Evidence:
     return Evidence(
         f"the mean multiprocessor works {units.percent(balance)} as long as the busiest"
     )
@@ -72,7 +66,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     balance = _balance(counters)
     fills_card = kernel.launch.blocks >= kernel.card.sms and model.roof[1] < NEAR_ROOF
     if fills_card and balance <= MAX_BALANCE:
-        evidence.append(_uneven(balance))
+        evidence.append(_balance_evidence(balance))
     slot_use = model.achieved_occupancy / (model.occupancy.theoretical * min(model.waves, 1))
     long_lived = counters["warp_cycles"] / kernel.warps >= _LONG_LIFE_CYCLES
     if fills_card and long_lived and slot_use <= MAX_SLOT_USE and model.bound == "latency":
@@ -86,8 +80,8 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     yield KernelCause(
         _SUMMARY,
         evidence,
-        Fix(_FIX, _LIBRARY_FIX),
-        after=after.changed(balance=max(after.balance, _EVEN)),
+        _FIX,
+        after=after.changed(balance=max(after.balance, _BALANCE_AFTER_FIX)),
         blame=blame,
     )
 
@@ -100,7 +94,7 @@ def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     if fills_card and 0 < balance <= MAX_BALANCE and kernel.model.busiest < NEAR_ROOF:
         yield KernelCause(
             _SUMMARY,
-            [_uneven(balance)],
-            Fix(_FIX, _LIBRARY_FIX),
+            [_balance_evidence(balance)],
+            _FIX,
             after=kernel.model.scaled({"latency": balance}),
         )

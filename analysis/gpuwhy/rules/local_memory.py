@@ -2,14 +2,15 @@
 
 Why it is slow: local memory is DRAM behind the caches, and every store to it goes on to the L2. A
 variable lands there when an array is indexed by a value that is not known at compile time, or when
-the kernel is allowed too few registers and some are spilled.
+the kernel runs out of registers and spills.
 
 Stays quiet: on local memory that is reserved but hardly used, as by the rare paths of `sinf`.
 
 From totals alone: it fires when local memory takes half of the L1's sectors, and cannot say which
 of the two causes it is.
 
-In a binary: it fires when local memory is read back, which the arguments of `printf` are not.
+In a binary: it fires when the kernel loads from local memory. The arguments of `printf` are only
+stored there, and so do not count.
 """
 
 from collections.abc import Iterator
@@ -21,18 +22,11 @@ from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model import totals
 from gpuwhy.model.code import KernelCode, Op, executions
 from gpuwhy.model.workload import SECTOR_BYTES, Workload
-from gpuwhy.rules.base import (
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    by_executions,
-    estimated,
-)
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
 RULE = Rule("local-memory", "kernel", order=110, supersedes=("thin-threads",))
 
-#: Of all the loads and stores, the share that must be local.
+#: The share of all loads and stores that must be local.
 MIN_SHARE = 0.1
 MIN_SECTOR_SHARE = 0.5
 _COUNTERS = (
@@ -41,6 +35,9 @@ _COUNTERS = (
     "global_load_sectors",
     "global_store_sectors",
 )
+_FRAMEWORK_FIXES = {
+    "triton": ("use smaller blocks or more warps (num_warps), so that a tile fits in registers")
+}
 
 
 def _in_registers(kernel: KernelFacts, local: list[Op]) -> Workload:
@@ -62,7 +59,7 @@ def _in_registers(kernel: KernelFacts, local: list[Op]) -> Workload:
 
 
 def _much_used(code: KernelCode) -> tuple[list[Op], float]:
-    """The local accesses and their share of all, unless that is small."""
+    """The local accesses (none if they are rare), and their share of all loads and stores."""
     local = [op for op in code.ran if op.space == "local" or op.local_sectors]
     share = executions(local) / max(executions(op for op in code.ran if op.pipe == "lsu"), 1)
     return (local if share >= MIN_SHARE else []), share
@@ -88,14 +85,7 @@ def _cause(
     return KernelCause(
         summary,
         evidence,
-        Fix(
-            fix,
-            {
-                "triton": (
-                    "use smaller blocks or more warps (num_warps), so that a tile fits in registers"
-                )
-            },
-        ),
+        Fix(fix, _FRAMEWORK_FIXES),
         blame=by_executions(indexed or local),
         always_a_flaw=True,
     )
@@ -124,7 +114,7 @@ def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     wanted = counters["global_load_sectors"] + counters["global_store_sectors"]
     if not local or (share := local / (local + wanted)) < MIN_SECTOR_SHARE:
         return
-    # Shared memory passes through the L1 too, and stays.
+    # Shared memory passes through the L1 too, and the fix does not change that traffic.
     shared = counters.get("shared_wavefronts", 0) / max(counters.get("l1_wavefronts", 0), 1)
     factors = dict.fromkeys(totals.CACHES, 1 - share * (1 - min(shared, 1)))
     factors["l2"] = 1 - share

@@ -1,14 +1,15 @@
 """Too few warps fit on a multiprocessor to hide the time that each one waits.
 
 Why it is slow: a GPU hides latency by running other warps. Small blocks, many registers or much
-shared memory limit how many are there to run. A block that is no multiple of 32 threads also leaves
+shared memory limit how many are there to run. A block size that is not a multiple of 32 also leaves
 lanes empty.
 
 Stays quiet: when the few warps have enough work in flight to keep a unit busy, as in a tuned matrix
-product. Low occupancy is then no flaw.
+multiplication. Low occupancy is then harmless.
 
-From totals alone: it fires on part-filled warps, and when a third of the slots or fewer can be
-filled while no unit is much over half busy. Blocks too small to fill half of the slots count too.
+From totals alone: it fires on partly filled warps, and when the theoretical occupancy is a third or
+less while no unit is much over half busy. Where small blocks are the limit, the threshold is a
+half.
 """
 
 from collections.abc import Iterator
@@ -21,23 +22,16 @@ from gpuwhy.model.emulated import Guess
 from gpuwhy.model.occupancy import Limiter
 from gpuwhy.model.totals import ARITHMETIC, Shares
 from gpuwhy.profile.types import Launch
-from gpuwhy.rules.base import (
-    AT_LAUNCH,
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    by_executions,
-)
+from gpuwhy.rules.base import AT_LAUNCH, Evidence, Fix, KernelCause, Rule, by_executions
 
 RULE = Rule("low-occupancy", "kernel", order=120, supersedes=("thin-threads", "small-grid"))
 
 MAX_OCCUPANCY = 0.5
 MIN_FILL = 0.8
 GOOD_BLOCK = 256
-# Past this, capping the registers only trades the wait for spills.
+# Capping the registers to raise occupancy by more than this factor only trades stalls for spills.
 _MAX_FROM_REGISTERS = 2
-# Totals do not show how much a warp has in flight, so they must show more idleness.
+# Totals do not show how much a warp has in flight, so the threshold is lower for them.
 _MAX_FROM_TOTALS = 0.34
 _MAX_BUSY = 0.55
 _TENSOR_CODE = 0.1
@@ -63,7 +57,7 @@ def _small_blocks(fill: float, limiter: Limiter) -> bool:
 def _cause(
     launch: Launch, fill: float, limiter: Limiter, theoretical: float, achieved: float | None
 ) -> tuple[KernelCause, float]:
-    """The cause, and how many times the warps its fix would make room for."""
+    """The cause, and the factor by which its fix would raise the number of resident warps."""
     growth = 1 / theoretical
     if _small_blocks(fill, limiter):
         summary = (
@@ -93,11 +87,7 @@ def _cause(
     if fill < MIN_FILL:
         evidence.append(Evidence(f"each warp has only {32 * fill:.0f} of its 32 lanes"))
     forms = {"triton": "raise num_warps, or use smaller blocks or fewer stages"}
-    return KernelCause(
-        summary,
-        evidence,
-        Fix(fix, forms, places=AT_LAUNCH),
-    ), growth
+    return KernelCause(summary, evidence, Fix(fix, forms, places=AT_LAUNCH)), growth
 
 
 @RULE.detector(needs=KernelFacts, blind_to=Guess.GLOBAL_ADDRESSES, is_misled_when_blind=True)
@@ -112,7 +102,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
 
     cause, growth = _cause(launch, fill, limit.limiter, limit.theoretical, model.achieved_occupancy)
     # Full warps do the same work in fewer instructions. A grid that only just fills the card gets
-    # its further warps by sharing the work more finely.
+    # its extra warps by splitting the work more finely.
     workload = model.workload.work_scaled(fill).changed(
         l2_read_sectors=model.workload.l2_read_sectors,
         l2_write_sectors=model.workload.l2_write_sectors,

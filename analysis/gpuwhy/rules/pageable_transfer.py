@@ -1,7 +1,7 @@
 """A loop copies from or to ordinary, pageable host memory.
 
-Why it is slow: the card can only reach pinned memory, so the driver passes the data through a
-buffer of its own, at a fraction of the bus's speed and with the host waiting.
+Why it is slow: the GPU can copy directly only from or to pinned memory, so the driver stages the
+data through a buffer of its own, at a fraction of the bus's speed, while the host waits.
 
 Stays quiet: on a buffer that is copied once, as pinning it costs about as much as it saves; and on
 copies that need not happen at all, which are `transfer-bound`.
@@ -11,15 +11,18 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.program import PINNED_CEILINGS, ProgramFacts, needless_share, pinned_seconds
-from gpuwhy.rules.base import (
-    Evidence,
-    Fix,
-    ProgramCause,
-    Rule,
-    estimated,
-)
+from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule, estimated
 
 RULE = Rule("pageable-transfer", "program", order=230)
+
+_FIX = Fix(
+    "allocate the host buffers once with cudaMallocHost, and reuse them",
+    {
+        "torch": "use pin_memory=True, and copy with non_blocking=True",
+        "cupy": "allocate the host arrays once with cupyx.empty_pinned, and reuse them",
+        "numba": "allocate the host arrays once with cuda.pinned_array, and reuse them",
+    },
+)
 
 
 @RULE.detector(needs=ProgramFacts, having=PINNED_CEILINGS, described_as="ceilings")
@@ -43,14 +46,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
             ),
             estimated(f"from pinned memory they would run at {units.bandwidth(moved / pinned)}"),
         ],
-        Fix(
-            "allocate the host buffers once with cudaMallocHost, and reuse them",
-            {
-                "torch": "use pin_memory=True, and copy with non_blocking=True",
-                "cupy": "allocate the host arrays once with cupyx.empty_pinned, and reuse them",
-                "numba": "allocate the host arrays once with cuda.pinned_array, and reuse them",
-            },
-        ),
+        _FIX,
         saved=seconds - pinned,
         out_of=program.steady,
         site=max(copies, key=lambda calls: calls.exposed_seconds).site,

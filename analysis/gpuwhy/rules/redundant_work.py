@@ -1,12 +1,12 @@
-"""Many threads or blocks work out the same values.
+"""Many threads or blocks compute the same values.
 
-Why it is slow: the card is busy, and may look well used, but all save one of them are repeating
-what another has done. There are two forms:
+Why it is slow: the GPU is busy, and may look well used, but most threads repeat what another has
+already done. There are two forms:
 
-- The launch has an axis whose index the kernel never reads, so it all runs once for each step
-  along that axis.
-- A costly part depends on none of the indices that tell its threads apart, such as a row's sum
-  that each of the row's threads adds up for itself.
+- The kernel never reads the index of one dimension of the grid or the block, so all its work is
+  repeated along that dimension.
+- A costly computation does not depend on the indices that distinguish its threads, such as a row's
+  sum that every thread of the row computes for itself.
 
 Stays quiet: on kernels that take their work from an atomic counter; on loads that are merely
 broadcast; and on loop counters and addresses, which every thread needs.
@@ -17,14 +17,7 @@ from collections.abc import Iterator
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.model.code import BLOCK_AXES, CHANCE, DATA, THREAD_AXES, Op, executions
-from gpuwhy.rules.base import (
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    by_executions,
-    estimated,
-)
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
 RULE = Rule("redundant-work", "kernel", order=50, supersedes=("repeated-loads",))
 
@@ -34,7 +27,7 @@ _WARP = 32
 
 
 def _axes(kernel: KernelFacts) -> list[tuple[int, int, str]]:
-    """Each axis of the launch that has more than one step: its mask, its extent and its index."""
+    """The dependence mask, extent and index name of each launch dimension that is larger than 1."""
     names = [f"{index}.{axis}" for index in ("threadIdx", "blockIdx") for axis in "xyz"]
     extents = (*kernel.launch.block, *kernel.launch.grid)
     return [
@@ -49,7 +42,7 @@ def _unread_axes(kernel: KernelFacts) -> KernelCause | None:
     for op in code.ran:
         read |= code.dependences[op.index]
     writes = [op for op in code.ran if op.has_effect]
-    # An atomic counts how many threads came, and a call may read the index for itself.
+    # An atomic's result depends on how many threads run it, and a callee may read the index itself.
     if (
         read & CHANCE
         or not writes
@@ -80,7 +73,7 @@ def _unread_axes(kernel: KernelFacts) -> KernelCause | None:
 
 
 def _repeats(kernel: KernelFacts) -> dict[Op, int]:
-    """The computations that many threads share, and how many."""
+    """The instructions that give the same result in many threads, with the number of threads."""
     code = kernel.code
     by_mask = {mask: kernel.threads_sharing(mask) for mask in set(code.measured_dependences)}
     shared = {}
@@ -89,9 +82,9 @@ def _repeats(kernel: KernelFacts) -> dict[Op, int]:
         computes = op.flops or op.opcode == "MUFU" or mask & DATA
         if op.is_arithmetic and computes and not mask & CHANCE and by_mask[mask] >= MIN_REPEATS:
             shared[op] = by_mask[mask]
-            if mask != code.dependences[op.index]:  # Only measured, and so only known of a warp.
+            if mask != code.dependences[op.index]:  # Counters prove it only within a warp.
                 shared[op] = min(shared[op], _WARP)
-    # What only leads to an address is needed by each thread for its own access.
+    # Address arithmetic does not count: each thread needs it for its own access.
     others = [op for op in code.ran if op.access]
     indexing = set(code.serving_only(others)) if shared else set()
     return {op: repeats for op, repeats in shared.items() if op not in indexing}
@@ -108,7 +101,7 @@ def _shared_values(kernel: KernelFacts) -> KernelCause | None:
         if op.access == "load" and code.users[op] and all(u in shared for u in code.users[op])
     ]
     wasted = {*shared, *loads, *code.serving_only(loads)}
-    # A loop that holds nothing else of substance goes with them.
+    # A loop that does no other real work is wasted too.
     for loop in {op.loop for op in shared if op.loop >= 0}:
         body = [op for op in code.ran if op.loop == loop]
         if all(op in wasted or not (op.flops or op.reads_memory or op.has_effect) for op in body):

@@ -1,9 +1,9 @@
-"""The same bytes are loaded again and again, and the loads set the pace.
+"""The same bytes are loaded again and again, and the loads limit the kernel.
 
 Why it is slow: a cache hit is not free. Each load takes an issue slot and a pass through the L1,
-however often the value was there before. A value that stays in a register costs nothing.
+even if the value was loaded just before. A value that stays in a register costs nothing.
 
-Stays quiet: when the repeats hide behind another limit, as in a stencil that waits on DRAM; on
+Stays quiet: when something else limits the kernel, as in a stencil that waits on DRAM; on
 look-ups whose address comes from data; and on a broadcast that feeds much arithmetic.
 
 Can mislead: the gain assumes that each loaded value can serve about eight results.
@@ -16,27 +16,33 @@ from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.model.code import Op, executions
 from gpuwhy.model.demands import busiest_roof
 from gpuwhy.model.workload import SECTOR_BYTES
-from gpuwhy.rules.base import (
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    by_executions,
-    estimated,
-)
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
 RULE = Rule("repeated-loads", "kernel", order=60, supersedes=("thin-threads",))
 
 MIN_REUSE = 4
-#: The loads and their addresses must be this share of the instructions, or else be the bound.
+#: The loads and their addresses must be this share of the instructions, unless the L1 or the L2 is
+#: the busiest unit.
 MIN_SHARE = 0.3
 _TILE = 8
 # A tiled kernel holds more registers and fewer warps, and does not keep its pipes full.
 _TILED_EFFICIENCY = 0.85
 
+_FIX = Fix(
+    "give each thread several outputs that share their inputs, and keep each loaded value"
+    " in a register for all of them",
+    {
+        "triton": (
+            "use larger blocks, so that a loaded tile serves more outputs; for a product,"
+            " use tl.dot"
+        )
+    },
+)
+
 
 def _global_reuse(kernel: KernelFacts, loads: list[Op]) -> float:
-    """The least that the counters prove. Data that never left the L2 may be as large as the L2."""
+    """A lower bound on how often each global byte is loaded, from the counters. Data that never
+    left the L2 may be as large as the L2."""
     asked = SECTOR_BYTES * sum(op.sectors_ideal for op in loads)
     past_l1 = SECTOR_BYTES * kernel.counters["l2_read_sectors"]
     distinct = min(past_l1, max(kernel.counters["dram_read_bytes"], kernel.card.l2_bytes))
@@ -63,7 +69,7 @@ def _repeated(kernel: KernelFacts) -> dict[Op, float]:
     from_shared = [op for op in loads if op.is_shared]
     if staged:
         reuse |= dict.fromkeys(from_shared, sum(op.bytes for op in from_shared) / staged)
-    # One load a thread of a common value is no repetition to speak of.
+    # A common value that each thread loads only once or twice is not worth reporting.
     often = executions(reuse) >= MIN_REUSE * kernel.warps
     return {op: times for op, times in reuse.items() if often and times >= MIN_REUSE}
 
@@ -98,16 +104,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
                 f"the L1 is {units.percent(min(model.demands['l1'] / model.seconds, 1))} busy"
             ),
         ],
-        Fix(
-            "give each thread several outputs that share their inputs, and keep each loaded value"
-            " in a register for all of them",
-            {
-                "triton": (
-                    "use larger blocks, so that a loaded tile serves more outputs; for a product,"
-                    " use tl.dot"
-                )
-            },
-        ),
+        _FIX,
         after=after,
         blame=by_executions(repeated),
     )

@@ -1,10 +1,11 @@
-"""Division, remainder or pow takes much of the kernel.
+"""Division, remainder or pow takes a large share of the kernel's instructions.
 
 Why it is slow: the GPU has no instruction for any of them. A float division is a routine of about
-ten instructions, an integer one by a run-time value about twenty, and `powf` about seventy. Each
-also uses the special-function pipe, which has an eighth of the rate.
+ten instructions, an integer division by a run-time value about twenty, and `powf` about seventy.
+Each also uses the special-function pipe, which runs at 1/8 of the rate of float arithmetic.
 
-They are recognised in the machine code by their first steps, and not by the source.
+These routines are recognised by their first instructions in the machine code, and not from the
+source.
 
 Stays quiet: on division by a constant, which the compiler turns into a multiplication, and on
 routines that are a small part of the kernel.
@@ -12,7 +13,7 @@ routines that are a small part of the kernel.
 Can mislead: the cheaper forms round differently.
 
 In a binary: it fires only on routines that are a large part of a loop, and on a floating-point
-division only if its divisor stays the same.
+division only if its divisor is loop-invariant.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,17 +23,11 @@ from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model.code import KernelCode, Op, executions
-from gpuwhy.rules.base import (
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    estimated,
-)
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, estimated
 
 RULE = Rule("slow-math", "kernel", order=180)
 
-#: Of all the instructions, the share that must be in these routines.
+#: The share of all instructions that must be in these routines.
 MIN_SHARE = 0.2
 _MAX_SHARE = 0.95
 
@@ -46,7 +41,7 @@ _POW_FIX = "multiply out a whole power, use sqrtf or rsqrtf for a half, or else 
 
 @dataclass(frozen=True)
 class Routine:
-    """What one call costs beyond its cheap form, in warp instructions."""
+    """A slow routine, and the warp instructions that a call costs beyond the cheap alternative."""
 
     name: str
     fix: str
@@ -63,7 +58,8 @@ def _is_reciprocal_seed(op: Op, wide: bool) -> bool:
 
 
 def _is_quotient(code: KernelCode, op: Op) -> bool:
-    """The second of two high multiplications. The first, which may be shared, refines 1/d."""
+    """Whether it is the second of an integer division's two IMAD.HI. The first refines 1/d, and may
+    be shared among divisions."""
 
     def is_high(step: Op) -> bool:
         return step.opcode == "IMAD" and "HI" in step.modifiers
@@ -76,7 +72,7 @@ def _is_quotient(code: KernelCode, op: Op) -> bool:
     )
 
 
-# The costs are those of CUDA 13's routines. powf is known by a coefficient of its logarithm.
+# The costs are those of CUDA 13's routines. powf is recognised by a coefficient of its logarithm.
 _ROUTINES = (
     Routine("float division", _DIVIDE_FIX, lambda _, op: op.opcode == "FCHK", 9, xu=2),
     Routine(
@@ -110,8 +106,8 @@ _ROUTINES = (
 
 
 def _called_routines(code: KernelCode) -> dict[Op, list[Op]]:
-    """Calls that ran to pure arithmetic with a reciprocal in it: pow of a double, or a division
-    that met a denormal. Each comes with the instructions behind it."""
+    """Each executed call to pure arithmetic that contains a reciprocal, with the callee's
+    instructions. These are `pow` of a double, or a division's slow path for denormals."""
     called = {}
     for call in (op for op in code.ran if op.opcode == "CALL" and op.target is not None):
         following = [
@@ -223,10 +219,12 @@ def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
             for op, routine in uses.items()
             if op.loop == loop and routine.name not in spared
         }
-        turn = executions(code.ops[first : last + 1]) + sum(blame.get(op, 0) for op in called)
-        if blame and sum(blame.values()) >= MIN_SHARE * turn:
+        loop_instructions = executions(code.ops[first : last + 1]) + sum(
+            blame.get(op, 0) for op in called
+        )
+        if blame and sum(blame.values()) >= MIN_SHARE * loop_instructions:
             worst = uses[max(blame, key=blame.__getitem__)]
-            share = units.percent(min(sum(blame.values()) / turn, _MAX_SHARE))
+            share = units.percent(min(sum(blame.values()) / loop_instructions, _MAX_SHARE))
             evidence = estimated(f"it is about {share} of the loop's instructions")
             yield KernelCause(
                 f"{worst.name} is done on every iteration of a loop",

@@ -1,13 +1,13 @@
 """The launch has too few threads to fill the card, and each has much to do.
 
 Why it is slow: multiprocessors without a block stand idle, and those with one have too few warps to
-hide a wait.
+hide latency.
 
 Stays quiet: when each thread has little work, as the problem is then simply small; and when the few
-threads already keep a unit near its roof.
+threads already keep a unit near its peak throughput.
 
-Can mislead: the gain assumes that a thread's loop can be shared out. A chain of steps that each
-need the one before cannot be.
+Can mislead: the gain assumes that a thread's loop can be split among more threads, which is not so
+if each iteration depends on the one before.
 
 From totals alone: it fires when multiprocessors are left without a block, or when the grid is under
 half a wave and no unit is half busy.
@@ -19,19 +19,12 @@ from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
 from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.profile.types import Launch
-from gpuwhy.rules.base import (
-    AT_LAUNCH,
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    by_executions,
-)
+from gpuwhy.rules.base import AT_LAUNCH, Evidence, Fix, KernelCause, Rule, by_executions
 
 RULE = Rule("small-grid", "kernel", order=130, supersedes=("thin-threads", "load-imbalance"))
 
 MAX_WAVES = 0.5
-#: Sharing out leaves each warp at least this many instructions.
+#: Splitting the work must leave each warp at least this many instructions.
 MIN_INSTRUCTIONS = 60
 _MIN_SECONDS = 3e-6
 _COUNTERS = ("waves", "compute_percent", "memory_percent")

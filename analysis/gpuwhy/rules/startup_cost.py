@@ -1,7 +1,7 @@
 """Starting CUDA takes longer than the work that follows.
 
 Why it is slow: before its first kernel a process must start the driver and make a context, which
-takes a tenth of a second or more. It is paid once a process, so a short job cannot win it back.
+takes a tenth of a second or more. Each process pays that once, so it dominates a short job.
 
 It is a note when the program has a loop or another flaw, since a longer job would hide it.
 """

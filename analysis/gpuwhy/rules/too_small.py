@@ -4,12 +4,12 @@ Why it is slow: a launch and the wait for its result take about ten microseconds
 kernel does. One CPU core does tens of thousands of operations in that time. No tuning of the kernel
 can help.
 
-The CPU's time is estimated from the instructions that all the kernel's lanes ran, at one a cycle.
-That overstates it, as a CPU would not repeat each thread's set-up. In the bench it is measured:
-the rule fires when the CPU is done sooner than a launch whose kernel took no time at all.
+The CPU's time is estimated from the instructions that all the kernel's threads ran, at one per
+cycle. That overstates it, as a CPU would not repeat each thread's set-up. In the bench it is
+measured: the rule fires when the CPU would still be faster if the kernel itself took no time.
 
 Stays quiet: when any kernel of the program has real work. A long loop over data that stays on the
-card gets a note, beside `launch-overhead` or `excess-sync`.
+card gets a note, along with `launch-overhead` or `excess-sync`.
 """
 
 from collections.abc import Iterator
@@ -17,22 +17,15 @@ from collections.abc import Iterator
 from gpuwhy import units
 from gpuwhy.facts.cpu_result import CpuResult
 from gpuwhy.facts.program import KernelTimes, ProgramFacts
-from gpuwhy.rules.base import (
-    Cause,
-    Evidence,
-    Fix,
-    ProgramCause,
-    Rule,
-    estimated,
-)
+from gpuwhy.rules.base import Cause, Evidence, Fix, ProgramCause, Rule, estimated
 
 RULE = Rule("too-small", "program", order=270)
 
-CPU_INSTRUCTIONS_A_SECOND = 3e9
+CPU_INSTRUCTIONS_PER_SECOND = 3e9
 #: From this many launches on, a graph could hide most of their cost.
 MANY_LAUNCHES = 100
-# Where nothing was counted: a thread seldom runs an instruction more often than this.
-_CYCLES_AN_INSTRUCTION = 16
+# Assumed where instructions were not counted. A thread seldom takes fewer.
+_CYCLES_PER_INSTRUCTION = 16
 _SYMPTOMS = ("launch-overhead", "excess-sync", "transfer-bound", "pageable-transfer", "host-bound")
 
 
@@ -40,8 +33,8 @@ def _cpu_seconds(kernel: KernelTimes, program: ProgramFacts) -> float:
     instructions = kernel.lane_instructions
     if instructions is None:
         running = max(kernel.median_seconds - program.ceilings.kernel_floor_seconds, 0.25e-6)
-        instructions = kernel.threads * running * program.ceilings.clock / _CYCLES_AN_INSTRUCTION
-    return instructions / CPU_INSTRUCTIONS_A_SECOND
+        instructions = kernel.threads * running * program.ceilings.clock / _CYCLES_PER_INSTRUCTION
+    return instructions / CPU_INSTRUCTIONS_PER_SECOND
 
 
 @RULE.detector(
@@ -50,16 +43,16 @@ def _cpu_seconds(kernel: KernelTimes, program: ProgramFacts) -> float:
     described_as="ceilings",
 )
 def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
-    # Of kernels launched from the device, the threads are not known.
+    # The thread count of a kernel that was launched from the device is not known.
     if not program.kernels or not all(kernel.threads for kernel in program.kernels):
         return
     ceilings = program.ceilings
     # Many launches that each bring their own data are many small problems, and not one long loop.
     uploads = sum(calls.count for calls in program.loops("copy_to_device"))
     separate = program.launches < MANY_LAUNCHES or 4 * uploads >= program.launches
-    least = ceilings.launch_and_sync_seconds if separate else ceilings.graph_node_seconds
+    launch_cost = ceilings.launch_and_sync_seconds if separate else ceilings.graph_node_seconds
     cpu = sum(kernel.launches * _cpu_seconds(kernel, program) for kernel in program.kernels)
-    if cpu >= least * program.launches:
+    if cpu >= launch_cost * program.launches:
         return
     kernel = max(program.kernels, key=lambda kernel: kernel.total_seconds)
     yield ProgramCause(

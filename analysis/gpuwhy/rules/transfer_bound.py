@@ -1,14 +1,14 @@
-"""Copies between the host and the card take the time.
+"""Copies between the host and the GPU take most of the time.
 
-Why it is slow: the bus moves some fifty times fewer bytes a second than the card's memory. Pinning
-cures none of these forms:
+Why it is slow: the bus has about 1/50 of the bandwidth of the GPU's memory. There are three forms,
+and pinned memory fixes none of them:
 
 - The same content is sent again and again, or comes back only to be sent again unchanged.
-- Many small uploads each pay a whole trip's latency.
-- The copies are needed, but the work between them is too little to repay them.
+- Many small uploads each pay the full latency of a transfer.
+- The copies are needed, but the kernels do too little with the data to be worth them.
 
-Content is compared by a fingerprint: of all of a copy up to 8 KiB, and of 128 pieces of a larger
-one. A change that misses every piece is not seen.
+Content is compared by a hash: of the whole copy up to 8 KiB, and of 128 samples of a larger one. A
+change outside the samples is not detected.
 
 In the bench, it fires on a case whose kernel beats the CPU while its copies make the GPU the
 slower of the two.
@@ -22,22 +22,14 @@ from gpuwhy import units
 from gpuwhy.facts.cpu_result import CpuResult
 from gpuwhy.facts.program import LOOP, PINNED_CEILINGS, ProgramFacts, needless_share, pinned_seconds
 from gpuwhy.profile.program import Calls
-from gpuwhy.rules.base import (
-    MIN_GAIN,
-    Cause,
-    Evidence,
-    Fix,
-    ProgramCause,
-    Rule,
-    estimated,
-)
+from gpuwhy.rules.base import MIN_GAIN, Cause, Evidence, Fix, ProgramCause, Rule, estimated
 
 RULE = Rule("transfer-bound", "program", order=220, shortens=("copy_to_device", "copy_to_host"))
 
 # Unlike start-up, copies grow with the problem, so a far smaller flaw never catches up with them.
 _NEGLIGIBLE = 0.02
 
-_KEEP = {
+_KEEP_ON_DEVICE_FIXES = {
     "numba": (
         "copy once with cuda.to_device, pass the device arrays to the kernel, and copy back after"
         " the loop"
@@ -64,10 +56,8 @@ def detect_needless_copies(program: ProgramFacts) -> Iterator[ProgramCause]:
     }
     if not any(wasted.values()):
         return
-    repeated, returned = (
-        sum(c.repeated_bytes for c in copies),
-        sum(c.returned_bytes for c in copies),
-    )
+    repeated = sum(c.repeated_bytes for c in copies)
+    returned = sum(c.returned_bytes for c in copies)
     what = (
         "data comes back to the host only to be sent again"
         if returned > repeated
@@ -84,7 +74,7 @@ def detect_needless_copies(program: ProgramFacts) -> Iterator[ProgramCause]:
                 f"{units.size(repeated + returned)} of that is unchanged, by a sample of each copy"
             ),
         ],
-        Fix("copy it once, before the loop, and keep it on the card", _KEEP),
+        Fix("copy it once, before the loop, and keep it on the card", _KEEP_ON_DEVICE_FIXES),
         saved=sum(wasted.values()),
         out_of=program.steady,
         spread=(0.85, 1.1),
@@ -96,16 +86,14 @@ def detect_needless_copies(program: ProgramFacts) -> Iterator[ProgramCause]:
 def detect_small_uploads(program: ProgramFacts) -> Iterator[ProgramCause]:
     small = [c for c in program.loops("copy_to_device") if c.is_small and needless_share(c) < 0.5]
     if small:
-        count, seconds = (
-            sum(calls.count for calls in small),
-            sum(calls.exposed_seconds for calls in small),
-        )
+        count = sum(calls.count for calls in small)
+        seconds = sum(calls.exposed_seconds for calls in small)
         yield ProgramCause(
             f"{units.count(count)} small uploads take {units.seconds(seconds)}",
             [
                 Evidence(
                     f"each moves {units.size(sum(calls.bytes for calls in small) / count)}, and"
-                    " costs a whole trip"
+                    " pays a transfer's full latency"
                 )
             ],
             Fix("gather them into one copy, or pass small values as kernel arguments"),

@@ -1,20 +1,23 @@
-"""The lanes of a warp reach global memory far apart from each other.
+"""The lanes of a warp access global memory at addresses that are far apart.
 
 Why it is slow: memory moves in 32-byte sectors, and the L1 looks up one 128-byte line at a time.
-Lanes that are a row or a structure apart each need their own, and use a few bytes of it.
+Lanes that are a row or a structure apart each need a separate sector, and use only a few bytes of
+it.
 
 Stays quiet: on broadcasts, on accesses that are merely misaligned, and on spills, which are
-`local-memory`. A gather, whose addresses come from data, gets only a note: the order of the data
-decides it, and may not be yours to choose.
+`local-memory`. A gather, whose addresses come from data, gets only a note, since you may not be
+free to reorder the data.
 
-Can mislead: when the other bytes of each sector are used soon after, the caches hide most of it.
+Can mislead: when the other bytes of each sector are used soon after, the caches hide most of the
+cost.
 
-From totals alone: it is a finding when every access wastes the same, or when every block does and
-the caches show that the rest of each sector is used. Otherwise it may be a gather, and is a note.
+From totals alone: it is a finding when the sectors are a whole multiple (3 or more) of the ideal,
+or when every block touches the same number and the caches show that the rest of each sector is
+used. Otherwise it may be a gather, and is a note.
 
-In a binary: it fires when each lane has a sector to itself, by a stride that is fixed or that is a
-row's length, and that wastes half of all the sectors. Blocks are taken to be wide along x.
-The loads and stores of a thread's cuRAND state are not counted.
+In a binary: it fires when a fixed stride, or one of a row's length, gives each lane its own sector,
+and half of all the sectors are wasted. Blocks are assumed to be wide along x. The loads and stores
+of a thread's cuRAND state are not counted.
 """
 
 import math
@@ -28,22 +31,17 @@ from gpuwhy.model import totals
 from gpuwhy.model.code import Op
 from gpuwhy.model.emulated import Guess
 from gpuwhy.model.workload import SECTOR_BYTES, Workload
-from gpuwhy.rules.base import (
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    estimated,
-)
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, estimated
 
 RULE = Rule("uncoalesced-access", "kernel", order=70)
 
-#: Of all the global sectors, the share that must be wasted.
+#: The share of all global sectors that must be wasted.
 MIN_WASTE = 0.25
-_PLAIN_WASTE = 0.5
-_SECTORS_A_LINE = 4
-_GATHER_WORTH_A_NOTE = 1.5
-# A gather loads its indices well, so its waste is no whole multiple from this one up.
+_MIN_WASTE_IN_BINARY = 0.5
+_SECTORS_PER_LINE = 4
+_MIN_GATHER_GAIN = 1.5
+# From this ratio up, a whole multiple of the ideal sectors means a stride. A gather also loads its
+# indices, coalesced, which makes its ratio fractional.
 _MIN_WHOLE_STRIDE = 3
 _REUSED = 0.75
 _COUNTERS = ("sectors", "sectors_ideal")
@@ -56,6 +54,13 @@ _LIBRARY_FIX = (
     "pass arrays that are contiguous along the axis that is worked on, and convert the layout"
     " once, outside the loop"
 )
+_FRAMEWORK_FIXES = {
+    "numba": "let the first value of cuda.grid() index the array's last axis",
+    "triton": (
+        "let tl.arange run along the axis whose stride is 1, or make the tensor contiguous that way"
+    ),
+    "library": _LIBRARY_FIX,
+}
 
 
 def _coalesced(kernel: KernelFacts, wasteful: list[Op]) -> Workload:
@@ -64,11 +69,11 @@ def _coalesced(kernel: KernelFacts, wasteful: list[Op]) -> Workload:
     local = sum(op.local_sectors for op in code.ran)
 
     def lines(op: Op) -> float:
-        return max(op.sectors_ideal / _SECTORS_A_LINE, op.executed) if op in fixed else op.tags
+        return max(op.sectors_ideal / _SECTORS_PER_LINE, op.executed) if op in fixed else op.tags
 
-    def at_most(access: str, reaching: float) -> float:
-        """The sectors left for a level that `reaching` sectors get to now. Gathers keep their
-        present hit rate; all else is taken to miss."""
+    def sectors_after_fix(access: str, reaching: float) -> float:
+        """The sectors that reach a memory level after the fix, given that `reaching` do now.
+        Gathers keep their hit rate, and all other accesses are assumed to miss."""
         own = [op for op in ops if op.access in (access, "atomic")]
         rate = min(reaching / max(sum(op.sectors for op in own), 1), 1)
         return local + sum(
@@ -78,17 +83,19 @@ def _coalesced(kernel: KernelFacts, wasteful: list[Op]) -> Workload:
 
     fewer = min(sum(map(lines, ops)) / max(sum(op.tags for op in ops), 1), 1)
     after = workload.scaled(cache_wavefronts=fewer, tags=fewer).capped(
-        l2_read_sectors=at_most("load", workload.l2_read_sectors),
-        l2_write_sectors=at_most("store", workload.l2_write_sectors),
-        dram_read_bytes=SECTOR_BYTES * at_most("load", workload.dram_read_bytes / SECTOR_BYTES),
-        dram_write_bytes=SECTOR_BYTES * at_most("store", workload.dram_write_bytes / SECTOR_BYTES),
+        l2_read_sectors=sectors_after_fix("load", workload.l2_read_sectors),
+        l2_write_sectors=sectors_after_fix("store", workload.l2_write_sectors),
+        dram_read_bytes=SECTOR_BYTES
+        * sectors_after_fix("load", workload.dram_read_bytes / SECTOR_BYTES),
+        dram_write_bytes=SECTOR_BYTES
+        * sectors_after_fix("store", workload.dram_write_bytes / SECTOR_BYTES),
     )
     # Scattered accesses go to the L2 a sector at a time; coalesced ones go as whole lines.
     kinds = {op.access for op in wasteful}
     if "load" in kinds:
-        after = after.capped(l2_read_requests=after.l2_read_sectors / _SECTORS_A_LINE)
+        after = after.capped(l2_read_requests=after.l2_read_sectors / _SECTORS_PER_LINE)
     if "store" in kinds:
-        after = after.capped(l2_write_requests=after.l2_write_sectors / _SECTORS_A_LINE)
+        after = after.capped(l2_write_requests=after.l2_write_sectors / _SECTORS_PER_LINE)
     return after
 
 
@@ -112,11 +119,11 @@ def _describe(ops: list[Op]) -> tuple[str, Evidence]:
 @RULE.detector(needs=KernelFacts, blind_to=Guess.GLOBAL_ADDRESSES)
 def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code = kernel.code
-    least = MIN_WASTE * sum(op.sectors for op in code.ran)
+    min_waste = MIN_WASTE * sum(op.sectors for op in code.ran)
     scattered = strides.scattered(code)
     gathers = [op for op in scattered if code.is_gather(op)]
     strided = [op for op in scattered if op not in gathers]
-    if strided and sum(_waste(strided).values()) >= least:
+    if strided and sum(_waste(strided).values()) >= min_waste:
         summary, sectors = _describe(strided)
         evidence, after = [sectors], _coalesced(kernel, strided)
         if conflicts := strides.conflicts_of_one_cause(code):
@@ -133,25 +140,15 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         yield KernelCause(
             summary,
             evidence,
-            Fix(
-                _FIX,
-                {
-                    "numba": "let the first value of cuda.grid() index the array's last axis",
-                    "triton": (
-                        "let tl.arange run along the axis whose stride is 1, or make the tensor"
-                        " contiguous that way"
-                    ),
-                    "library": _LIBRARY_FIX,
-                },
-            ),
+            Fix(_FIX, _FRAMEWORK_FIXES),
             after=after,
             blame=_waste(strided),
             always_a_flaw=True,
         )
-    elif gathers and sum(_waste(gathers).values()) >= least:
+    elif gathers and sum(_waste(gathers).values()) >= min_waste:
         summary, sectors = _describe(gathers)
         after = _coalesced(kernel, gathers)
-        if kernel.model.gain(after).speedup >= _GATHER_WORTH_A_NOTE:
+        if kernel.model.gain(after).speedup >= _MIN_GATHER_GAIN:
             fix = (
                 "if the order is yours to choose, sort or renumber the indices so that neighbours"
                 " stay together"
@@ -190,7 +187,7 @@ def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
         factors["dram"] = min(SECTOR_BYTES * (ideal + local) / moved, 1)
     stride = _is_stride(kernel, sectors / ideal)
     model, after = kernel.model, kernel.model.scaled(factors)
-    if not stride and model.is_complete and model.gain(after).speedup < _GATHER_WORTH_A_NOTE:
+    if not stride and model.is_complete and model.gain(after).speedup < _MIN_GATHER_GAIN:
         return
     yield KernelCause(
         f"global accesses touch {units.times(sectors / ideal)} the sectors that they need"
@@ -206,21 +203,21 @@ def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
 @RULE.detector(needs=StaticKernel)
 def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
     code = kernel.large
-    plain = {
+    strided = {
         op: stride
         for op in (strides.scattered(code) if code else [])
         if (stride := kernel.plain_stride(op)) and stride[0] >= max(SECTOR_BYTES, 2 * op.width)
     }
-    if not (code and plain):
+    if not (code and strided):
         return
     # cuRAND decides the layout of its states, so they count neither for nor against the rest.
     states = kernel.generator_states
-    waste = _waste([op for op in plain if op.index not in states])
+    waste = _waste([op for op in strided if op.index not in states])
     sectors = sum(op.sectors for op in code.ran if op.index not in states)
-    if not waste or sum(waste.values()) < _PLAIN_WASTE * sectors:
+    if not waste or sum(waste.values()) < _MIN_WASTE_IN_BINARY * sectors:
         return
     worst = max(waste, key=waste.__getitem__)
-    apart = units.size(plain[worst][0]) if plain[worst][1] else "a whole row"
+    apart = units.size(strided[worst][0]) if strided[worst][1] else "a whole row"
     yield KernelCause(
         f"neighbouring lanes {worst.access} {apart} apart in global memory",
         [estimated(f"each uses {worst.width} of the {SECTOR_BYTES} bytes in its sector")],

@@ -1,12 +1,12 @@
-"""Shared memory is used, or reserved, to no purpose.
+"""Shared memory is used, or reserved, with no benefit.
 
-Shared memory pays when threads exchange values or read them many times. Otherwise it only adds
-stores, loads and barriers, and may crowd out other blocks. There are three forms:
+Shared memory helps when threads exchange values or read them many times. Otherwise it only adds
+stores, loads and barriers, and may lower occupancy. There are three forms:
 
 - Each thread reads back only what it wrote itself.
 - Far more is written than is ever read.
 - It is reserved and never touched. That is harmless until it limits how many blocks fit. The
-  compiler deletes an idle static array, but dynamic bytes are always reserved.
+  compiler deletes an unused static array, but dynamic bytes are always reserved.
 
 Stays quiet: on a transpose, which needs its tile although it reads each value once; on asynchronous
 copies; and on arrays that are indexed at run time.
@@ -21,19 +21,11 @@ from gpuwhy.facts import strides
 from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.model.code import Op, executions
 from gpuwhy.model.occupancy import occupancy
-from gpuwhy.rules.base import (
-    AT_LAUNCH,
-    Evidence,
-    Fix,
-    KernelCause,
-    Rule,
-    by_executions,
-    estimated,
-)
+from gpuwhy.rules.base import AT_LAUNCH, Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
 RULE = Rule("useless-shared-memory", "kernel", order=90)
 
-MIN_WRITES_A_READ = 4
+MIN_WRITES_PER_READ = 4
 _EXCHANGES = ("LDSM", "STSM", "ATOMS")
 
 
@@ -49,9 +41,9 @@ def _is_private(addresses: list[dict[int, int]], ops: list[Op]) -> bool:
 
 def _known_addresses(kernel: KernelFacts, ops: list[Op]) -> list[dict[int, int]] | None:
     code, addresses = kernel.code, []
-    behind = code.ancestors((s for op in ops for s in code.address_inputs(op)), lambda op: True)
-    # Loops and loads rule it out, and are far quicker to see than the addresses are to work out.
-    if any(op.reads_memory or max(op.inputs, default=-1) >= op.index for op in behind):
+    sources = code.ancestors((s for op in ops for s in code.address_inputs(op)), lambda op: True)
+    # An address that depends on a loop or a load is unknown. Checking that first is much quicker.
+    if any(op.reads_memory or max(op.inputs, default=-1) >= op.index for op in sources):
         return None
     for op in ops:
         if (by_thread := code.shared_addresses(op)) is None:
@@ -156,7 +148,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     addresses = _known_addresses(kernel, ops)
     if addresses and _is_private(addresses, ops):
         yield _private(kernel, ops)
-    elif written > MIN_WRITES_A_READ * read:
+    elif written > MIN_WRITES_PER_READ * read:
         yield _unread(kernel, stores, written, read)
     if addresses and launch.dynamic_shared:
         top = max(

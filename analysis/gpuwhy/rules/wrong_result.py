@@ -1,9 +1,10 @@
 """The output differs from the CPU reference.
 
-Why it matters: a kernel that skips work is easily the fastest. It is never ranked as a win.
+Why it matters: a kernel that skips work is easily the fastest. A wrong variant is never ranked as a
+win.
 
-How it is checked: the output is poisoned, the variant runs on random data, and every element is
-compared, at the timed size and at awkward ones. A NaN fails.
+How it is checked: the output buffer is poisoned, the variant runs on random data, and every element
+is compared, at the timed size and at awkward ones. A NaN fails.
 
 Stays quiet: where `dead-code` explains the failure. A program has no reference, and is not checked.
 """
