@@ -14,7 +14,7 @@ _GZIP = 16 + zlib.MAX_WBITS
 
 
 class Kind(Enum):
-    """The values are for messages."""
+    """A kind of file. Each value is its description in messages."""
 
     PROFILE = "a saved profile"
     NCU_REPORT = "an Nsight Compute report"
@@ -66,7 +66,7 @@ def _content(path: Path) -> bytes:
 
 
 def kind_of(path: Path) -> Kind:
-    """Of a regular file. Raises OSError if it cannot be read."""
+    """The kind of a regular file. Raises OSError if it cannot be read."""
     content, name = _content(path), path.resolve().name
     for kind, start in _STARTS.items():
         if re.match(start, content):

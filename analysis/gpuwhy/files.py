@@ -1,4 +1,4 @@
-"""Decoding a file's bytes, and writing results so that a failure never costs an earlier one."""
+"""Decoding a file's bytes, and writing results so that a failure never destroys an earlier one."""
 
 import io
 import json
@@ -11,13 +11,14 @@ from pathlib import Path
 
 from gpuwhy.errors import GpuwhyError
 
-#: What an output's disk must take before a run: most profiles and reports are smaller.
+#: The free bytes that an output's disk must have before a run. Most profiles and reports are
+#: smaller.
 MIN_ROOM = 2**20
 
 
 def open_text(content: bytes, errors: str = "replace") -> io.TextIOWrapper:
     """A file's bytes as text: UTF-8, or the UTF-16 or UTF-32 that Windows tools write, with or
-    without a byte-order mark. Despite its module, the standard library's test serves any text."""
+    without a byte-order mark. `json.detect_encoding` works on any text."""
     return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), errors)
 
 
@@ -57,7 +58,7 @@ def _partial(folder: Path, content: bytes) -> Iterator[Path]:
 
 
 def require_room(folder: Path, size: int) -> None:
-    """Raises OSError. Only writing finds a quota, or a limit on a file's size."""
+    """Raises OSError unless `size` bytes fit. Only a real write detects quotas and size limits."""
     with _partial(folder, bytes(size)):
         pass
 

@@ -1,4 +1,4 @@
-"""Figures as people write them."""
+"""Formats and parses numbers with their units."""
 
 import re
 from decimal import Decimal

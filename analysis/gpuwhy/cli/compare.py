@@ -14,7 +14,7 @@ from gpuwhy.report.comparison import markdown, terminal
 
 
 def parse_limit(text: str) -> float:
-    """Read 5%, 2.5% or 5. A bare 0.05 could mean either of two things."""
+    """Read 5%, 2.5% or 5. A bare 0.05 is refused, as it could mean 5% or 0.05%."""
     number = re.fullmatch(r"(\d{1,4}(?:\.\d{1,6})?|\.\d{1,6})\s*(%?)", text.strip())
     if not number or (0 < float(number[1]) < 1 and not number[2]):
         raise GpuwhyError(f"--fail-slower needs a percentage, such as 5%, and not {text!r}")
@@ -28,11 +28,11 @@ def compare_files(
     decimal: str | None,
     html: str | None,
     json: str | None,
-    for_review: str | None,
+    markdown_path: str | None,
 ) -> int:
     """Returns the exit status."""
     limit = None if fail_slower is None else parse_limit(fail_slower)
-    destinations = [html, json, for_review]
+    destinations = [html, json, markdown_path]
     check_destinations(destinations, [old, new])
     before, after = map(diagnose, [inputs.read(path, decimal) for path in (old, new)])
     comparison = compare(before, after, (as_text(old.name), as_text(new.name)), limit)
@@ -42,8 +42,8 @@ def compare_files(
         say(warning, "warning")
     if json:
         emit(json, as_json(comparison))
-    if for_review:
-        emit(for_review, markdown.render(comparison).encode())
+    if markdown_path:
+        emit(markdown_path, markdown.render(comparison).encode())
     if html:
         from gpuwhy.report.comparison import page  # matplotlib is slow to load.
 

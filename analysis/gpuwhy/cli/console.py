@@ -12,7 +12,7 @@ _WIDTH_IN_A_PIPE = 120
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Under `| head`, the files are still to be written, and the exit status to be earned."""
+        """Under `| head`, carry on: the files must still be written, and the exit status set."""
         self.quiet = True
         discard(self.file)
 

@@ -1,4 +1,4 @@
-"""gpuwhy doctor. It prints plainly, as the other commands' printers need the compiled parts."""
+"""gpuwhy doctor. It uses plain `print`, as the other commands' printers need the compiled parts."""
 
 import shutil
 import sys

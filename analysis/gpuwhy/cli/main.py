@@ -23,15 +23,15 @@ _COMMANDS = (
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # In order of use, and not of the alphabet.
+        return list(self.commands)  # In order of use, not alphabetical.
 
     def invoke(self, ctx: click.Context) -> object:
-        """Click would end both of these with status 1, which means that a check failed."""
+        """Handles Ctrl-C and a closed pipe. Click would exit with 1, which means a failed check."""
         try:
             try:
                 return super().invoke(ctx)
             finally:
-                sys.stdout.flush()  # Now, while a failure can still be put in words.
+                sys.stdout.flush()  # Now, while a failure can still be reported.
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
         except BrokenPipeError:  # As under `| head`.
@@ -73,4 +73,4 @@ def main() -> None:
     except MemoryError:
         _refuse("there is not enough memory")
     finally:
-        gc.freeze()  # Or Python would go through them once more on its way out.
+        gc.freeze()  # Skips a slow garbage collection at exit.

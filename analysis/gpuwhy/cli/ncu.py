@@ -23,7 +23,7 @@ from gpuwhy.record.common import work_folder
 @dataclass(frozen=True)
 class Job:
     program: list[str]
-    #: Those of the catalogue that the program launches.
+    #: The catalogue's variants that the program launches.
     variants: list[Variant]
     kernel: str | None
     launches: int | None

@@ -1,6 +1,6 @@
 """Keeps an output from replacing the user's data.
 
-The usual slip is a flag that lacks its value, and takes the first file of a glob for it.
+The usual mistake is a flag without its value, which then takes the first file of a glob.
 """
 
 import os
@@ -17,7 +17,7 @@ _FILE_NAME = re.compile(r"/|\.[A-Za-z]\w*$")
 
 
 def _existing_kind(path: Path) -> Kind | None:
-    """None where nothing would be replaced, or the file cannot be read."""
+    """The kind of file at `path`. None if nothing would be replaced, or the file cannot be read."""
     with suppress(OSError):
         if not is_stream(path) and path.stat().st_size:
             return kind_of(path)

@@ -46,8 +46,7 @@ class ProgressBar:
             self._task, description=text(description).plain, completed=done, total=total
         )
         stage = description.partition(":")[0]
-        if (
-            self._bar.disable and self._logs and stage != self._stage
-        ):  # A log gets one line a stage.
+        # A log gets one line per stage.
+        if self._bar.disable and self._logs and stage != self._stage:
             say(stage)
         self._stage = stage

@@ -84,7 +84,7 @@ def run(
         program.name = as_text(program.name)
         program.cpu_baseline = program.cpu_baseline or cpu.given
         paths.append(saving.save(profile, saving.for_rank(profile_path, program.rank), no_source))
-    # Only now, so that nothing that the command does can cost the profile.
+    # The CPU command runs after the profile is saved, so that it cannot cause its loss.
     failure = None
     if cpu.command and (status or programs[0].ending != "exit"):
         say("the CPU command was not run, as the program did not end normally")
@@ -93,7 +93,7 @@ def run(
         for profile, path in zip(profiles, paths, strict=True):
             if path.is_file():
                 saving.write(profile, path, no_source)
-    # A launcher that uses CUDA itself is no rank of its job.
+    # A launcher that uses CUDA itself is not a rank of its job.
     ranks = [
         profile
         for profile, program in zip(profiles, programs, strict=True)

@@ -46,7 +46,7 @@ def write(profile: Profile, path: Path, no_source: bool) -> None:
 
 
 def _rescue(profile: Profile, name: str, no_source: bool) -> str:
-    """The disk may have filled during a long run. Returns what to add to the error."""
+    """Saves to a temporary folder, as when the disk has filled. Returns text for the error."""
     try:
         path = Path(tempfile.mkdtemp(prefix="gpuwhy-kept-"), name)
         write(profile, path, no_source)

@@ -18,5 +18,5 @@ def prepare() -> None:
 
 
 def discard(stream: IO[str]) -> None:
-    """From now on, nothing that is written to it goes anywhere, or fails."""
+    """Redirects the stream to /dev/null, so that later writes cannot fail."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -63,7 +63,7 @@ def _add_kernels(comparison: Comparison, old: Side, new: Side) -> None:
 
 
 def _may_be_emptied(kernel: KernelChange, comparison: Comparison, old: Side, new: Side) -> bool:
-    """It gained more than was predicted or is likely, and nothing shows that it does its work."""
+    """Whether a kernel sped up implausibly, with nothing to show that it still does its work."""
     predicted = [f.speedup_high or 0 for f in old.result.findings if f.kernel_id == kernel.old_id]
     return (
         (kernel.speedup or 0) > max([_SUSPICIOUS_GAIN, *predicted])

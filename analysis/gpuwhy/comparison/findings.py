@@ -1,4 +1,4 @@
-"""The findings that went, came and stayed; and the gain predicted against the gain got."""
+"""The findings that were fixed, are new or remain, with their predicted and measured gains."""
 
 import math
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ class _Place:
     variant: str | None = None
 
     def _among(self, findings: list[Finding]) -> dict[str, Finding]:
-        """By rule; of several, the greatest. Lines move too easily to tell them apart."""
+        """This place's top finding for each rule. Line numbers move too easily to be a key."""
         return {
             finding.rule: finding
             for finding in reversed(findings)
@@ -58,7 +58,7 @@ class _Place:
 
 
 def _is_of(time: Change, finding: Finding) -> bool:
-    """Whether a program rule's gain is of this time. Some are of a one-time cost alone."""
+    """Whether a program rule's gain refers to this time, and not just to a one-time cost."""
     if not (finding.speedup and finding.seconds_saved and time.old_seconds):
         return False
     saved = time.old_seconds * (1 - 1 / finding.speedup)
@@ -88,7 +88,7 @@ def _changes(
             change.speedup = was.speedup
             change.speedup_low, change.speedup_high = was.speedup_low, was.speedup_high
             time = next((time for time in times if old.kernel or _is_of(time, was)), None)
-            # Where it cannot be seen, the only sign of its fixing is a whole run that got faster.
+            # If the new side could not check the rule, only a faster whole run shows a fix.
             whole = old.side.is_whole_run and new.side.is_whole_run
             fixed = change.new != "unchecked" or (whole and time and time.verdict == "faster")
             if time and was.speedup and rule not in after and fixed:

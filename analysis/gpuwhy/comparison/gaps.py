@@ -1,4 +1,4 @@
-"""What the old side measured and the new one did not, which a gate must not take for good news."""
+"""What the old side measured and the new one did not, which must not count as a speed-up."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ class Gap:
     blocks: bool
 
 
-def _weighed(kernels: list[KernelChange], old: Side, total: float) -> tuple[str, float]:
+def _names_and_share(kernels: list[KernelChange], old: Side, total: float) -> tuple[str, float]:
     """Their names, the costliest first, and their share of the old `total`."""
     timed = [(old.kernels[k.old_id or ""].total_seconds, k.old_name or k.name) for k in kernels]
     names = [name for _, name in sorted(timed, reverse=True)]
     return some(names), sum(seconds for seconds, _ in timed) / (total or 1)
 
 
-def _held(names: str, share: float) -> str:
+def _with_share(names: str, share: float) -> str:
     return f"{names} ({share:.1%} of the old kernels' time)"
 
 
@@ -41,22 +41,24 @@ def _fewer_launches(kernels: list[KernelChange], old: Side, new: Side) -> Iterat
         was, now = old.kernels[kernel.old_id or ""], new.kernels[kernel.new_id or ""]
         (alike if pairs.shape(was) == pairs.shape(now) else reshaped).append(kernel)
     for chosen, blocks in ((reshaped, True), (alike, False)):
-        names, share = _weighed(chosen, old, old.kernel_seconds)
+        names, share = _names_and_share(chosen, old, old.kernel_seconds)
         if share >= MIN_SHARE:
             how = "fewer launches, and another shape," if blocks else "fewer launches"
-            yield Gap(f"the new file has {how} of {_held(names, share)}", blocks)
+            yield Gap(f"the new file has {how} of {_with_share(names, share)}", blocks)
 
 
 def of_kernels(comparison: Comparison, old: Side, new: Side) -> Iterator[Gap]:
-    """Two whole runs have totals, which hold whatever took a kernel's place. Otherwise nothing
-    tells a kernel that was removed from one that was not recorded."""
+    """The gaps among kernels. The totals of two whole runs include whatever replaced a kernel. In
+    other files, a removed kernel looks the same as one that was not recorded."""
     if gone := _unmeasured(comparison.kernels):
-        names, share = _weighed(gone, old, old.kernel_seconds)
+        names, share = _names_and_share(gone, old, old.kernel_seconds)
         if comparison.per_launch:
-            said = f"the new file has no time for {_held(names, share)}"
+            said = f"the new file has no time for {_with_share(names, share)}"
             yield Gap(f"{said}, and may not hold all the work", share >= MIN_SHARE)
         elif share >= MIN_SHARE:
-            yield Gap(f"the new run never launches {_held(names, share)}: check its result", False)
+            yield Gap(
+                f"the new run never launches {_with_share(names, share)}: check its result", False
+            )
     for kernel in comparison.kernels:
         if kernel.guessed and kernel.old_name != kernel.name:
             yield Gap(f"{kernel.old_name} is gone, and {kernel.name} is taken to replace it", False)
@@ -65,7 +67,7 @@ def of_kernels(comparison: Comparison, old: Side, new: Side) -> Iterator[Gap]:
 
 
 def of_variants(comparison: Comparison, old: Side, new: Side) -> Iterator[Gap]:
-    """A case that the bench was not asked to run is no loss, but a part of a case is."""
+    """The gaps among variants. A whole case may be left out of a run, but not part of one."""
     exempt = {v.id for side in (old, new) for v in side.profile.variants if v.fails_check}
     cases = {variant.case for variant in new.profile.variants}
     is_whole = new.profile.holds_every_launch
@@ -80,11 +82,13 @@ def of_variants(comparison: Comparison, old: Side, new: Side) -> Iterator[Gap]:
         yield Gap(f"the new run has no time for {some(lost)}", True)
     if is_whole:
         return
-    # There a variant's time is the sum of the kernels that were recorded.
+    # In an export, a variant's time is the sum of the kernels that were recorded.
     unmeasured = _unmeasured(comparison.kernels)
     for change in comparison.variants:
         own = [kernel for kernel in unmeasured if kernel.variant == change.new_id]
         total = sum(kernel.total_seconds for kernel in old.kernels_of[change.old_id])
-        names, share = _weighed(own, old, total)
+        names, share = _names_and_share(own, old, total)
         if change.speedup and share >= MIN_SHARE:
-            yield Gap(f"{change.name}: the new file has no time for {_held(names, share)}", True)
+            yield Gap(
+                f"{change.name}: the new file has no time for {_with_share(names, share)}", True
+            )

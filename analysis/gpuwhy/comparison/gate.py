@@ -15,11 +15,11 @@ from gpuwhy.rules import RULES
 #: be of different things.
 MIN_PAIRED = 0.5
 _MORE_OVERLAP = 1.05
-_NO_FALL = 1.25
+_MAX_SPEEDUP_IF_UNCHANGED = 1.25
 
 
 def _slowdown(speedup: float, like: float | None = None) -> str:
-    """As a percentage, or if it is large as a factor. The ends of a range follow its middle."""
+    """A slowdown as a percentage, or as a factor if large. `like` picks the form for a range."""
     return (
         units.times(1 / speedup) if (like or speedup) <= 0.5 else f"{100 * (1 / speedup - 1):.1f}%"
     )
@@ -31,37 +31,38 @@ class _Judge:
         self._totals = {change.name: change for change in comparison.totals}
         self._calls = totals.call_changes(old.profile, new.profile)
         self.failures: list[str] = []
-        #: Those of the failures that are times.
+        #: The failures that are slowdowns, and not wrong results.
         self.slowdowns: list[str] = []
-        self.doubts: list[str] = []
+        #: The reasons why the gate cannot decide.
+        self.undecided: list[str] = []
         self.caveats: list[str] = []
 
-    def _time(self, change: Change, name: str, excuse: str | None = None) -> bool:
-        """Whether it fails: it is over the limit, beyond the noise, and has no excuse."""
+    def _time(self, change: Change, name: str, exemption: str | None = None) -> bool:
+        """Whether it fails: it is over the limit, beyond the noise, and has no exemption."""
         speedup, low, high = change.speedup, change.speedup_low, change.speedup_high
         if not (speedup and low and high):
             return False
         over = 1 / speedup > 1 + self._limit
-        said = f"{name}: {_slowdown(speedup)} slower"
+        message = f"{name}: {_slowdown(speedup)} slower"
         if over and change.verdict == "slower":
-            if not excuse:
+            if not exemption:
                 self.slowdowns.append(
-                    f"{said} ({_slowdown(high, speedup)} to {_slowdown(low, speedup)})"
+                    f"{message} ({_slowdown(high, speedup)} to {_slowdown(low, speedup)})"
                 )
                 self.failures.append(self.slowdowns[-1])
                 return True
-            self.caveats.append(f"{said}, but {excuse}")
-        elif change.verdict == "same" and not excuse:
+            self.caveats.append(f"{message}, but {exemption}")
+        elif change.verdict == "same" and not exemption:
             if over and noise.is_inconclusive(change):
-                self.doubts.append(f"{said}, but its times vary too much to tell")
+                self.undecided.append(f"{message}, but its times vary too much to tell")
             elif over:
-                self.caveats.append(f"{said}, but that is within the noise")
+                self.caveats.append(f"{message}, but that is within the noise")
             elif min(math.sqrt(high / low), 1 / low) > 1 + self._limit:
                 self.caveats.append(f"{name}: the noise could hide a loss of {_slowdown(low)}")
         return False
 
     def _result(self, change: PairedChange) -> None:
-        """A faster time is no win if the work is wrong or gone."""
+        """Fails a change whose result is newly wrong, or whose work was optimised away."""
         finding = self._new.broken.get(change.new_id or "")
         if finding is None:
             return
@@ -75,20 +76,23 @@ class _Judge:
             self.caveats.append(f"{change.name}: {finding.rule}, but that is not new")
 
     def _was_broken(self, change: PairedChange, rule: str) -> bool:
-        """Where the old file cannot show an emptied kernel, a time that has not fallen does."""
+        """Whether the old side was broken too. If it lacks the data to tell, a kernel is taken to
+        have been empty already when its time has not fallen."""
         old, id = self._old, change.old_id or ""
         if id in old.broken:
             return True
         unseen = (
             RULES[rule].subject == "kernel" and id in old.kernels and not old.can_show(rule, id)
         )
-        return unseen and (change.old_seconds or math.inf) < _NO_FALL * (change.new_seconds or 0)
+        return unseen and (change.old_seconds or math.inf) < _MAX_SPEEDUP_IF_UNCHANGED * (
+            change.new_seconds or 0
+        )
 
     def _is_faster(self, total: str) -> bool:
         return total in self._totals and self._totals[total].verdict == "faster"
 
-    def _trade(self) -> str | None:
-        """Kernels take longer when they take over others' work, or run beside them."""
+    def _tradeoff(self) -> str | None:
+        """Why a slower kernel may be acceptable: it took over others' work, or overlaps them."""
         if self._comparison.per_launch:
             return None
         fused = any(
@@ -102,18 +106,20 @@ class _Judge:
             return "the job is faster, and asks less of the driver"
         return None
 
-    def _kernel_fails(self, kernel: KernelChange, trade: str | None) -> bool:
+    def _kernel_fails(self, kernel: KernelChange, tradeoff: str | None) -> bool:
         self._result(kernel)
         if kernel.share < MIN_SHARE:
-            excuse = f"it holds only {kernel.share:.1%} of the kernels' time"
-            return self._time(kernel, kernel.name, excuse)
+            exemption = f"it holds only {kernel.share:.1%} of the kernels' time"
+            return self._time(kernel, kernel.name, exemption)
         if kernel.guessed and self._comparison.per_launch and self._is_slower(kernel):
             # No total holds this pair, so nothing else would catch it.
-            said = f"{kernel.name}: {_slowdown(kernel.speedup or 1)} slower than {kernel.old_name}"
-            self.doubts.append(f"{said}, but its pairing is a guess")
+            message = (
+                f"{kernel.name}: {_slowdown(kernel.speedup or 1)} slower than {kernel.old_name}"
+            )
+            self.undecided.append(f"{message}, but its pairing is a guess")
             return False
         return self._time(
-            kernel, kernel.name, "its pairing is a guess" if kernel.guessed else trade
+            kernel, kernel.name, "its pairing is a guess" if kernel.guessed else tradeoff
         )
 
     def _is_slower(self, change: Change) -> bool:
@@ -121,12 +127,12 @@ class _Judge:
 
     def missing(self, found: Iterable[gaps.Gap]) -> None:
         for gap in found:
-            (self.doubts if gap.blocks else self.caveats).append(gap.text)
+            (self.undecided if gap.blocks else self.caveats).append(gap.text)
 
     def endings(self) -> None:
         self.failures += filter(None, [self._new.ended_badly])
-        self.doubts += filter(None, [self._old.ended_badly])
-        self.doubts += filter(None, [self._old.lost_launches, self._new.lost_launches])
+        self.undecided += filter(None, [self._old.ended_badly])
+        self.undecided += filter(None, [self._old.lost_launches, self._new.lost_launches])
 
     def variants(self) -> None:
         variants = self._comparison.variants
@@ -136,35 +142,37 @@ class _Judge:
             self._time(variant, variant.name)
         unjudged = [v.name for v in variants if not v.speedup and v.name not in declared]
         if not any(variant.speedup for variant in variants):
-            self.doubts.append("no variant has two times that can be compared")
+            self.undecided.append("no variant has two times that can be compared")
         elif unjudged:
             self.caveats.append(f"not judged: {some(unjudged)}")
 
     def kernels(self) -> None:
-        comparison, trade = self._comparison, self._trade()
-        failed = [kernel for kernel in comparison.kernels if self._kernel_fails(kernel, trade)]
+        comparison, tradeoff = self._comparison, self._tradeoff()
+        failed = [kernel for kernel in comparison.kernels if self._kernel_fails(kernel, tradeoff)]
         whole = self._totals.get("kernels")
         judged = sum(k.share for k in comparison.kernels if k.speedup and not k.guessed)
-        said = f"the kernels that could be judged hold {units.percent(judged)} of the new time"
+        message = f"the kernels that could be judged hold {units.percent(judged)} of the new time"
         covers_all = whole and whole.speedup and not comparison.per_launch
         if judged < MIN_PAIRED and not (covers_all and comparison.is_one_program):
-            self.doubts.append(said)
+            self.undecided.append(message)
             return
         if judged < 1 - MIN_SHARE and not covers_all:
-            self.caveats.append(said)
+            self.caveats.append(message)
         # Where one kernel is nearly all the time, the total would only say the same again.
         if whole and all(k.share < 1 - MIN_SHARE for k in failed):
-            self._time(whole, TOTAL_NAMES["kernels"], trade)
+            self._time(whole, TOTAL_NAMES["kernels"], tradeoff)
         if job := self._totals.get("job"):
             self._job(job)
 
     def _job(self, job: Change) -> None:
-        """The host's time swings with the machine's load, so it needs a count to bear it out."""
+        """Host time varies with the machine's load, so it fails only if a call count rose too."""
         if job.verdict == "slower" and any(calls.rose for calls in self._calls):
             self._time(job, TOTAL_NAMES["job"])
         elif not self.failures:
-            excuse = "it makes no more calls than before, and host time alone never fails the gate"
-            self._time(job, TOTAL_NAMES["job"], excuse)
+            exemption = (
+                "it makes no more calls than before, and host time alone never fails the gate"
+            )
+            self._time(job, TOTAL_NAMES["job"], exemption)
 
 
 def decide(comparison: Comparison, old: Side, new: Side, limit: float) -> Gate:
@@ -177,9 +185,9 @@ def decide(comparison: Comparison, old: Side, new: Side, limit: float) -> Gate:
         judge.kernels()
         judge.missing(gaps.of_kernels(comparison, old, new))
     if shared := [why for why in (old.shared_card, new.shared_card) if why]:
-        # What is broken is broken on any card, but a time that rose may not be the code's doing.
+        # On a shared card a wrong result still fails, but a slowdown may not be due to the code.
         judge.failures = [failure for failure in judge.failures if failure not in judge.slowdowns]
-        judge.doubts[:0] = shared
+        judge.undecided[:0] = shared
     if judge.failures:
         return Gate(limit, "failed", judge.failures, [])
-    return Gate(limit, "undecided" if judge.doubts else "passed", judge.doubts, judge.caveats)
+    return Gate(limit, "undecided" if judge.undecided else "passed", judge.undecided, judge.caveats)

@@ -1,4 +1,4 @@
-"""The changes of kernels."""
+"""How each kernel's time changed."""
 
 from collections.abc import Iterator
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from gpuwhy.comparison.result import Change
 from gpuwhy.profile.format import Kernel
 
-#: A range reaches this many standard deviations each way.
+#: A range extends this many standard deviations each way.
 DEVIATIONS = 3
-#: From one launch to the next, where too few were timed to tell.
+#: The relative spread between launches that is assumed when too few were timed.
 ASSUMED_SPREAD = 0.01
 _ENOUGH_SAMPLES = 5
-# What all the launches of a run share, so that no number of them averages it out: the card's
-# temperature, and where the buffers landed. A share of the time, and a part for each launch.
+# The error that all the launches of a run share, so that averaging does not remove it, as from the
+# card's temperature or the buffers' addresses: a share of the time, and seconds per launch.
 _DRIFT = 0.005
 _DRIFT_SECONDS = 50e-9
 # Under Nsight Compute, a launch's time also moves with the metrics that it is replayed for.
@@ -28,7 +28,7 @@ _MAX_SAME = 1.5
 @dataclass(frozen=True)
 class Time:
     seconds: float
-    #: What it would be if no launch had been held up.
+    #: The time without outliers: what it would be if no launch had been delayed.
     usual: float
     #: Standard deviations: of the error that a run's times share, and of that which is their own.
     drift: float
@@ -57,7 +57,7 @@ def total(times: Iterable[Time]) -> Time:
 
 
 def sampled(seconds: float, spread: float | None, samples: int) -> Time:
-    """The middle of some samples, which lie `spread` apart."""
+    """A time that is the middle of some samples, with `spread` as their scatter."""
     assumed = spread is None or samples < _ENOUGH_SAMPLES
     spread = max(spread or 0, ASSUMED_SPREAD * seconds * assumed)
     drift = math.hypot(_DRIFT * seconds, _DRIFT_SECONDS)
@@ -73,7 +73,7 @@ def _has_one_shape(kernel: Kernel) -> bool:
 
 
 def of_one_launch(kernel: Kernel) -> Time:
-    """Of the kernel's costliest shape."""
+    """The time of one launch of the kernel's costliest shape."""
     if _has_one_shape(kernel):
         return sampled(kernel.median_seconds, kernel.spread_seconds, kernel.launches)
     return sampled(kernel.typical_seconds, kernel.spread_seconds, 1)
@@ -84,7 +84,8 @@ def replayed(time: Time, launches: int) -> Time:
 
 
 def of_all_launches(kernel: Kernel, earlier: Kernel | None = None) -> Time:
-    """A profile does not count the launches of each shape: `earlier` may tell how many."""
+    """The time of all the kernel's launches. A profile does not count the launches of each shape,
+    so that count is taken from `earlier` where possible."""
     mean, spread = kernel.total_seconds / kernel.launches, kernel.spread_seconds
     usual = kernel.total_seconds
     if _has_one_shape(kernel):
@@ -99,7 +100,7 @@ def of_all_launches(kernel: Kernel, earlier: Kernel | None = None) -> Time:
 
 def judge(change: Change, old: Time, new: Time) -> None:
     """Fill in the times and the verdict. The range also covers the ratio of the usual times, so a
-    change that a few stray launches made is not taken for real."""
+    change that a few outliers caused does not count as real."""
     ratios = [
         max(before, _MIN_SECONDS) / max(after, _MIN_SECONDS)
         for before, after in ((old.seconds, new.seconds), (old.usual, new.usual))
@@ -125,7 +126,7 @@ def is_inconclusive(change: Change) -> bool:
 
 
 def disqualify(change: Change, why: str) -> None:
-    """The two times stay on show, but their ratio would mislead."""
+    """Marks a change as incomparable: both times are still shown, but not their ratio."""
     change.verdict, change.remarks = "incomparable", [why]
     change.speedup = change.speedup_low = change.speedup_high = change.reason = None
     change.spread_assumed = False

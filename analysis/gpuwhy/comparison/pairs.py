@@ -1,4 +1,4 @@
-"""Which kernel or variant of the old side is which of the new."""
+"""Pairs the old side's kernels and variants with the new side's."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
@@ -35,7 +35,7 @@ class _Matcher(Generic[Item]):
         self._pairs[new.id] = Pair(self._old.pop(old.id), new, guessed)
 
     def by(self, key: Callable[[Item], Hashable], guessed: bool = False) -> None:
-        """Those that share a key are taken in order, which is a guess if their numbers differ."""
+        """Pairs the items that share a key, in order. It is a guess if their numbers differ."""
         groups: dict[Hashable, tuple[list[Item], list[Item]]] = defaultdict(lambda: ([], []))
         for side, items in enumerate(self.left()):
             for item in items:
@@ -54,28 +54,29 @@ def shape(kernel: Kernel) -> Hashable:
     return kernel.launch.grid, kernel.launch.block
 
 
-def _weighty(kernels: list[Kernel], among: list[Kernel]) -> list[Kernel]:
-    least = MIN_SHARE * sum(kernel.total_seconds for kernel in among)
-    return [kernel for kernel in kernels if kernel.total_seconds >= least]
+def _significant(kernels: list[Kernel], among: list[Kernel]) -> list[Kernel]:
+    min_seconds = MIN_SHARE * sum(kernel.total_seconds for kernel in among)
+    return [kernel for kernel in kernels if kernel.total_seconds >= min_seconds]
 
 
 def of_kernels(old: list[Kernel], new: list[Kernel]) -> list[Pair[Kernel]]:
-    """The short name survives a change of parameters or template arguments, and another tool's
-    way of writing them. The one kernel of weight that is left on each side was renamed."""
+    """Pairs kernels by name. The short name survives a change of parameters or template arguments,
+    and another tool's spelling. If one significant kernel is left on each side, it is assumed to
+    have been renamed."""
     matcher = _Matcher(old, new)
     matcher.by(lambda kernel: (kernel.name, shape(kernel)))
     matcher.by(lambda kernel: kernel.name)
     matcher.by(lambda kernel: (short_name(kernel.name), shape(kernel)))
     matcher.by(lambda kernel: short_name(kernel.name))
     matcher.by(lambda kernel: base_name(kernel.name), guessed=True)
-    gone, come = map(_weighty, matcher.left(), (old, new))
-    if len(gone) == len(come) == 1:
-        matcher.join(gone[0], come[0], guessed=True)
+    gone, added = map(_significant, matcher.left(), (old, new))
+    if len(gone) == len(added) == 1:
+        matcher.join(gone[0], added[0], guessed=True)
     return matcher.pairs()
 
 
 def of_variants(old: list[Variant], new: list[Variant]) -> list[Pair[Variant]]:
-    """Where each side ran one variant of a case, they solve one problem, whatever their names."""
+    """Pairs variants by id, or whatever their names if each side ran only one of a case."""
     matcher = _Matcher(old, new)
     matcher.by(lambda variant: variant.id)
     for variant in matcher.left()[1]:

@@ -14,23 +14,23 @@ from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.model.totals import dram_bytes
 from gpuwhy.model.workload import Workload
 
-# A cause is named if it alone would make this part of the change, on a scale of ratios.
+# A cause is named if it alone would make this part of the change, on a log scale.
 _MIN_PART = 0.3
 _MAX_CAUSES = 2
 _MIN_RATIO = 1.02
 # With only totals to go by, a resource that was less busy than this is not blamed.
 _MIN_BUSY = 0.5
 
-#: The factor by which it would slow the faster side, and its words.
+#: A cause: the factor by which it would slow the faster side, and its description.
 _Cause = tuple[float, str]
 
 
 @dataclass(frozen=True)
 class _Amount:
     label: str
-    #: Of a load.
+    #: The fields of `Workload` that it sums.
     fields: tuple[str, ...]
-    #: A counter that a model can do without. Its absence must not read as a fall to nothing.
+    #: The optional counter behind it. If a side lacks that, the amount is unknown, and not zero.
     counter: str | None = None
     deeper: waste.Waste | None = None
 
@@ -70,7 +70,7 @@ def _differ(old: float, new: float) -> bool:
 def _from_models(
     old: Measured, new: Measured, was: KernelModel, now: KernelModel, faster: bool
 ) -> Iterator[_Cause]:
-    """The faster side is given each of the slower side's amounts in turn, and then its card."""
+    """Finds causes by giving the faster side each of the slower side's amounts, then its card."""
     fast, slow = (now, was) if faster else (was, now)
 
     def cost(model: KernelModel, workload: Workload) -> float:
@@ -98,7 +98,7 @@ def _from_models(
 
 
 def _from_demands(old: Measured, new: Measured, faster: bool) -> Iterator[_Cause]:
-    """What the slower side kept busy, and the faster one needs for less time."""
+    """Finds causes among the resources that the slower side kept busy for longer."""
     fast, slow = (new, old) if faster else (old, new)
     for resource, need in slow.needs.items():
         if resource == "launch" or resource not in fast.needs:
@@ -133,14 +133,16 @@ def explain(old: Measured, new: Measured) -> str | None:
     if not (old.needs and new.needs):
         return None
     ratio = old.kernel.typical_seconds / new.kernel.typical_seconds
-    least = math.exp(_MIN_PART * abs(math.log(ratio)))
+    min_factor = math.exp(_MIN_PART * abs(math.log(ratio)))
 
-    def weighty(causes: Iterable[_Cause]) -> list[str]:
-        return list(dict.fromkeys(text for by, text in sorted(causes, reverse=True) if by > least))
+    def significant(causes: Iterable[_Cause]) -> list[str]:
+        return list(
+            dict.fromkeys(text for by, text in sorted(causes, reverse=True) if by > min_factor)
+        )
 
     was, now = old.model, new.model
-    named = weighty(_from_models(old, new, was, now, ratio > 1)) if was and now else []
-    named = named or weighty(_from_demands(old, new, ratio > 1))
+    named = significant(_from_models(old, new, was, now, ratio > 1)) if was and now else []
+    named = named or significant(_from_demands(old, new, ratio > 1))
     said = " and ".join(named[:_MAX_CAUSES]) or "the counts single out no cause"
     reason = "; ".join(filter(None, (said, _bound(old.row, new.row))))
     return reason + " (estimated from the machine code)" * (old.is_emulated or new.is_emulated)

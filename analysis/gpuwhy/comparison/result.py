@@ -6,13 +6,13 @@ from msgspec import Struct
 
 from gpuwhy.model.demands import Resource
 
-#: "same" is within the noise. "incomparable" has two times, of which one means something else.
+#: "same" is within the noise. "incomparable" has two times that do not measure the same work.
 Verdict = Literal["faster", "slower", "same", "added", "removed", "incomparable"]
 Presence = Literal["finding", "note", "absent", "unchecked"]
 
 
 class Recording(Struct):
-    #: With no folder.
+    #: The file's name, without its folder.
     file: str
     program: str | None
     card: str | None
@@ -38,13 +38,13 @@ class Change(Struct, kw_only=True):
 
 
 class PairedChange(Change, kw_only=True):
-    """Of a kernel or a variant. `name` is the new one's, unless it was removed."""
+    """The change of a kernel or a variant. `name` is the new one's, unless it was removed."""
 
     old_name: str | None = None
-    #: As in each side's own diagnosis.
+    #: Its ids in the old and the new diagnosis.
     old_id: str | None = None
     new_id: str | None = None
-    #: Whether the names left the pairing in doubt.
+    #: Whether the pairing is a guess, as the names did not settle it.
     guessed: bool = False
     old_bound: Resource | None = None
     new_bound: Resource | None = None
@@ -54,7 +54,8 @@ class KernelChange(PairedChange, kw_only=True):
     variant: str | None = None
     old_launches: int | None = None
     new_launches: int | None = None
-    #: Of the time of all the kernels in its variant or file: the new one, unless it was removed.
+    #: Its share of all the kernels' time in its variant or file: the new one, unless it was
+    #: removed.
     share: float = 0
 
 
@@ -72,7 +73,8 @@ class FindingChange(Struct, kw_only=True):
     speedup: float | None = None
     speedup_low: float | None = None
     speedup_high: float | None = None
-    #: What the same time gained, from all that was changed. Null while the finding stays.
+    #: The measured speed-up of that time, from all the changes together. Null while the finding
+    #: stays.
     measured_speedup: float | None = None
 
 

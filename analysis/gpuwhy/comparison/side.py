@@ -30,7 +30,7 @@ class Measured:
     model: KernelModel | None
     #: The seconds that a launch needs of each resource, for those that are known.
     needs: Demands
-    #: The kernel with its counts, whether they were measured or derived from its code.
+    #: The kernel with its counts, whether they were measured or emulated.
     counted: Kernel
 
     @property
@@ -61,7 +61,7 @@ class Side:
         self.kernels_of: dict[str | None, list[Kernel]] = defaultdict(list)
         for kernel in self.profile.kernels:
             self.kernels_of[kernel.variant].append(kernel)
-        #: A kernel's or a variant's id -> the finding by which its time means nothing.
+        #: A kernel's or a variant's id -> the finding that invalidates its time.
         self.broken: dict[str, Finding] = {
             subject: finding
             for finding in reversed(self.result.findings)
@@ -70,14 +70,14 @@ class Side:
         }
 
     def name(self, kernel: Kernel) -> str:
-        """With its template arguments, where they are what tells it from another."""
+        """The kernel's short name, with template arguments if only they distinguish it."""
         short = short_name(kernel.name)
         return instance_name(kernel.name) if self._namesakes[kernel.variant, short] > 1 else short
 
     def measured(self, kernel: Kernel) -> Measured:
         analysis, row = self.diagnosis.analyses[kernel.id], self.rows[kernel.id]
         if emulated := analysis.emulated:
-            # A guess at what the data decides would read as a change.
+            # A guessed count could be mistaken for a change.
             if emulated.is_partial or not emulated.knows_bound:
                 return Measured(self, kernel, row, None, {}, kernel)
             counted = _with_counts_of(emulated, kernel)
@@ -88,7 +88,7 @@ class Side:
         return Measured(self, kernel, row, model, model.demands if model else needs, kernel)
 
     def has_card_of(self, other: "Side") -> bool | None:
-        """None where it cannot be told. Some exports describe the card without naming it."""
+        """Whether both used the same model of card. None if a file does not name its card."""
         one, another = self.profile.card, other.profile.card
         if one is None or another is None:
             return None
@@ -98,7 +98,8 @@ class Side:
         return None if unnamed else one.name == another.name
 
     def clocks_if_unlike(self, other: "Side") -> tuple[float, float] | None:
-        """An export's clock is its cycles over its time, which reads low for a short launch."""
+        """The two clocks, if they differ. An export's clock is its cycles over its time, which
+        reads low for a short launch."""
         if not (self._clock and other._clock):
             return None
         sides = [side.profile for side in (self, other) if side.profile.ceilings is None]
@@ -108,7 +109,8 @@ class Side:
         return (self._clock, other._clock) if unlike else None
 
     def can_show(self, rule: str, kernel: str, by_totals: bool = True) -> bool:
-        """Whether a kernel rule had the data for this kernel. Its check by totals sees less."""
+        """Whether a kernel rule had the data for this kernel. `by_totals` also accepts its weaker
+        check from totals."""
         plan = engine.plan(RULES[rule], self.diagnosis.analyses[kernel])
         is_deep = not any(detector.needs is TotalFacts for detector, _ in plan.runs)
         return plan.is_checked and (by_totals or is_deep)
@@ -137,7 +139,7 @@ class Side:
 
     @property
     def lost_launches(self) -> str | None:
-        """Why the trace of a program that ran to its end lacks some."""
+        """Why the trace of a program that ran to its end lacks some launches."""
         reasons = (missing.reason for missing in self.profile.missing if missing.what == "trace")
         return next((f"the {self.label} trace lacks launches: {why}" for why in reasons), None)
 

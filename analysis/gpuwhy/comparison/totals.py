@@ -1,4 +1,4 @@
-"""The changes of the whole: all the kernels, a program's job, and its wall time."""
+"""How the totals changed: all the kernels, a program's job, and its wall time."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -51,8 +51,8 @@ def call_changes(old: Profile, new: Profile) -> list[CallChange]:
     for label in dict.fromkeys([*_COUNTED.values(), "bytes copied", "pageable bytes"]):
         is_bytes = "bytes" in label
         fewer, more = sorted((before[label], after[label]))
-        least = _MIN_BYTES if is_bytes else _MIN_CALLS
-        if more >= max(_MIN_RATIO * fewer, fewer + least):
+        min_difference = _MIN_BYTES if is_bytes else _MIN_CALLS
+        if more >= max(_MIN_RATIO * fewer, fewer + min_difference):
             start, end = (
                 units.scaled(count, "B") if is_bytes else units.count(count)
                 for count in (before[label], after[label])
@@ -78,7 +78,7 @@ def _outside_kernels(side: Side) -> dict[str, float]:
 def of_runs(
     paired: list[Pair[Kernel]], kernels: list[KernelChange], old: Side, new: Side
 ) -> list[Change]:
-    """Of two whole runs. Kernels that overlap are counted once, as in the ledger."""
+    """The totals of two whole runs. Time in which kernels overlap is counted once."""
     both = [times(pair, old, new, per_launch=False) for pair in paired]
     before = noise.total(time for time, _ in both if time).scaled(1 / (overlap(old.profile) or 1))
     after = noise.total(time for _, time in both if time).scaled(1 / (overlap(new.profile) or 1))
@@ -104,7 +104,7 @@ def of_runs(
 def of_launches(
     paired: list[Pair[Kernel]], kernels: list[KernelChange], old: Side, new: Side
 ) -> list[Change]:
-    """Of the kernels that both sides surely have, as if each ran as often as in the new one."""
+    """The total of the kernels paired by name, as if each ran as often as on the new side."""
     before, after = [], []
     for pair, change in zip(paired, kernels, strict=True):
         was, now = times(pair, old, new, per_launch=True)

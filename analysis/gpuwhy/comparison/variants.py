@@ -1,4 +1,4 @@
-"""The changes of variants."""
+"""How each benchmark variant's time changed."""
 
 from gpuwhy import units
 from gpuwhy.comparison import noise, pairs
@@ -30,7 +30,7 @@ def _other_size(old: Variant, new: Variant) -> str | None:
 
 
 def _explain_by_kernels(change: PairedChange, kernels: list[KernelChange]) -> None:
-    """By the kernel that moved furthest in the variant's own direction."""
+    """Takes the reason from the kernel whose time moved most in the variant's direction."""
     sign = 1 if change.verdict == "faster" else -1
     mover = max(
         kernels, key=lambda k: sign * ((k.old_seconds or 0) - (k.new_seconds or 0)), default=None
@@ -44,7 +44,7 @@ def _explain_by_kernels(change: PairedChange, kernels: list[KernelChange]) -> No
 def variant_change(
     pair: Pair[Variant], old: Side, new: Side
 ) -> tuple[PairedChange, list[KernelChange]]:
-    """With the changes of its kernels, if both sides have it."""
+    """A variant's change, with those of its kernels if both sides have it."""
     change = PairedChange(name="", verdict="added" if pair.new else "removed", guessed=pair.guessed)
     if before := pair.old:
         change.name = change.old_name = change.old_id = before.id

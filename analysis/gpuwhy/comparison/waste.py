@@ -1,5 +1,7 @@
-"""The waste behind a count that moved, in words. Each kind is told whether the time fell, and
-gives None unless the waste moved with it."""
+"""Describes the waste behind a count that changed.
+
+Each function is told whether the time fell, and returns None unless its waste moved the same way.
+"""
 
 import math
 from collections.abc import Callable
@@ -63,7 +65,7 @@ def doubles(old: Kernel, new: Kernel, fell: bool) -> str | None:
 
 
 def lanes(old: Kernel, new: Kernel, fell: bool) -> str | None:
-    """Where fuller warps, and not less work, account for most of the change in instructions."""
+    """Applies when active lanes, and not the work, explain most of the change in instructions."""
     warps = old.counters.get("instructions"), new.counters.get("instructions")
     lanes = old.counters.get("lane_instructions_on"), new.counters.get("lane_instructions_on")
     if not (warps[0] and warps[1] and lanes[0] and lanes[1]):

@@ -16,7 +16,7 @@ from gpuwhy.model.analysis_cost import analysis_cost
 from gpuwhy.model.code import AnalysisBudgetExceeded
 from gpuwhy.profile.format import Code, Kernel, Missing, Profile
 
-#: Each may be emulated, which can cost much the same however short its code is.
+#: The limit on kernels. Each may be emulated, which can be costly however short its code is.
 MAX_KERNELS = 500
 MAX_INSTRUCTIONS = 300_000
 #: For one kernel, and for all: the cost of its data-flow analysis, and the steps that the rules
@@ -69,8 +69,8 @@ class _Budget:
 def diagnose_kernels(
     profile: Profile, totals: Mapping[str | None, float]
 ) -> tuple[Profile, dict[str, Analysis], list[KernelDiagnosis]]:
-    """The costliest are served first. The profile comes back less the code that was past the
-    limits, and with that noted as missing. `totals` are the kernels' seconds, by variant."""
+    """Diagnoses the costliest kernels first. In the returned profile, code that exceeded the limits
+    is removed and listed as missing. `totals` are the kernels' seconds, by variant."""
     budget = _Budget(profile, totals)
     costliest = sorted(profile.kernels, key=lambda kernel: -kernel.total_seconds)
     by_id = {kernel.id: budget.diagnosed(kernel) for kernel in costliest}

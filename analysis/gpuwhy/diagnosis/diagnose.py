@@ -22,7 +22,7 @@ _NO_REFERENCE = Absent(Check, why="a list of kernels has no reference to check a
 
 
 def _is_remedy_for_rules(missing: Missing, profile: Profile) -> bool:
-    """Whether it says how to collect what the rules lack. It is then told with them."""
+    """Whether it says how to collect what rules lack, and so is shown with the unchecked rules."""
     return missing.what == "instructions" and not profile.holds_every_launch
 
 
@@ -40,8 +40,9 @@ def _not_checked(
 
 
 def _name_instances(profile: Profile, kernels: list[KernelDiagnosis]) -> None:
-    """Adds a template's arguments to its name, where only they tell it from its siblings. A variant
-    tells them apart, and among launches that were picked the siblings may not be seen."""
+    """Adds a template's arguments to its name, where only they distinguish it from other instances.
+    In the bench the variant does that. In an export they are always added, as other instances may
+    not have been recorded."""
     namesakes = Counter(kernel.row.name for kernel in kernels)
     for diagnosed, kernel in zip(kernels, profile.kernels, strict=True):
         has_sibling = namesakes[diagnosed.row.name] > 1 and not kernel.variant

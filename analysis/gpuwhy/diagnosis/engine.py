@@ -1,7 +1,7 @@
 """Decides which rules apply to a subject, runs them, and ranks what they find. It names no rule.
 
-For each subject, a rule fires, stays quiet, or is not checked for a reason. A rule that asks for no
-kind of fact that the subject has or could have had does not concern it.
+For each subject, a rule fires, stays quiet, or is not checked for a reason. A rule does not apply
+if it needs only kinds of fact that the subject could never have.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -49,11 +49,11 @@ class Plan:
     """How one rule is applied to one subject."""
 
     runs: Sequence[tuple[Detector, object]] = ()
-    #: The data for want of which it is not checked, or not wholly.
+    #: The missing data that keeps it from being checked, in whole or in part.
     lacks: Absent | None = None
-    #: Its cause could hide in what an emulation had to guess.
+    #: Whether its cause could hide in what an emulation had to guess.
     is_blind: bool = False
-    #: It has its data, but the kernel is too short for its cause to matter.
+    #: Whether it has its data, but the kernel is too short for its cause to matter.
     is_too_short: bool = False
 
     @property
@@ -83,7 +83,7 @@ def plan(rule: Rule, subject: Subject) -> Plan:
 
 
 def fired(subject: Subject) -> Iterator[Fired[Any]]:
-    """In the order of the rules. Of a library's kernel, only what its caller can act on."""
+    """The causes found, in rule order. For a library's kernel, only those its caller can fix."""
     for rule in RULES.values():
         for detector, fact in plan(rule, subject).runs:
             for cause in detector.detect(fact):
@@ -123,7 +123,7 @@ def not_checked(subjects: Sequence[Subject], remedy: str = "") -> list[NotChecke
 
 
 def ranked(findings: list[Finding]) -> list[Finding]:
-    """Whether the timing is real comes first, and then what saves the most."""
+    """Findings that invalidate the time come first, and then those that save the most."""
     return sorted(
         findings, key=lambda f: (not RULES[f.rule].invalidates_time, -(f.seconds_saved or 0))
     )

@@ -24,25 +24,25 @@ BINARY_RULES = [
 
 
 class CodeRow(Struct, kw_only=True):
-    #: That of its row among the kernels.
+    #: The id of its row in `kernels`.
     id: str
-    #: The one that this kernel was read for.
+    #: The architecture whose code was read for this kernel.
     architecture: str
     registers: int
-    #: Static shared memory a block, and local memory a thread.
+    #: Static shared memory per block, and local memory per thread.
     shared_bytes: int
     local_bytes: int
-    #: At the best block size that it allows, from 0 to 1; and what stops more.
+    #: The theoretical occupancy at its best block size, from 0 to 1, and what limits it.
     occupancy_limit: float | None
     limiter: Limiter | None
-    #: For each depth of loop, from outside all of them inward: opcode -> its instructions.
+    #: For each loop depth, starting outside all loops: the number of instructions of each opcode.
     opcodes: list[dict[str, int]]
 
 
 class Inspection(Result, kw_only=True):
     """What `gpuwhy inspect --json` prints. Nothing ran, so all the times and gains are null."""
 
-    #: The newest that was read, and all the others in the file.
+    #: The newest architecture that was read, and all the others in the file.
     architecture: str
     other_architectures: list[str]
     code: list[CodeRow]
@@ -135,7 +135,7 @@ def inspect(
         if not (kernel.library or facts.code.debug):
             if facts.ordinary is None:
                 not_followed.append(kernel.name)
-                row.verdict = "could not be followed to its end, so little was checked"
+                row.verdict = "could not be emulated to its end, so little was checked"
             elif caveat := _unknown_opcodes(facts):
                 caveats.setdefault(caveat, []).append(row.name)
                 row.verdict = caveat

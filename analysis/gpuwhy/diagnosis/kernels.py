@@ -37,7 +37,7 @@ class KernelDiagnosis:
 
 
 def _steps(model: KernelModel, found: list[Fired[KernelCause]]) -> list[Step]:
-    """The order that gains most soonest. A hidden flaw may count after another's fix."""
+    """Orders the fixes greedily by gain. One fix may gain only after another is made."""
     left = [
         (one.rule.id, one.cause.after)
         for one in found
@@ -67,7 +67,7 @@ class _Diagnoser:
     def _location(self, cause: KernelCause) -> Location | None:
         code, places = self._code, {"launch": self._site.location}
         if code:
-            places["code"] = lines.guilty_line(code, cause.blame)
+            places["code"] = lines.blamed_line(code, cause.blame)
             if self._analysis.facts_of(StaticKernel):  # It has no launch to point at.
                 places["launch"] = places["code"] or next(iter(code.locations), None)
         order = ("launch", "code") if self._kernel.library else cause.fix.places
@@ -134,7 +134,7 @@ def diagnose_kernel(
 
     def matters(cause: KernelCause, finding: Finding) -> bool:
         if finding.speedup is None:
-            return cause.after is None  # A flaw whose worth is unknown is a note.
+            return cause.after is None  # A flaw whose gain is unknown is a note.
         large = (finding.seconds_saved or 0) >= MIN_SHARE * all_seconds
         return (
             finding.speedup >= (MIN_LIBRARY_GAIN if kernel.library else MIN_GAIN)
@@ -142,7 +142,7 @@ def diagnose_kernel(
             and not cause.note_only
         )
 
-    # A cause hides a symptom only if its own fix is worth a good part of the symptom's.
+    # A cause hides a symptom only if its speed-up is at least the square root of the symptom's.
     gains = {finding.rule: finding.speedup or 1 for _, finding in judged}
     for found, finding in judged:
         if matters(found.cause, finding):

@@ -30,7 +30,7 @@ _CAUSES_AND_REMEDIES: dict[Reason, tuple[str, str]] = {
     ),
     "too-long": (f"there are over {MAX_INSTRUCTIONS:,} instructions in one kernel", _EXCLUDE),
     "not-followed": (
-        "the code could not be followed to its end, so most rules do not apply",
+        "the code could not be emulated to its end, so most rules do not apply",
         f"measure with `gpuwhy run`, and {_EXCLUDE}",
     ),
 }
@@ -40,7 +40,7 @@ class LeftOut(Struct, kw_only=True):
     reason: Reason
     #: Their full names, as --kernel and --exclude match them. There are none for `opaque` code.
     kernels: list[str]
-    #: Of those kernels, or of the opaque modules.
+    #: The number of those kernels, or of the opaque modules.
     count: int
     cause: str
     remedy: str

@@ -38,7 +38,7 @@ def _by_location(code: Code, weights: Mapping[Op, float]) -> Counter[Location]:
     return totals
 
 
-def guilty_line(code: Code, blame: Mapping[Op, float]) -> Location | None:
+def blamed_line(code: Code, blame: Mapping[Op, float]) -> Location | None:
     ranked = _by_location(code, blame).most_common(1)
     return ranked[0][0] if ranked else None
 

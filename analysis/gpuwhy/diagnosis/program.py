@@ -36,7 +36,7 @@ def _at_site(
 ) -> Finding:
     site = Site() if index is None else program.sites[index]
     framework = site.framework
-    # A line of plain Python is advised in the words of the program's framework.
+    # For a line of plain Python, word the advice for the framework that the program uses.
     if framework == "python":
         framework = next(
             (s.framework for s in program.sites if s.framework not in ("python", "cuda")), framework
@@ -55,7 +55,7 @@ def _with_gain(found: Fired[ProgramCause], program: Program) -> Finding:
     saved = min(cause.saved or 0, whole)
 
     def gain(share: float) -> float:
-        # However lucky the fix, it is not expected to remove more than half of what is left.
+        # At best, a fix also removes half of the time that was predicted to remain.
         return min(whole / max(whole - share * saved, (whole - saved) / 2, 1e-12), _MAX_GAIN)
 
     finding.seconds_saved = saved
@@ -66,8 +66,8 @@ def _with_gain(found: Fired[ProgramCause], program: Program) -> Finding:
 def findings_and_notes(
     found: list[Fired[ProgramCause]], program: Program, kernel_findings: list[Finding]
 ) -> tuple[list[Finding], list[Finding]]:
-    """The program's own. Those of its kernels are given, as a cost that is paid once must not stand
-    before a flaw that is paid for in every iteration."""
+    """The program's findings and notes. A one-time cost becomes a note when there is a flaw that
+    recurs in every iteration, which includes the `kernel_findings`."""
     judged = [
         (one.cause, finding)
         for one in found
@@ -81,8 +81,8 @@ def findings_and_notes(
     findings: list[Finding] = []
     notes: list[Finding] = []
     for cause, finding in judged:
-        least = cause.gives_way_at * (finding.seconds_saved or 0)
-        recurs = any(f.seconds_saved is None or f.seconds_saved >= least for f in recurring)
+        min_saving = cause.gives_way_at * (finding.seconds_saved or 0)
+        recurs = any(f.seconds_saved is None or f.seconds_saved >= min_saving for f in recurring)
         outranked = cause.one_time and (recurs or (cause.gives_way_to_all and has_other_flaws))
         (notes if cause.note_only or outranked else findings).append(finding)
     return findings, notes

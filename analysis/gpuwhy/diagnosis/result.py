@@ -18,7 +18,7 @@ Basis = Literal["counters", "trace", "static"]
 
 class Evidence(Struct):
     text: str
-    #: False where it is estimated, or derived from the machine code.
+    #: False where it is estimated, as by emulating the machine code.
     measured: bool
 
 
@@ -31,21 +31,22 @@ class Finding(Struct, kw_only=True):
     size: int | None = None
     file: str | None = None
     line: int | None = None
-    #: Where there is no line: what would give one.
+    #: If there is no line: how to build so that there is one.
     line_hint: str | None = None
     summary: str
     fix: str
     evidence: list[Evidence]
     basis: Basis
-    #: Predicted, for this fix alone: of the kernel, or of the time that a program rule concerns.
+    #: The predicted speed-up from this fix alone: of the kernel, or of the time that a program rule
+    #: concerns.
     speedup: float | None = None
     speedup_low: float | None = None
     speedup_high: float | None = None
-    #: Where the variant that fixes it was run.
+    #: The measured speed-up, if the variant that fixes it was run.
     measured_speedup: float | None = None
     fixed_by: str | None = None
     seconds_saved: float | None = None
-    #: What binds the kernel once this is fixed.
+    #: What limits the kernel once this is fixed.
     next_bound: Resource | None = None
 
 
@@ -59,7 +60,7 @@ class Step(Struct):
 class HotLine(Struct):
     file: str
     line: int
-    #: Of the PC samples, or else of the instructions.
+    #: Its share of the PC samples, or else of the instructions.
     share: float
 
 
@@ -73,10 +74,10 @@ class KernelRow(Struct, kw_only=True):
     median_seconds: float | None
     total_seconds: float | None
     bound: Resource | None = None
-    #: How near it comes to the throughput limit that it comes nearest, which is `roof`.
+    #: The share that it reaches of its nearest throughput limit, which is `roof`.
     roof_fraction: float | None = None
     roof: Resource | None = None
-    #: Achieved, from 0 to 1.
+    #: The achieved occupancy, from 0 to 1.
     occupancy: float | None = None
     verdict: str = ""
     steps: list[Step] = []
@@ -92,7 +93,7 @@ class RangeRow(Struct):
 class RankRow(Struct):
     rank: int
     wall_seconds: float
-    #: Without start-up and the other one-time costs. The slowest by this is the one explained.
+    #: Its time without one-time costs such as start-up. The slowest rank by this is explained.
     steady_seconds: float
     kernel_seconds: float
     explained: bool
@@ -137,7 +138,7 @@ class Result(Struct, kw_only=True):
     kernels: list[KernelRow]
     variants: list[VariantRow] = []
     cases: list[CaseRow] = []
-    #: Sums to the wall time. Empty for the bench.
+    #: The time breakdown, which sums to the wall time. Empty for the bench.
     ledger: dict[Category, float] = {}
     ranges: list[RangeRow] = []
     ranks: list[RankRow] = []

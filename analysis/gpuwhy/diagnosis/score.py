@@ -25,7 +25,7 @@ class Pair(Struct):
     fix: str | None
     predicted: float | None
     measured: float | None
-    #: The larger of the two over the smaller.
+    #: The ratio of the predicted and the measured speed-up, the larger over the smaller.
     error: float | None
     in_range: bool | None
 
@@ -46,12 +46,12 @@ class Score(Struct):
     median_error: float | None
     share_within_2x: float | None
     share_in_range: float | None
-    #: The same profile, less its counters. Null where it had none.
+    #: The score of the same profile without its counters. Null where it had none.
     without_counters: "Score | None" = None
 
 
 def _of_kernels(diagnosis: Diagnosis) -> list[Finding]:
-    """The CPU comparison finds fault with the problem, and not with a variant."""
+    """The findings about variants. Those from the CPU comparison are about the problem."""
     return [f for f in diagnosis.result.findings if RULES[f.rule].subject != "program"]
 
 

@@ -31,7 +31,7 @@ def _subject(variant: Variant) -> Subject:
 def variant_findings(
     variant: Variant, kernels: list[KernelDiagnosis]
 ) -> tuple[list[Finding], list[Finding]]:
-    """Its findings and its notes, with those of its kernels."""
+    """A variant's findings and notes, with those of its kernels."""
     superseded = {rule for kernel in kernels for rule in kernel.superseded}
     fired = engine.fired(_subject(variant))
     own = [found.finding("trace") for found in fired if found.rule.id not in superseded]
@@ -46,8 +46,8 @@ def variant_findings(
 
 
 def add_measured_gains(profile: Profile, findings: list[Finding], notes: list[Finding]) -> None:
-    """The one use of declared flaws in a diagnosis: once the rules are done, to show beside a
-    prediction what its fix really gained."""
+    """Adds what each fix really gained, to show beside the prediction. This is the only use of
+    declared flaws in a diagnosis, and it comes after the rules have run."""
     variants = {variant.id: variant for variant in profile.variants}
     found: dict[str | None, list[str]] = {}
     for finding in findings:
@@ -64,7 +64,7 @@ def add_measured_gains(profile: Profile, findings: list[Finding], notes: list[Fi
         ):
             continue
         finding.fixed_by = fix.id
-        # A fix that also fixes a greater flaw says nothing of this one's worth.
+        # A fix that also fixes a greater flaw does not measure this one's gain.
         own = found.get(variant.id, [])
         greater = (
             own[: own.index(finding.rule)] if finding in findings and finding.rule in own else own

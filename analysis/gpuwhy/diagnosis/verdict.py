@@ -8,7 +8,7 @@ from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.model.totals import dram_bytes
 from gpuwhy.profile.format import Kernel
 
-#: The costliest kernels of a program, of which a verdict also gives the hottest lines.
+#: How many of a program's costliest kernels are shown with their hottest lines.
 MAX_IN_DETAIL = 3
 NOT_LOOKED_INTO = "not looked into"
 

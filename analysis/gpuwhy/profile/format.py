@@ -1,4 +1,4 @@
-"""The profile's types. They hold facts, in seconds and bytes, and never opinions."""
+"""The profile's types. They hold measurements, in seconds and bytes, and no conclusions."""
 
 from typing import Annotated, Literal
 
@@ -39,13 +39,13 @@ class Card(Record, kw_only=True):
 
     @property
     def architecture(self) -> int:
-        """As in sm_90."""
+        """The compute capability as one number: 90 for sm_90."""
         return 10 * self.major + self.minor
 
 
 class Ceilings(Record):
-    """The limits that were measured on the card. Rates are a second, for the whole card; latencies
-    are in cycles."""
+    """The limits that were measured on the card. Rates are per second, for the whole card;
+    latencies are in cycles."""
 
     clock: Positive | None = None
     dram_read: Positive | None = None
@@ -184,12 +184,12 @@ class Profile(Record):
     #: File -> line number -> text.
     sources: dict[str, dict[Count, str]] = {}
     missing: list[Missing] = []
-    #: What it was made from, where gpuwhy's own collector did not record it.
+    #: The source that it was imported from, if gpuwhy's own collector did not record it.
     origin: str | None = None
 
     @property
     def holds_every_launch(self) -> bool:
-        """Whether the kernels are all that a run or a variant launched. If not, someone picked
-        them, and their total says nothing of the whole."""
+        """Whether the kernels are all that a run or a variant launched. If not, they are a
+        selection, and their total says nothing about the whole run."""
         is_picked = self.origin or (self.kernels and not self.variants)
         return self.program is not None or not is_picked

@@ -6,12 +6,13 @@ from msgspec import field
 
 from gpuwhy.profile.types import Amount, Count, Launch, Positive, Record, Site
 
-#: A smaller copy costs its latency and not its bytes, so such copies are grouped apart.
+#: A smaller copy is limited by latency and not bandwidth, so such copies are grouped separately.
 SMALL_COPY_BYTES = 16 * 1024
 #: What a profile says is missing when the CPU baseline could not be timed.
 CPU_TIME = "the CPU's time"
 
-#: Where two overlap, the time goes to the one that comes first here.
+#: The parts of the time breakdown. Where two overlap, the time goes to the one that comes first
+#: here.
 Category = Literal[
     "other_processes",
     "kernels",
@@ -51,7 +52,7 @@ class Calls(Record):
     #: The driver's function, or the kernel that was launched.
     name: str
     count: Count
-    #: The host's time inside the calls: in all, and in the middle one.
+    #: The host's time inside the calls: the total, and the median.
     seconds: Amount
     median_seconds: Amount
     #: What they cost while no kernel ran, their copies included. Nothing is counted twice.
@@ -61,13 +62,15 @@ class Calls(Record):
     bytes: Amount = 0
     pageable: bool = False
     in_graph: bool = False
-    #: Of the copies, those whose content had crossed the bus before, or went back unchanged later.
+    #: For copies: the bytes whose content had been copied before, and those later sent back
+    #: unchanged.
     repeated_bytes: Amount = 0
     returned_bytes: Amount = 0
-    #: The host's own work just before each call but the first; and the part with the card idle.
+    #: A call's "lead" is the host's own work just before it. These are the lead of every call
+    #: except the first, and the part of that in which the GPU was idle.
     lead_seconds: Amount = 0
     lead_idle_seconds: Amount = 0
-    #: The idle time before the first call.
+    #: The same idle time, before the first call.
     first_lead_idle_seconds: Amount = 0
     #: In Python, the site where most of that work was sampled. Otherwise, that of the call before.
     lead_site: Count | None = None
@@ -88,7 +91,7 @@ class Range(Record):
     count: Count
     ledger: Ledger
     #: Only for the range that was asked for: the GPU's work that was queued inside it but ran
-    #: after it, and the ledger of its first time, with such work.
+    #: after it, and the time breakdown of its first occurrence, including such work.
     late: Ledger = {}
     first: Ledger = {}
 
@@ -132,7 +135,7 @@ class Timeline(Record):
 class Program(Record):
     #: The program's and its script's names. Other arguments may be private, and are left out.
     name: str
-    #: Sums to the wall time, or to the time in the range that was asked for.
+    #: The time breakdown. It sums to the wall time, or to the time in the range that was asked for.
     ledger: Ledger
     #: How it ended: "exit", "signal", "timeout" or "interrupt"; with the status or signal number.
     ending: str = "exit"
@@ -149,7 +152,8 @@ class Program(Record):
     timeline: Timeline | None = None
     cpu_baseline: CpuBaseline | None = field(default=None, name="rival")
     #: The time after kernels that launch work from the device in which the host was not waiting.
-    #: The ledger takes the card for idle then, though their children may have been running.
+    #: The time breakdown counts the GPU as idle then, though the child kernels may have been
+    #: running.
     unseen_seconds: Amount = 0
 
     @property

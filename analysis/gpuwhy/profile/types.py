@@ -1,4 +1,4 @@
-"""What the parts of the format share. Their limits keep the model's arithmetic finite."""
+"""The basic types of the profile format. Their limits keep the model's arithmetic finite."""
 
 from typing import Annotated
 
@@ -15,7 +15,7 @@ Dim = tuple[Word, Word, Word]
 
 
 class Record(msgspec.Struct, omit_defaults=True):
-    """A field that was not measured is left out."""
+    """The base of the stored types. A field that was not measured is left out of the file."""
 
 
 class Location(msgspec.Struct, frozen=True):
@@ -26,7 +26,7 @@ class Location(msgspec.Struct, frozen=True):
 
 
 class Launch(Record):
-    """The shape of a launch. Shared memory is in bytes a block, local memory in bytes a thread."""
+    """The shape of a launch. Shared memory is in bytes per block, and local memory per thread."""
 
     grid: Dim
     block: Dim

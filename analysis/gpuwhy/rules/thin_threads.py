@@ -81,7 +81,7 @@ def _work_evidence(moved: float, instructions: float) -> Evidence:
 def _cause(reduces: bool, evidence: list[Evidence]) -> KernelCause:
     if reduces:
         summary = "each thread loads too little to pay for its share of the reduction"
-        fix = "have each thread combine many 16-byte loads in a grid-stride loop, and then reduce once"
+        fix = "have each thread combine many 16-byte loads in a grid-stride loop, then reduce once"
     else:
         summary = "each thread has too few bytes in flight to keep the memory busy"
         fix = (
