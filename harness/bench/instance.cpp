@@ -17,7 +17,7 @@ namespace {
 
 constexpr int kPoison = 0xff;  // A NaN in every floating-point type.
 constexpr std::size_t kCacheLine = 64;
-constexpr double kMaxWork = 1e24;  // That a profile can hold.
+constexpr double kMaxWork = 1e24;  // The largest amount that a profile can hold.
 
 void ask_for_huge_pages(void* address, std::size_t bytes) {
   constexpr std::size_t kHugePage = 2 << 20;
@@ -60,7 +60,7 @@ std::optional<std::string> Instance::check(const detail::Registered& variant) {
     bench::check(cudaMemset(buffer.get(), kPoison, buffer.bytes()), "poisoning an output");
   };
   for (const OutputArray& output : outputs_) poison(output.array.device);
-  // Or a variant could pass on what the one before it left behind.
+  // Otherwise a variant could pass its check with the previous variant's results.
   for (const auto& [slot, buffer] : scratch_) poison(buffer);
   launch(variant);
   finish_launches();
@@ -126,7 +126,7 @@ std::size_t Instance::copied_bytes() const {
 }
 
 Instance::HostBuffer Instance::allocate_host(std::size_t bytes) {
-  // Linux grants more than it has and kills the process later, so the total is counted here.
+  // Linux overcommits memory and kills the process later, so the total is counted here.
   host_bytes_ += std::min(bytes, installed_bytes());
   std::size_t space = bytes + kCacheLine;
   void* address = host_bytes_ < installed_bytes() ? std::calloc(space, 1) : nullptr;

@@ -17,7 +17,7 @@ enum class Place : std::uint8_t { kHostAndCard, kHost };
 /// would.
 enum class Pages : std::uint8_t { kUsual, kHuge };
 
-/// The host's memory.
+/// The size of the host's memory.
 std::size_t installed_bytes();
 
 /// A problem at one size, with its data on the host and on the card.
@@ -29,7 +29,7 @@ class Instance final : private detail::Memory {
     std::size_t bytes;
   };
 
-  /// One on the host alone calls no CUDA, and its device pointers are null.
+  /// A host-only instance calls no CUDA, and its device pointers are null.
   Instance(const detail::ProblemType& type, std::size_t size, Place place = Place::kHostAndCard,
            Pages pages = Pages::kUsual);
 
@@ -44,7 +44,7 @@ class Instance final : private detail::Memory {
   void run(Baseline baseline) const { baseline(problem_.get()); }
   std::optional<std::string> check(Baseline baseline);
   void poison_host() const;
-  /// Whether it fills every element, and so solves the problem.
+  /// Whether the CPU reference fills every element, and so solves the whole problem.
   bool reference_is_whole() const;
   /// The expected values must be zeros: they are at first, and after `clear_expected`.
   void run_reference();
@@ -53,7 +53,7 @@ class Instance final : private detail::Memory {
   std::vector<Copy> inputs() const;
   std::vector<Copy> outputs() const;
   std::size_t copied_bytes() const;
-  /// What constructing it spent on the card, in allocating and uploading.
+  /// The time that the constructor spent allocating and uploading on the card.
   double card_seconds() const { return card_seconds_; }
 
  private:

@@ -1,5 +1,5 @@
 // gpuwhy-bench: checks, times and probes the variants linked into it. On its own it is an ordinary
-// Google Benchmark program; `gpuwhy bench` runs it once a pass, and reads its journal.
+// Google Benchmark program; `gpuwhy bench` runs it once per pass, and reads its journal.
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
@@ -125,7 +125,7 @@ int run(const Options& options) {
 }
 
 int parse_and_run(int argc, char** argv) {
-  // `gpuwhy bench` knows a program that is linked with this harness by the first words.
+  // `gpuwhy bench` recognises a program that is linked with this harness by this text's start.
   static CLI::App app{
       "The gpuwhy harness checks and times CUDA kernels. Google Benchmark's flags work too."};
   Options options;

@@ -20,7 +20,7 @@ class Prober final : private collect::Listener {
 
   /// One record for each launch that `work` makes, with no measurements in it.
   std::vector<records::Probed> describe(const std::function<void()>& work);
-  /// The first launch of each shape, measured by `pass`, unless its place among the launches is
+  /// The first launch of each shape, measured by `pass`, unless its index among the launches is in
   /// `spared`. Every replay starts with a cold L2, as the timed runs do.
   std::vector<records::Probed> measure(const std::string& pass, const std::function<void()>& work,
                                        const L2Flush& flush,
@@ -39,7 +39,7 @@ class Prober final : private collect::Listener {
   std::unique_ptr<collect::Probe> probe_;
   bool watching_ = false, probe_done_ = false;
   std::vector<records::Probed> launches_;
-  // Which of them to probe.
+  // The index of the launch to probe.
   std::optional<std::size_t> probed_;
   std::exception_ptr failure_;
 };

@@ -25,7 +25,7 @@ class Runner {
   /// The timing, if the pass takes one. Throws CudaError or Unavailable if the variant cannot run.
   std::optional<records::Timing> run(const Entry& entry);
 
-  /// What went against a variant's declaration in the checks so far.
+  /// The checks so far whose result was not the one that the variant declares.
   const std::vector<std::string>& failed_checks() const { return failed_checks_; }
 
  private:

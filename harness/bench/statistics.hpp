@@ -9,7 +9,7 @@
 
 namespace gpuwhy::bench {
 
-/// `values` is not empty.
+/// `values` must not be empty.
 inline double median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;

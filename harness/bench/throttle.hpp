@@ -11,7 +11,7 @@ namespace gpuwhy::bench {
 class ThrottleWatch {
  public:
   explicit ThrottleWatch(const std::string& uuid);
-  /// A mask of the reasons now in force. Nothing where NVML is missing or will not say.
+  /// A mask of the current throttle reasons. Empty if NVML is missing or the query fails.
   std::optional<std::uint64_t> poll() const;
 
  private:

@@ -18,7 +18,7 @@ struct Sample {
   /// The card's time in kernels, copies and fills. The gaps between them are left out.
   double seconds = 0;
   std::vector<Kernel> kernels;
-  /// Whether another process took the card in the midst of a kernel.
+  /// Whether another process preempted a kernel.
   bool lost_card = false;
 };
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kMaxRanges = 4;
 
-// Also the first call to be refused where counters are for administrators.
+// This is also the first call to fail where counters are restricted to administrators.
 std::vector<std::uint8_t> counter_availability(CUcontext context) {
   GPUWHY_PARAMS(CUpti_Profiler_GetCounterAvailability_Params, params);
   params.ctx = context;

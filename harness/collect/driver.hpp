@@ -1,4 +1,5 @@
-// The CUDA driver, found at run time, so that nothing links against it and all builds without it.
+// The CUDA driver, found at run time, so that nothing links against it and gpuwhy builds without
+// it.
 #pragma once
 
 #include <cuda.h>

@@ -23,7 +23,7 @@ struct LaunchCall {
 /// The driver calls that launch a kernel or a graph.
 std::span<const CUpti_CallbackId> launch_callbacks();
 
-/// Nothing, unless `id` is one of `launch_callbacks()`.
+/// The launch's arguments. Empty unless `id` is one of `launch_callbacks()`.
 std::optional<LaunchCall> read_launch(CUpti_CallbackId id, const void* params);
 
 /// A launch into a capturing stream runs nothing, and a sync there would break the capture.

@@ -108,7 +108,7 @@ MetricPlan::MetricPlan(const std::string& chip, const std::uint8_t* availability
 void MetricPlan::keep_valid(const std::string& chip, const std::uint8_t* availability) {
   counters_.clear();
   metrics_.clear();
-  // One rejected name spoils a host object, so names are tried on a throwaway.
+  // One rejected name makes a host object unusable, so names are tried on a temporary one.
   Host trial = open_host(chip, availability);
   for (const Counter& counter : counter_table()) {
     for (const std::string& metric : counter.metrics) {

@@ -6,14 +6,14 @@
 
 namespace gpuwhy::collect {
 
-/// Hears from CUPTI, on whichever thread made the CUDA call.
+/// Receives CUPTI's callbacks, on whichever thread made the CUDA call.
 class Listener {
  public:
   virtual ~Listener() = default;
   virtual void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                        const CUpti_CallbackData& call) = 0;
   virtual void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource) = 0;
-  /// One of the above threw. Nothing may propagate into the program being measured.
+  /// Called when a callback above throws. Nothing may propagate into the program being measured.
   virtual void on_failure(const std::exception& error) noexcept = 0;
 };
 

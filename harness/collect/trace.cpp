@@ -130,7 +130,7 @@ void deliver_overhead(const CUpti_ActivityOverhead3& record, TraceSink& sink) {
 
 void deliver_switch(const CUpti_ActivityComputeEngineCtxSwitch& record, TraceSink& sink) {
   const bool begins = record.operationType == CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_START;
-  // These records ignore the timestamp callback, and come by the calendar's clock.
+  // These records ignore the timestamp callback, and use the real-time clock.
   std::uint64_t time = record.timestamp;
   if (const std::uint64_t ours = now(); time > ours) {
     time -= std::chrono::nanoseconds{std::chrono::system_clock::now().time_since_epoch()}.count() -

@@ -35,7 +35,7 @@ class [[nodiscard]] Trace {
   Trace& operator=(const Trace&) = delete;
 
   /// Also records when each of the process's contexts gets the card and loses it, which shows
-  /// other processes' turns. Does nothing where the driver cannot.
+  /// other processes' time slices. Does nothing where the driver cannot.
   static void record_context_switches();
   /// Delivers the buffers whose work has all finished.
   static void flush_finished();

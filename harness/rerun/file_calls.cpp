@@ -215,7 +215,7 @@ void FileCalls::open(const Request& request, const FileCall& call) {
                            (is_special && std::ranges::any_of(kHarmlessDevices, is_this));
   if (is_harmless && !diverted) return request.allow();
   if (is_special && !is_harmless) {
-    // Even reading a pipe or a terminal takes something from others.
+    // Even reading a pipe or a terminal has an effect: it consumes another reader's data.
     if (path == "/dev/tty") fail(ENXIO);  // As for any process that has no terminal.
     notes_->refused("open " + fs::path{path}.filename().string() + ", which is a pipe or a device");
     fail(EACCES);

@@ -158,7 +158,7 @@ constexpr long kAllowed[] = {
     SYS_getpeername,
     SYS_getsockopt,
     SYS_setsockopt,
-    // Questions.
+    // Queries.
     SYS_getpid,
     SYS_getppid,
     SYS_gettid,

@@ -39,8 +39,8 @@ pid_t fork_program(char** command, const sigset_t& mask) {
   _exit(kNotFound);
 }
 
-// A filter binds one thread, so the main one stays free to answer for it. That thread must live on,
-// as the program is set to die with it.
+// A filter applies to one thread, so the main one stays free to answer for it. That thread must
+// live on, as the program is set to die with it.
 pid_t start_confined(Confinement& confinement, char** command, const sigset_t& mask) {
   std::promise<pid_t> promise;
   std::future<pid_t> started = promise.get_future();

@@ -8,14 +8,15 @@
 
 namespace gpuwhy::rerun {
 
-/// Keeps the last few things that could explain why a confined run went otherwise than the first.
+/// Keeps the last few things that could explain why a confined run behaved differently from the
+/// first.
 /// Each becomes a Status record whose state is its kind.
 class Notes {
  public:
   /// What the program tried to do, as words that follow "it tried to".
   void refused(std::string action) { add(refused_, std::move(action)); }
   void changed(const std::filesystem::path& file) { add(changed_, file.filename()); }
-  /// The first run wrote it, and this one looked at it.
+  /// Notes a file that the first run wrote and this run looked at.
   void reread(const std::filesystem::path& file) { add(reread_, file.filename()); }
   void missed(const std::filesystem::path& file) { add(missed_, file.filename()); }
 

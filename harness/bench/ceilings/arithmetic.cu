@@ -77,7 +77,7 @@ __global__ void repeat(float* sink, int rounds, unsigned seed) {
   if (total == -1) *sink = total;
 }
 
-// Operations a second, counted for each thread.
+// Operations per second, counting each thread's separately.
 template <class Operation>
 double rate(Timer& timer, int rounds) {
   const DeviceBuffer sink{sizeof(float)};

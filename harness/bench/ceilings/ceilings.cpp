@@ -5,7 +5,7 @@ namespace gpuwhy::bench {
 records::Ceilings measure_ceilings() {
   Values values;
   measure_host_costs(values);
-  Timer timer{collect::KernelRecords::kConcurrent};  // As a program is traced.
+  Timer timer{collect::KernelRecords::kConcurrent};  // As in a program's trace.
   values["traced_launch_seconds"] = launch_seconds();
   measure_memory(timer, values);
   measure_arithmetic(timer, values);

@@ -1,4 +1,4 @@
-// Microbenchmarks of the card's limits. Rates are for the whole card, a second; latencies are in
+// Microbenchmarks of the card's limits. Rates are per second, for the whole card; latencies are in
 // cycles; costs are in seconds. docs/model.md says what each is used for.
 #pragma once
 
@@ -27,7 +27,7 @@ inline double best_seconds(Timer& timer, const std::function<void()>& work) {
 
 /// The host's time for a launch, back to back.
 double launch_seconds();
-/// These use the host's clock, and so run before tracing begins.
+/// Measures the costs that are timed by the host's clock. Call it before tracing begins.
 void measure_host_costs(Values& values);
 void measure_dispatch(Timer& timer, Values& values);
 void measure_arithmetic(Timer& timer, Values& values);

@@ -57,7 +57,7 @@ __global__ void read_shared(unsigned* sink) {
   if (any == 0) *sink = 0;
 }
 
-// One lane a warp, as the compiler would merge the atomics of a warp that name one address.
+// One lane per warp, as the compiler would merge a warp's atomics on one address.
 __global__ void add_to_one(float* total) {
   if (threadIdx.x % 32 == 0) atomicAdd(total, 1.0f);
 }
@@ -70,7 +70,7 @@ unsigned mask_for(std::size_t bytes, std::size_t element_bytes) {
   return static_cast<unsigned>(bytes / element_bytes - 1);
 }
 
-// Accesses a second, of `accesses` made at `stride` over the first `bytes` of `buffer`.
+// Accesses per second, of `accesses` made at `stride` over the first `bytes` of `buffer`.
 template <class T>
 double sweep(Timer& timer, void (*kernel)(T*, unsigned, unsigned), const DeviceBuffer& buffer,
              std::size_t bytes, unsigned stride, std::size_t accesses) {
@@ -96,7 +96,7 @@ void measure_dram(Timer& timer, const DeviceBuffer& a, Values& values) {
 }
 
 void measure_l2(Timer& timer, const DeviceBuffer& buffer, Values& values) {
-  // A quarter of it: a card with two L2 partitions keeps a copy of the data in each.
+  // A quarter of the L2: a card with two L2 partitions keeps a copy of the data in each.
   const std::size_t bytes = std::bit_floor(attribute(cudaDevAttrL2CacheSize) / 4U);
   const std::size_t accesses = std::size_t{1 << 20} * multiprocessors();
   constexpr unsigned kNextLine = 9;  // 144 bytes on: a line of its own for every lane.

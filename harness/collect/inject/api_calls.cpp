@@ -62,7 +62,7 @@ struct CopyArguments {
   std::size_t bytes;
 };
 
-// Equal scalars prove nothing, and their copies are too quick to afford the look.
+// Smaller copies are not hashed: equal scalars prove nothing, and hashing would slow them down.
 constexpr std::size_t kMinFingerprinted = 1024;
 constexpr std::size_t kPieces = 128;
 constexpr std::size_t kPieceBytes = 64;

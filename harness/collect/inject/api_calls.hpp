@@ -26,8 +26,8 @@ std::optional<CallKind> classify_call(std::string_view name);
 /// Fills in the event's bytes, and for a copy its content. Only for a call that succeeded.
 void read_arguments(CallKind::Arguments layout, const void* params, Event& event);
 
-/// Tells one buffer's content from another's. It reads a small buffer whole, and of a large one
-/// evenly spread pieces, both ends among them. Never 0.
+/// A hash of a buffer's content: all of a small buffer, and evenly spaced samples of a large one,
+/// including both ends. Never 0.
 std::uint64_t fingerprint(std::span<const std::byte> bytes);
 
 /// Whether a driver status means that a kernel faulted, and the context is lost.

@@ -73,7 +73,7 @@ void CodeKeeper::on_load(const CUpti_CallbackData& call, std::uint64_t start) {
   CUmodule module = **static_cast<CUmodule* const*>(call.functionParams);
   const bool loaded_one = loaded.time >= start && loaded.time_before < start;
   const std::lock_guard lock{mutex_};
-  checksums_.erase(module);  // Handles are used again.
+  checksums_.erase(module);  // Handles are reused.
   if (loaded_one && loaded.checksum && checksums_.size() < kMaxModules) {
     checksums_[module] = *loaded.checksum;
   }
@@ -116,7 +116,7 @@ void CodeKeeper::sample(const LaunchCall& launch, const char* symbol, std::uint3
   std::unique_lock lock{mutex_};
   if (!sampler_.is_due(launch)) return;
   const bool knows_modules = !checksums_.empty();
-  lock.unlock();  // The driver may load a module, and so come back in here.
+  lock.unlock();  // The driver may load a module, and so re-enter this code.
   records::Probed sample =
       describe_launch(launch, symbol != nullptr ? symbol : symbol_of(launch).c_str());
   sample.scope = std::to_string(correlation);

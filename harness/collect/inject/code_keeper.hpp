@@ -15,7 +15,7 @@ namespace gpuwhy::collect {
 /// For a trace that no probe will follow: keeps the cubins, and the parameters of a sample of the
 /// launches. Each sample is a Probed record, whose scope is the correlation of its launch.
 ///
-/// A failure is reported once, and ends the keeping but not the trace. Safe to call from any
+/// A failure is reported once, and stops this class but not the trace. Safe to call from any
 /// thread.
 class CodeKeeper {
  public:
@@ -29,9 +29,9 @@ class CodeKeeper {
   void on_launch(const LaunchCall& launch, const CUpti_CallbackData& call);
   /// The driver calls that give the kernels of a graph their parameters.
   static std::span<const CUpti_CallbackId> graph_callbacks();
-  /// At the exit of one of those that succeeded.
+  /// At the exit of a successful call from `graph_callbacks`.
   void on_graph_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
-  /// Writes the samples, which is too slow for the program's own threads.
+  /// Writes the samples. This is too slow to run on the program's own threads.
   void flush();
 
  private:

@@ -53,7 +53,7 @@ std::string_view variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-// Python knows what each launcher means by them.
+// The environment variables of job launchers. The Python side interprets them.
 std::map<std::string, std::string> launcher_variables() {
   std::map<std::string, std::string> values;
   std::istringstream names{std::string{variable("GPUWHY_LAUNCHER_VARIABLES")}};
@@ -114,7 +114,7 @@ void begin_pass(const std::string& name, const std::filesystem::path& folder) {
 
 }  // namespace
 
-// Not call_once: CUPTI's own start-up can come back in here.
+// Not call_once: CUPTI's own start-up can re-enter this function.
 void start() noexcept {
   const std::string_view name = variable("GPUWHY_PASS");
   const std::string_view folder = variable("GPUWHY_FOLDER");

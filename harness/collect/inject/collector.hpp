@@ -14,7 +14,7 @@ void start() noexcept;
 
 /// Whether a pass holds this process's CUPTI subscription.
 bool is_collecting();
-/// Whether this run is the one that is traced, be the pass started or not.
+/// Whether this run is the one that is traced, even if the pass has not started yet.
 bool is_traced_run();
 /// Null unless the trace is running.
 TracePass* tracer();

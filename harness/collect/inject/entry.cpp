@@ -81,7 +81,7 @@ int InitializeInjectionNvtx2(void* get_export_table) {
   return static_cast<int>(collect::is_traced_run() && collect::hook_nvtx(get_export_table));
 }
 
-// For a process of gpuwhy's own, which this ends.
+// Checks the machine, and exits. Only gpuwhy's own helper process calls it.
 [[noreturn]] void gpuwhyCheckMachine(const char* journal) {
   try {
     collect::check_machine(gpuwhy::Journal{journal});

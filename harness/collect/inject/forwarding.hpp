@@ -1,4 +1,4 @@
-// Finds the function that a call would have reached, had the collector not stood in its way.
+// Finds the function that a call would have reached, if the collector had not interposed it.
 #pragma once
 
 namespace gpuwhy::collect {

@@ -1,4 +1,5 @@
-// Reads a CUDA graph through the driver. Failures throw CollectError, in words about a kernel.
+// Reads a CUDA graph through the driver. Failures throw CollectError, with a message about a
+// kernel.
 #pragma once
 
 #include <fmt/core.h>
@@ -30,11 +31,11 @@ void require(const char* name, Arguments... arguments) {
   }
 }
 
-/// Each comes after all that it depends on.
+/// The graph's nodes in topological order.
 std::vector<CUgraphNode> nodes_in_order(CUgraph graph);
 CUgraphNodeType type_of(CUgraphNode node);
 
-/// The arguments stay the node's own.
+/// A kernel node as a launch. Its arguments still point into the node.
 LaunchCall kernel_of(CUDA_KERNEL_NODE_PARAMS params);
 LaunchCall kernel_of(CUgraphNode node, CUcontext* context = nullptr);
 /// The node's kernel, or all those in its child graph.

@@ -37,7 +37,7 @@ void require_self_contained(CUgraphNode node, CUcontext current) {
   }
 }
 
-// Those that a kernel can depend on for its result. The others are hints.
+// The launch attributes that can affect a kernel's result. The others are hints.
 std::vector<CUlaunchAttribute> attributes_of(CUgraphNode node) {
   const auto read = [&](CUlaunchAttributeID id) {
     CUlaunchAttribute attribute{};
@@ -134,7 +134,7 @@ void GraphCopies::add(CUgraphExec executable, CUgraph graph) {
   try {
     copy.nodes = nodes_in_order(graph);
     for (std::size_t i = 0; i < copy.nodes.size(); ++i) {
-      // Those of child graphs too, so that they are refused with a reason.
+      // Include the kernels of child graphs, so that they are skipped with a reason.
       for (const LaunchCall& call : kernels_in(copy.nodes[i])) {
         const records::Launch kernel{symbol_of(call),    call.grid, call.block, 0, 0,
                                      call.dynamic_shared};

@@ -32,7 +32,7 @@ using OwnedExecutable = std::unique_ptr<CUgraphExec_st, DestroyGraph>;
 /// A graph as it was when the program instantiated it.
 struct GraphCopy {
   OwnedGraph graph;
-  /// Each comes after all that it depends on.
+  /// In topological order.
   std::vector<CUgraphNode> nodes;
   /// The wanted kernels, each with its index in `nodes`.
   std::vector<std::pair<std::size_t, records::Launch>> kernels;
@@ -43,7 +43,7 @@ struct GraphCopy {
 /// Copies of the program's graphs that hold a wanted kernel. Not thread-safe.
 class GraphCopies {
  public:
-  /// Asks for the calls that make, change and destroy executable graphs.
+  /// Subscribes to the calls that make, change and destroy executable graphs.
   void watch(const Subscription& subscription, std::set<records::Launch> wanted);
   bool watches(CUpti_CallbackId id) const { return calls_.contains(id); }
   void on_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
@@ -75,8 +75,8 @@ class SplitLaunch {
   SplitLaunch(const GraphCopy& copy, const std::set<std::size_t>& kernels, CUstream stream,
               const CUpti_CallbackData& call);
 
-  /// Does all the graph's work. False if the stand-in did not run, and so nothing is owed: CUPTI
-  /// does not promise that the driver heeds a changed argument.
+  /// Does all the graph's work. Runs nothing and returns false if the stand-in did not run: CUPTI
+  /// does not promise that the driver uses a changed argument.
   bool run(const CUpti_CallbackData& call, const Visitor& visit);
 
  private:

@@ -8,13 +8,14 @@
 
 namespace gpuwhy::collect {
 
-/// Decides which launches are worth a look at their parameters, which costs many launches: of each
-/// kernel and shape the 1st, 2nd, 8th, 64th and so on. Its memory is bounded. Not thread-safe.
+/// Decides which launches have their parameters read, which takes as long as many launches: for
+/// each kernel and shape, the 1st, 2nd, 8th, 64th and so on. Its memory is bounded. Not
+/// thread-safe.
 class LaunchSampler {
  public:
   static constexpr std::size_t kMaxKernels = 4096;
   static constexpr std::size_t kMaxShapesOfAKernel = 128;
-  /// Past this many, only the first launch of a new kernel is looked at.
+  /// Past this many, only the first launch of a new kernel is sampled.
   static constexpr std::size_t kMaxSamples = 4096;
 
   bool is_due(const LaunchCall& launch) {

@@ -86,7 +86,7 @@ std::vector<PushedRange>& pushed_ranges() {
   return ranges;
 }
 
-// These two return what they do with no tool attached.
+// These two return the same values as NVTX does with no tool attached.
 template <class Text>
 int push_range(const void* domain, Text text) noexcept {
   pushed_ranges().push_back({domain, start_range(domain, text)});

@@ -26,7 +26,7 @@ class Pass : public Listener {
     try {
       journal_->write(missing(name_, error));
     } catch (const std::exception&) {
-      // With no journal there is nowhere to say so. The missing End record tells the story.
+      // The journal cannot be written. Its missing End record shows the failure.
     }
   }
 

@@ -52,7 +52,7 @@ void ProbePass::on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
   }
   if (call.callbackSite == CUPTI_API_EXIT) {
     const std::unique_ptr<Lock> lock{std::exchange(held_for_launch, nullptr)};
-    // Even after standing down, as the program is owed its graph's work.
+    // Even after `stand_down`, as the program's graph must still run.
     if (lock && split_) leave_graph(call);
     if (lock && active() && in_progress_) leave(*std::exchange(in_progress_, std::nullopt));
     return;
@@ -199,7 +199,7 @@ void ProbePass::probe_node(const Target& target, const LaunchCall& kernel,
     journal().write(records::Status{target.scope, "unavailable",
                                     "it could not be launched outside its CUDA graph"});
   } catch (const std::exception& error) {
-    probe_.reset();  // The rest of the graph must not meet a running probe.
+    probe_.reset();  // The rest of the graph must not run under a probe.
     on_failure(error);
   }
 }

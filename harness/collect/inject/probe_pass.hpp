@@ -17,7 +17,7 @@ namespace gpuwhy::collect {
 
 using records::Target;
 
-/// A later run: applies one kind of probe to the targets, and lets all else pass.
+/// A later run: applies one kind of probe to the targets, and leaves all other launches alone.
 class ProbePass final : public Pass {
  public:
   /// `replays_on_host` allows a replay for which the card's memory must be saved on the host.

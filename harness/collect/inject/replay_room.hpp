@@ -13,7 +13,7 @@ namespace gpuwhy::collect {
 /// gigabyte a second. Not thread-safe.
 class ReplayRoom {
  public:
-  /// Asks for the calls that allocate.
+  /// Subscribes to the calls that allocate.
   static void watch(const Subscription& subscription);
   static bool watches(CUpti_CallbackId id);
   void on_allocation(CUcontext context);

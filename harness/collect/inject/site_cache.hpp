@@ -5,7 +5,7 @@
 
 namespace gpuwhy::collect {
 
-/// Decides which calls of one thread are worth a walk of the stack, which costs many launches.
+/// Decides which calls of one thread get a stack walk, which takes as long as many launches.
 /// A call with the same signature as an earlier one, made after the same call, is taken to come
 /// from the same line; now and then that is checked.
 class SiteCache {

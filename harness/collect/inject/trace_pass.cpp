@@ -25,12 +25,12 @@ using std::chrono_literals::operator""ms;
 constexpr auto kSamplePeriod = 4ms;
 constexpr int kSamplesPerFlush = 25;
 constexpr std::size_t kMaxNameBytes = 4096;
-// A call this long can always afford its own walk of the stack.
+// A call this long always gets its own stack walk, whose cost is then negligible.
 constexpr std::uint64_t kSlowCallNanoseconds = 5000000;
 constexpr std::uint64_t kMinLoggedOverhead = 3000;
 constexpr int kMaxRefusals = 100;
 
-// The runtime refuses some launches without troubling the driver.
+// The runtime refuses some launches without calling the driver.
 constexpr CUpti_CallbackId kRuntimeLaunches[] = {
     CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
     CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_ptsz_v7000,
