@@ -73,7 +73,7 @@ def test_fires_and_expects_an_even_load_afterwards_only_of_a_grid_that_fills_the
 
 def test_fires_on_a_shared_atomic_that_retries():
     [cause] = detect(retrying(16))
-    assert cause.summary == "lanes take turns at the same addresses in shared memory"
+    assert cause.summary == "lanes contend for the same addresses in shared memory"
     assert evidence(cause) == ["these atomics take 1,600,000 passes, in 1,600,000 attempts"]
     assert blamed(cause) == {"ATOMS": 16 * WARPS}
     assert cause.after.instructions == approx((10 + 2 * 5) * WARPS)
@@ -120,7 +120,7 @@ def test_nearly_fires_on_under_eight_passes_in_shared_memory():
 
 def test_fires_in_totals_on_one_busy_slice():
     [cause] = detect_in_totals(totals(on_slices(1)))
-    assert evidence(cause)[1] == "the busiest is at them for 80% of the time"
+    assert evidence(cause)[1] == "the busiest slice runs atomics for 80% of the time"
     assert cause.after.busy["atomics"] == approx(800 * US / 64)
 
 

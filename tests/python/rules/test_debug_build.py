@@ -24,7 +24,7 @@ def test_fires_and_never_predicts_fewer_instructions_than_the_real_work_needs():
 def test_fires_without_counts_and_predicts_nothing():
     [traced], [in_binary] = detect(uncounted(debug=True)), detect_in_binary(compiled(debug=True))
     for cause in (traced, in_binary):
-        assert evidence(cause) == ["its cubin holds the debugger's map of variables"]
+        assert evidence(cause) == ["its cubin holds debug information for its variables"]
         assert (cause.after, blamed(cause)) == (None, {"S2R": 1})
 
 

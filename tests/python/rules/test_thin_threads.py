@@ -75,7 +75,7 @@ def test_fires_on_one_float_a_thread():
 
 def test_fires_on_one_load_before_a_tree():
     [cause] = detect(reducing(grid=64_000))
-    assert cause.summary == "each thread loads too little to pay for its share of the tree"
+    assert cause.summary == "each thread loads too little to pay for its share of the reduction"
     assert evidence(cause)[2] == "and passes 1 barrier"
     assert cause.after.blocks == 64_000 / 32
 
@@ -84,7 +84,7 @@ def test_fires_on_one_load_before_a_tree():
 def test_fires_without_blaming_the_tree_when_a_thread_loads_or_stores_more(change):
     only_just = {"loads": 15.9, "results": 2}
     [tree], [other] = detect(reducing(**only_just)), detect(reducing(**only_just | change))
-    assert "share of the tree" in tree.summary
+    assert "share of the reduction" in tree.summary
     assert "too few bytes in flight" in other.summary
 
 
@@ -150,5 +150,5 @@ def test_nearly_fires_in_totals_on_a_tree_which_may_take_twice_the_instructions(
     assert not list(detect_in_totals(thin(301, stored=0.5, wavefronts=WARPS)))
     assert not list(detect_in_totals(thin(300, stored=0.51, wavefronts=WARPS)))
     [cause] = detect_in_totals(thin(300, stored=0.5, wavefronts=WARPS))
-    assert "share of the tree" in cause.summary
+    assert "share of the reduction" in cause.summary
     assert cause.after.busy["compute"] == approx(0.2 * MS / 4)
