@@ -1,11 +1,11 @@
 """Which kernels gpuwhy inspect reads, and what its gate says of the others."""
 
-import dataclasses
 import re
 import struct
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 from support import assert_refused, cli, cli_json
 from test_inspect import TINY, nvcc
 
@@ -100,7 +100,7 @@ def test_kernels_that_are_only_ptx_leave_the_gate_undecided(built, tmp_path):
 
 def test_a_warning_decides_the_gate_whatever_was_left_out(built):
     read = read_binary(built / "flawed.o", None, None)
-    result = inspect(dataclasses.replace(read, left_out={"ptx-only": ["late"]}))
+    result = inspect(replace(read, left_out={"ptx-only": ["late"]}))
     assert not result.complete
     assert command.gate_status(result) == 1
 
