@@ -1,6 +1,5 @@
 """gpuwhy inspect, on real machine code for each architecture."""
 
-import dataclasses
 import functools
 import os
 import subprocess
@@ -72,12 +71,13 @@ def test_each_flaw_is_found_on_its_line_and_nothing_else(compiled, architecture)
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_a_launch_gives_the_same_traffic_on_each_architecture(compiled, architecture):
-    (kernel,) = (k for k in binary(compiled, architecture).kernels if k.name == "any_stride")
+    profile = binary(compiled, architecture)
+    (code,) = (profile.codes[k.code] for k in profile.kernels if k.name == "any_stride")
     n, stride = 2**24, 2
     launch = _sass.Launch(
-        architecture, (64, 1, 1), (128, 1, 1), {8: stride, 12: n}, {0: 256}, kernel.code.literals
+        architecture, (64, 1, 1), (128, 1, 1), {8: stride, 12: n}, {0: 256}, code.literals
     )
-    emulated = emulate(kernel.code, launch)
+    emulated = emulate(code, launch)
     loads = [op for op in emulated.code.ran if op.is_global and op.access == "load"]
     assert sum(emulated.claim(op, "sectors") for op in loads) == n * stride * 4 / 32
 
@@ -131,12 +131,9 @@ def test_what_is_not_known_lowers_confidence(compiled):
     """Synthetic: real code, with an architecture and an opcode of the future."""
     real = binary(compiled, 120)
     (kernel,) = (k for k in real.kernels if k.name == "row_sums")
-    code = replace(
-        kernel.code, instructions=[t.replace("IMAD", "NOVEL") for t in kernel.code.instructions]
-    )
-    future = dataclasses.replace(
-        real, kernels=[dataclasses.replace(kernel, architecture=150, code=code)]
-    )
+    code = real.codes[kernel.code]
+    code = replace(code, instructions=[t.replace("IMAD", "NOVEL") for t in code.instructions])
+    future = replace(real, kernels=[replace(kernel, architecture=150, code=0)], codes=[code])
     result = inspect(future)
     assert result.findings == []
     assert result.code[0].occupancy_limit is None

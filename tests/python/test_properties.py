@@ -23,6 +23,7 @@ from gpuwhy import _sass
 from gpuwhy.comparison.compare import compare
 from gpuwhy.diagnosis import engine
 from gpuwhy.diagnosis.score import score, without_counters
+from gpuwhy.hardware.ceilings import ceilings_of
 from gpuwhy.model.code import launch_of
 from gpuwhy.report.comparison import markdown, terminal
 from gpuwhy.report.terminal import print_verdict
@@ -52,8 +53,8 @@ def printed(show, *results):
 
 def assert_no_gain_beyond_a_roof(diagnosis):
     """Once fixed, a kernel must still be launched, and still move its bytes."""
-    ceilings = diagnosis.profile.ceilings
-    for analysis in diagnosis.analyses.values() if ceilings else []:
+    ceilings = ceilings_of(diagnosis.profile)
+    for analysis in diagnosis.analyses.values() if ceilings.can_model_kernels else []:
         fastest = max(ceilings.dram_read, ceilings.dram_write, ceilings.dram_mixed)
         for found in engine.fired(analysis):
             if (model := analysis.counted) and (after := found.cause.after):

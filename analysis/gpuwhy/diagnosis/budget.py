@@ -14,6 +14,7 @@ from gpuwhy.facts.analysis import Analysis, analyse
 from gpuwhy.hardware.ceilings import ceilings_of
 from gpuwhy.model.analysis_cost import analysis_cost
 from gpuwhy.model.code import AnalysisBudgetExceeded
+from gpuwhy.names import short_name
 from gpuwhy.profile.format import Code, Kernel, Missing, Profile
 
 #: The limit on kernels. Each may be emulated, which can be costly however short its code is.
@@ -25,6 +26,12 @@ MAX_COST, MAX_COST_IN_ALL = 40_000_000, 120_000_000
 MAX_STEPS, MAX_STEPS_IN_ALL = 2_000_000, 6_000_000
 
 _Diagnosed = tuple[Kernel, Analysis, KernelDiagnosis]
+
+
+def _without_code_of(which: str, profile: Profile) -> Profile:
+    reason = f"the code of {which} is past the limits of one diagnosis"
+    missing = Missing("machine code", reason, "See docs/formats.md.")
+    return replace(profile, missing=[missing, *profile.missing])
 
 
 class _Budget:
@@ -43,8 +50,7 @@ class _Budget:
         self._cost -= steps
         return True
 
-    def _diagnosed(self, kernel: Kernel) -> _Diagnosed:
-        profile = self._profile
+    def _diagnosed(self, kernel: Kernel, profile: Profile) -> _Diagnosed:
         # The total of launches that someone picked means nothing, so each is judged for itself.
         alone = not (profile.holds_every_launch or profile.variants)
         among = kernel.total_seconds if alone else self._totals[kernel.variant]
@@ -58,12 +64,14 @@ class _Budget:
             self._steps -= analysis.code.steps
 
     def diagnosed(self, kernel: Kernel) -> _Diagnosed:
+        profile = self._profile
         if kernel.code is not None:
-            if self._admits(self._profile.codes[kernel.code]):
+            if self._admits(profile.codes[kernel.code]):
                 with suppress(AnalysisBudgetExceeded):
-                    return self._diagnosed(kernel)
+                    return self._diagnosed(kernel, profile)
             kernel = replace(kernel, code=None, counts={}, samples={})
-        return self._diagnosed(kernel)
+            profile = _without_code_of(short_name(kernel.name), profile)
+        return self._diagnosed(kernel, profile)
 
 
 def diagnose_kernels(
@@ -76,7 +84,6 @@ def diagnose_kernels(
     by_id = {kernel.id: budget.diagnosed(kernel) for kernel in costliest}
     done = [by_id[kernel.id] for kernel in profile.kernels]
     if past := sum(by_id[kernel.id][0] is not kernel for kernel in profile.kernels):
-        reason = f"that of {units.counted(past, 'kernel')} is past the limits of one diagnosis"
-        missing = [Missing("machine code", reason, "See docs/formats.md."), *profile.missing]
-        profile = replace(profile, kernels=[kernel for kernel, _, _ in done], missing=missing)
+        profile = _without_code_of(units.counted(past, "kernel"), profile)
+        profile.kernels = [kernel for kernel, _, _ in done]
     return profile, {k.id: analysis for k, analysis, _ in done}, [own for _, _, own in done]

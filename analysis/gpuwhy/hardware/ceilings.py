@@ -7,11 +7,18 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import asdict
 
-from gpuwhy.hardware.architectures import architecture_of, theoretical_peaks
+from gpuwhy.hardware.architectures import H100_TIMINGS, architecture_of, theoretical_peaks
 from gpuwhy.profile.format import Card, Profile
 
 #: Measured on this card; a peak from its specification; or taken from another card.
 Origin = Literal["measured", "published", "assumed"]
+
+_OF_KERNELS = {
+    "clock", "kernel_floor_seconds", "fp32_flops", "fp64_flops", "shared_read", "dram_read",
+    "dram_write", "dram_mixed", "l2_read", "l2_write", "l2_read_requests", "l2_write_requests",
+    *H100_TIMINGS.latencies, *H100_TIMINGS.rates_of_a_multiprocessor,
+    *H100_TIMINGS.rates_of_the_card,
+}  # fmt: skip
 
 
 class CardCeilings:
@@ -34,9 +41,8 @@ class CardCeilings:
 
     @property
     def can_model_kernels(self) -> bool:
-        """Whether the ceilings are known from which the rest of a kernel's time model is
-        assumed."""
-        return all(name in self for name in ("clock", "dram_read", "fp64_flops", "dram_latency"))
+        """Whether it has every ceiling that a kernel's time model needs."""
+        return self.origins.keys() >= _OF_KERNELS
 
     def replacing(self, **values: float) -> CardCeilings:
         return CardCeilings({n: getattr(self, n) for n in self.origins} | values, self.origins)

@@ -6,14 +6,14 @@ import pkgutil
 from gpuwhy.rules.base import Rule
 
 
-def _declared() -> list[Rule]:
+def declared() -> list[Rule]:
     names = (module.name for module in pkgutil.iter_modules(__path__) if module.name != "base")
     found = (importlib.import_module(f"{__name__}.{name}").RULE for name in names)
     return sorted(found, key=lambda rule: (rule.order, rule.id))
 
 
 #: Every rule by its id, in display order.
-RULES = {rule.id: rule for rule in _declared()}
+RULES = {rule.id: rule for rule in declared()}
 
 
 def invalidates_time(rule: str) -> bool:
