@@ -15,9 +15,10 @@ from gpuwhy.cli.cpu_baseline import against_time
 from gpuwhy.cli.report import only_cases
 from gpuwhy.comparison.compare import compare
 from gpuwhy.diagnosis.inspection import inspect
+from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.diagnosis.score import score_both_ways, without_counters
 from gpuwhy.record.binary import read_binary
-from gpuwhy.report import html, inspection, score_page
+from gpuwhy.report import html, score_page
 from gpuwhy.report.comparison import page as comparison_page
 
 PROGRAM = PROFILES / "applications/soft_clusters.json.gz"
@@ -85,7 +86,8 @@ def _inspected():
         source, cubin = Path(folder, "k.cu"), Path(folder, "k.cubin")
         source.write_text(TINY.format("scale"))
         nvcc("-cubin", "-arch=sm_90", source, "-o", cubin)
-        return inspection.page(cubin.name, inspect(read_binary(cubin, None, None)))
+        binary = read_binary(cubin, None, None)
+        return html.render(Diagnosis(binary, inspect(binary)))
 
 
 PAGES = {

@@ -5,16 +5,16 @@ import sys
 import time
 from pathlib import Path
 
-from gpuwhy.cli.console import console, say
-from gpuwhy.cli.outputs import STDOUT, as_json, check_destinations, emit
+from gpuwhy.cli.console import say
+from gpuwhy.cli.outputs import STDOUT, Outputs, as_json, check_destinations, emit
 from gpuwhy.cli.progress import ProgressBar
 from gpuwhy.diagnosis.inspection import Inspection, inspect
 from gpuwhy.diagnosis.left_out import describe
+from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.files import as_text
 from gpuwhy.names import kernel_pattern
 from gpuwhy.record.binary import Step, read_binary
-from gpuwhy.report import inspection
+from gpuwhy.report import compiler_warnings
 
 # In a log, a quick inspection prints no progress, and a long one a line now and then.
 FIRST_LOG_SECONDS = 2
@@ -70,14 +70,10 @@ def inspect_file(
         binary = read_binary(file, architecture, names, _exclusion(exclude), step)
         result = inspect(binary, step)
     if as_warnings:
-        for line in inspection.warning_lines(str(file), result):
+        for line in compiler_warnings.render(str(file), result):
             print(line)
-    elif STDOUT not in (html, json):
-        inspection.print_verdict(binary.name, result, console())
-    for warning in result.warnings:
-        say(warning, "warning")
-    if json:
+    with_verdict = not as_warnings and json != STDOUT
+    Outputs(html).deliver(Diagnosis(binary, result), with_verdict)
+    if json:  # Not `Diagnosis.to_dict`, which would put the kernels' whole names in their rows.
         emit(json, as_json(result))
-    if html:
-        emit(html, inspection.page(as_text(binary.name), result).encode())
     return result

@@ -97,7 +97,8 @@ class Outputs:
 
     @property
     def destinations(self) -> list[str | None]:
-        """In the order of the fields. A rank's tag needs a name to join, which `.` lacks."""
+        """In the order of the fields. The folder `.` is given by its full name, so that a rank's
+        number can be added to it."""
         folder = str(Path.cwd()) if self.plots and Path(self.plots) == Path() else self.plots
         plots = None if folder is None else _Folder(folder)
         return [self.html, self.json, self.trace, self.csv, plots]
@@ -106,9 +107,10 @@ class Outputs:
     def takes_stdout(self) -> bool:
         return STDOUT in self.destinations
 
-    def deliver(self, diagnosis: Diagnosis) -> None:
+    def deliver(self, diagnosis: Diagnosis, with_verdict: bool = True) -> None:
+        """Prints the verdict, unless an output takes stdout, and writes every output."""
         trace = perfetto.render(diagnosis.profile) if self.trace else b""
-        if not self.takes_stdout:
+        if with_verdict and not self.takes_stdout:
             terminal.print_verdict(diagnosis, console())
         for warning in diagnosis.result.warnings:
             say(warning, "warning")

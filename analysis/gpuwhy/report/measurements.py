@@ -49,7 +49,7 @@ def _against_ideal(kernel: Kernel, analysis: Analysis, name: str) -> str | None:
 
 
 def flops(kernel: Kernel, analysis: Analysis) -> dict[str, float]:
-    """By precision: from the instructions' counts, or else from the counters."""
+    """One launch's FLOPs by precision, from its instruction counts or else from its counters."""
     if analysis.emulated and Guess.PATHS in analysis.emulated.guesses:
         return {}
     return (analysis.code.flops() if analysis.code else {}) or totals.flops(kernel.counters)
@@ -71,7 +71,7 @@ def _traffic(counters: dict[str, float]) -> Iterator[tuple[str, float]]:
 
 
 def counters_of(kernel: Kernel, analysis: Analysis) -> dict[str, float]:
-    """Measured, or else estimated where the estimates account for the time."""
+    """The kernel's counters: the emulated ones if they explain its time, or else the measured."""
     emulated = analysis.emulated
     return emulated.counters if emulated and emulated.knows_bound else kernel.counters
 

@@ -47,7 +47,8 @@ def _chart(
 
 
 def of_case(diagnosis: Diagnosis, case: str) -> Roofline | None:
-    """By the work that the problem needs, so that higher is always faster."""
+    """A point for each variant of a case. It counts the work that the problem needs, and not the
+    work that was done, so that higher is always faster."""
     profile, result = diagnosis.profile, diagnosis.result
     variants = [v for v in profile.variants if v.case == case and v.timing and v.correct]
     largest = max((variant.size for variant in variants), default=0)
@@ -84,7 +85,8 @@ def of_case(diagnosis: Diagnosis, case: str) -> Roofline | None:
 
 
 def of_program(diagnosis: Diagnosis) -> Roofline | None:
-    """By the work that was done, as a program declares none."""
+    """A point for each kernel. It counts the arithmetic that was done, as only a case declares
+    how much is needed."""
     profile, result = diagnosis.profile, diagnosis.result
     names = {row.id: row.name for row in result.kernels}
     flawed = {finding.kernel_id for finding in result.findings}

@@ -17,7 +17,7 @@ from gpuwhy.report import measurements, source, words
 from gpuwhy.report.glossary import Glossary
 
 _TEMPLATES = Path(__file__).parent / "templates"
-#: The kernels that get a card. All get a row.
+#: Only the costliest kernels get a card of details. Every kernel gets a row in the table.
 MAX_KERNELS = 50
 MAX_BARS = 6
 
@@ -41,7 +41,7 @@ class KernelView:
 
     @property
     def lines_share(self) -> str:
-        """What the shares of its hottest lines are of."""
+        """What its hottest lines are ranked by: sampled time, or else executed instructions."""
         return "time" if is_sampled(self.kernel) else "instructions"
 
 
@@ -59,18 +59,21 @@ def _kernel_view(diagnosis: Diagnosis, row: KernelRow) -> KernelView:
 
 
 def by_time(diagnosis: Diagnosis, rows: list[KernelRow]) -> list[KernelView]:
+    """The details of the costliest of these kernels, the costliest first."""
     ordered = words.costliest_first(rows)[:MAX_KERNELS]
     return [_kernel_view(diagnosis, row) for row in ordered]
 
 
 def _as_text(value: object) -> object:
-    """No name can reorder the words round it, or hold a control character."""
+    """Cleans each value that a template prints, so that a user's name cannot hold a control
+    character or reorder the text around it."""
     is_plain = isinstance(value, str) and not isinstance(value, Markup)
     return words.printable(str(value)) if is_plain else value
 
 
 def template(name: str, *diagnoses: Diagnosis) -> jinja2.Template:
-    """For one page. The users' text in the diagnoses is never taken for a term."""
+    """A template with a fresh glossary, for rendering one page. The glossary never links the
+    user's own names in `diagnoses`."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([_TEMPLATES, _TEMPLATES.with_name("sections")]),
         autoescape=True,

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, cast
 from gpuwhy import units
 from gpuwhy.diagnosis.left_out import amount
 from gpuwhy.diagnosis.result import Diagnosis
+from gpuwhy.files import as_text
 from gpuwhy.report.section import DETAIL, Html, Section, Summary
 from gpuwhy.report.terminal.cells import text
 from gpuwhy.report.terminal.printer import Printer
 
-if TYPE_CHECKING:  # Importing it would slow every other verdict.
+if TYPE_CHECKING:  # Importing them would slow every other verdict.
     from gpuwhy.diagnosis.inspection import Inspection
+    from gpuwhy.profile.binary import BinaryProfile
 
 MAX_PRINTED = 30
 _HEADER = (
@@ -57,7 +59,8 @@ def _rows(result: "Inspection") -> dict[str, tuple[str, ...]]:
 
 
 def _summary(diagnosis: Diagnosis) -> Summary:
-    name, said = diagnosis.profile.origin or "", _headline(_inspection(diagnosis))
+    name = as_text(cast("BinaryProfile", diagnosis.profile).name)
+    said = _headline(_inspection(diagnosis))
     return Summary(name, said, name, said)
 
 
