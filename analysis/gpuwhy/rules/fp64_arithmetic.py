@@ -128,8 +128,8 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         _summary(conversions),
         [
             Evidence(
-                f"a warp runs {units.count(executions(conversions) / kernel.warps)} conversions and"
-                f" {units.count(executions(doubles) / kernel.warps)} double operations"
+                f"a warp runs {units.counted(executions(conversions) / kernel.warps, 'conversion')}"
+                f" and {units.counted(executions(doubles) / kernel.warps, 'double operation')}"
             ),
             Evidence("the data in memory is not double"),
         ],

@@ -19,6 +19,7 @@ from gpuwhy.rules.base import Cause, Evidence, Fix, Rule
 RULE = Rule("launch-failed", "run", order=10, invalidates_time=True)
 
 MAX_THREADS_PER_BLOCK = 1024
+MAX_BLOCK_Z = 64
 MAX_GRID_Y_Z = 65535
 SHARED_WITHOUT_OPT_IN = 48 * 1024
 
@@ -30,15 +31,23 @@ def _fix_for_refusal(launch: Launch | None, card: Card | None) -> str:
         return "build the kernel for this card's architecture"
     if launch.threads_per_block > MAX_THREADS_PER_BLOCK:
         return f"use at most {MAX_THREADS_PER_BLOCK} threads a block"
+    if launch.block[2] > MAX_BLOCK_Z:
+        return f"keep the block's z at or under {MAX_BLOCK_Z}"
     if not launch.blocks or not launch.threads_per_block:
         return "round the grid up, so that it is never empty"
     if max(launch.grid[1:]) > MAX_GRID_Y_Z:
         return f"keep the grid's y and z at or under {MAX_GRID_Y_Z:,}"
-    if card and launch.dynamic_shared > card.shared_per_sm:
+    if card and launch.dynamic_shared > card.shared_per_sm - card.shared_reserved_per_block:
         return "ask for less shared memory"
     if launch.dynamic_shared > SHARED_WITHOUT_OPT_IN:
         return "raise the kernel's limit on dynamic shared memory with cudaFuncSetAttribute"
-    return "use smaller blocks, which need fewer registers"
+    smaller = "use smaller blocks, which need fewer registers"
+    if launch.dynamic_shared:  # A refused launch does not record its static shared memory.
+        return (
+            f"{smaller}; or, if its static and dynamic shared memory together exceed 48 KiB, raise"
+            " the limit with cudaFuncSetAttribute"
+        )
+    return smaller
 
 
 @RULE.detector(needs=HostFailure)

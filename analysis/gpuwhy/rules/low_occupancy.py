@@ -60,8 +60,9 @@ def _cause(
     """The cause, and the factor by which its fix would raise the number of resident warps."""
     growth = 1 / theoretical
     if _small_blocks(fill, limiter):
+        idle = "most" if fill * theoretical <= 0.5 else "part"
         summary = (
-            f"blocks of {units.counted(launch.threads_per_block, 'thread')} leave most of each"
+            f"blocks of {units.counted(launch.threads_per_block, 'thread')} leave {idle} of each"
             " multiprocessor idle"
         )
         fix = f"launch blocks of {GOOD_BLOCK} threads, or another multiple of 32"

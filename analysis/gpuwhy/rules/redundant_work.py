@@ -54,7 +54,7 @@ def _unread_axes(kernel: KernelFacts) -> KernelCause | None:
         return None
     repeats = kernel.threads_sharing(read)
     names = " and ".join(name for _, _, name in unread)
-    who = "blocks" if "block" in names else "threads"
+    who = "threads" if "thread" in names else "blocks"
     return KernelCause(
         f"the kernel never reads {names}, so {units.count(repeats)} {who} do the same work",
         [

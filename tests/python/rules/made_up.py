@@ -41,6 +41,7 @@ _CEILINGS = {
     "l2_read": 4e12, "l2_write": 2e12, "l2_read_requests": 1e11, "l2_write_requests": 5e10,
     "fp32_flops": 2.56e13, "fp64_flops": 1.28e13, "integer_ops": 6.4e12, "special_ops": 1.6e12,
     "atomics_one_address": 5e8, "atomics_spread": 5e10,
+    "shared_read": 1.28e13, "fp64_conversions": 1.6e12,
     "block_dispatches": 1e9, "warp_dispatches": 1e10,
     "arithmetic_latency": 4, "fp64_latency": 8, "special_latency": 16, "shared_latency": 20,
     "barrier_latency": 30, "l1_latency": 30, "l2_latency": 250, "dram_latency": 500,

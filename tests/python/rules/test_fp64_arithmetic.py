@@ -54,7 +54,7 @@ def in_double(flops=20, lanes=32, load_sectors=4, store_sectors=4, stores=1):
 def test_fires_on_a_double_literal():
     [cause] = detect(kernel(widening(13)))
     assert cause.summary == "float data is converted to double, worked on, and converted back"
-    assert evidence(cause)[0].startswith("a warp runs 2 conversions and 1 double operation")
+    assert evidence(cause)[0] == "a warp runs 2 conversions and 1 double operation"
     assert blamed(cause) == {"F2F": 2 * WARPS, "DMUL": WARPS}
     assert (cause.after.fp64, cause.after.instructions) == (0, 11 * WARPS)
 

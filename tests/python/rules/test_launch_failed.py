@@ -56,9 +56,11 @@ def test_stays_quiet_on_suspects_when_the_kernel_that_faulted_is_known():
     ("allowed", "beyond", "fix"),
     [
         ({"block": 1024}, {"block": 1025}, "at most 1024 threads"),
+        ({"block": (1, 1, 64)}, {"block": (1, 1, 65)}, "z at or under 64"),
+        ({"dynamic_shared": 0}, {"dynamic_shared": 32_768}, "static and dynamic shared memory"),
         ({"grid": (1, 65_535, 1)}, {"grid": (1, 65_536, 1)}, "y and z at or under 65,535"),
-        ({"dynamic_shared": 49_152}, {"dynamic_shared": 49_153}, "cudaFuncSetAttribute"),
-        ({"dynamic_shared": 233_472}, {"dynamic_shared": 233_473}, "ask for less shared memory"),
+        ({"dynamic_shared": 49_152}, {"dynamic_shared": 49_153}, "raise the kernel's limit"),
+        ({"dynamic_shared": 232_448}, {"dynamic_shared": 232_449}, "ask for less shared memory"),
     ],
 )
 def test_nearly_fires_on_a_limit_that_the_launch_just_meets(allowed, beyond, fix):

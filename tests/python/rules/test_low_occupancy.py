@@ -31,6 +31,11 @@ def test_fires_on_much_shared_memory():
     assert cause.after.warps_per_sm == 64
 
 
+def test_fires_more_mildly_on_blocks_with_one_nearly_empty_warp():
+    [cause] = detect(kernel(block=100))
+    assert cause.summary == "blocks of 100 threads leave part of each multiprocessor idle"
+
+
 def test_fires_on_blocks_too_small_to_fill_a_warp():
     [cause] = detect(kernel(block=8))
     assert cause.summary == "blocks of 8 threads leave most of each multiprocessor idle"

@@ -65,6 +65,11 @@ def test_stays_quiet_on_blocks_that_take_their_work_from_an_atomic_counter():
     assert not list(detect(kernel(COPY.replace("S2R R5, SR_CTAID.X", taking))))
 
 
+def test_fires_with_a_count_of_threads_when_an_axis_of_each_kind_is_unread():
+    [cause] = detect(kernel(IGNORING_THE_BLOCK, grid=100, block=(256, 2, 1)))
+    assert cause.summary.endswith("so 200 threads do the same work")
+
+
 def test_nearly_fires_on_an_unread_axis_of_one_step():
     assert not list(detect(kernel(block=(256, 1, 1))))
     [cause] = detect(kernel(block=(256, 2, 1)))
