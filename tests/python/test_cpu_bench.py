@@ -10,6 +10,7 @@ from support import H100, explained, rules_of
 import gpuwhy
 from gpuwhy.cli import bench
 from gpuwhy.cli.report import only_cases
+from gpuwhy.cpu.bench.wording import without_baseline_times
 from gpuwhy.profile import io
 from gpuwhy.profile.cases import Cpu, EndToEnd, SweepSample
 from gpuwhy.record import catalogue, journal, native
@@ -133,6 +134,18 @@ def test_a_gpu_that_wins_with_its_copies_has_no_finding():
     result = synthetic_comparison([synthetic_sample(size, 5e-9) for size in SIZES]).result
     assert "transfer-bound" not in [finding.rule for finding in result.findings]
     assert "the GPU wins by 4.2x" in result.cases[0].comparisons[0].verdict
+
+
+def test_the_verdict_counts_the_calls_that_repay_start_up():
+    """A first call takes 577 ms more than a later one, and each call gains 79 ms on the CPU."""
+    assert "fewer than 8 calls" in case_of(cpu_pace=1.5e-9, first_call=0.9).comparisons[0].verdict
+
+
+def test_a_plain_loop_that_was_skipped_is_quoted_at_its_own_size():
+    samples = [synthetic_sample(1000), synthetic_sample(2**28, plain=None)]
+    (compared,) = synthetic_comparison(samples).result.cases[0].comparisons
+    assert compared.verdict.endswith("not run at this size, but takes 0.96 us at 1,000 elements.")
+    assert without_baseline_times(compared).endswith("or stay on the CPU.")
 
 
 def test_a_break_even_beyond_the_sweep_is_marked_as_estimated():

@@ -15,6 +15,7 @@ from gpuwhy.record.journal import of_kind
 from gpuwhy.record.passes import Passes
 from gpuwhy.record.sources import without_folders
 
+#: The bench program's passes. "race" times both sides by the host's clock.
 PASSES = ("race", "kernel", "first-call")
 #: Each first call needs a process, so they are made at as many sizes as these seconds allow: for
 #: one variant, and for all. Every variant gets one.
@@ -22,12 +23,12 @@ _FIRST_CALL_SECONDS, _ALL_FIRST_CALL_SECONDS = 6, 20
 
 
 def chosen_variants(variants: list[Variant], listed: list[journal.Variant]) -> list[Variant]:
-    """Of each case, the fastest correct variant, a library's only for want of another; and those
-    with a size of their own, which are compared at no other."""
+    """Each case's fastest correct variant, which is a library's only if there is no other. Also
+    the variants that declare their own size, which are compared at that size only."""
     fixed = {entry.id for entry in listed if entry.own_size}
-    places = {v.id: (v.peer, v.timing.seconds) for v in variants if v.timing and v.correct}
+    ranks = {v.id: (v.peer, v.timing.seconds) for v in variants if v.timing and v.correct}
     best: dict[str, str] = {}
-    for variant in sorted((v for v in variants if v.id in places), key=lambda v: places[v.id]):
+    for variant in sorted((v for v in variants if v.id in ranks), key=lambda v: ranks[v.id]):
         best.setdefault(variant.id if variant.id in fixed else variant.case, variant.id)
     return [variant for variant in variants if variant.id in best.values()]
 
@@ -47,17 +48,11 @@ class _Recorder:
         with self._recording_refusal("the CPU's ceilings"):
             self._passes.run_alone("cpu-ceilings")
         self._run("race", self._variants, sizes, "the full CPU comparison")
-        compared = [
-            (v, [sample.size for sample in samples])
-            for v in self._variants
-            if (samples := self._samples(v))
-        ]
-        for variant, own in compared:
+        swept = [(v, own) for v in self._variants if (own := [s.size for s in self._samples(v)])]
+        for variant, own in swept:
             self._run("kernel", [variant], own, "the kernel times in the CPU comparison")
-        for variant, own in compared:
-            end = time.monotonic() + min(
-                _FIRST_CALL_SECONDS, _ALL_FIRST_CALL_SECONDS / len(compared)
-            )
+        for variant, own in swept:
+            end = time.monotonic() + min(_FIRST_CALL_SECONDS, _ALL_FIRST_CALL_SECONDS / len(swept))
             for size in sorted(own, key=lambda size: (size != variant.size, size != own[0], -size)):
                 if not self._run("first-call", [variant], [size], "the first call"):
                     break
@@ -93,9 +88,7 @@ class _Recorder:
         merged: dict[int, dict[str, object]] = {}
         for sample in of_kind(self._passes.records, journal.SweepSample):
             if sample.scope == variant.id:
-                fields = {
-                    name: value for name, value in asdict(sample).items() if value is not None
-                }
+                fields = {k: v for k, v in asdict(sample).items() if v is not None}
                 merged.setdefault(sample.size, {}).update(fields)
         return [msgspec.convert(merged[size], SweepSample) for size in sorted(merged)]
 

@@ -52,6 +52,8 @@ def _two_digits(size: float) -> int:
 
 
 class Sweep:
+    """One variant's samples. Its `results` are those in which both sides were timed."""
+
     def __init__(self, samples: list[SweepSample], cpu: Cpu | None) -> None:
         self.baseline: BaselineKind = "good" if any(sample.good for sample in samples) else "plain"
         self.results = [
@@ -62,6 +64,7 @@ class Sweep:
         self._cpu = cpu
 
     def near(self, size: int) -> CpuResult:
+        """The result whose size is nearest to this one, by ratio."""
         return min(self.results, key=lambda s: abs(math.log(s.sample.size / max(size, 1))))
 
     @cached_property
@@ -82,6 +85,7 @@ class Sweep:
         return with_copies.seconds if with_copies else None
 
     def cpu_at_its_ceilings(self, sample: SweepSample) -> float | None:
+        """The least time that the CPU's measured bandwidth and arithmetic would allow."""
         cpu = self._cpu
         if not (cpu and cpu.memory and cpu.fp32_flops):
             return None
