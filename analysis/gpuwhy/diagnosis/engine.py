@@ -104,7 +104,9 @@ def was_checked(subject: Subject) -> bool:
     return any(plan.runs or plan.is_too_short for plan in plans)
 
 
-def not_checked(subjects: Sequence[Subject], remedy: str = "") -> list[NotChecked]:
+def not_checked(
+    subjects: Sequence[Subject], remedy: str = "", source: str = "file"
+) -> list[NotChecked]:
     """The rules that some subject lacks the data for, each with the first such subject's reason.
     Those that have no reason of their own share a list of all that is lacking, and the `remedy`."""
     lacks: dict[str, Absent] = {}
@@ -112,7 +114,7 @@ def not_checked(subjects: Sequence[Subject], remedy: str = "") -> list[NotChecke
         if lack := next(filter(None, (plan(rule, subject).lacks for subject in subjects)), None):
             lacks[rule.id] = lack
     *others, last = dict.fromkeys(a.what for a in lacks.values() if not a.why) or [""]
-    shared = f"the file has no {', '.join(others)}{' or ' if others else ''}{last}"
+    shared = f"the {source} has no {', '.join(others)}{' or ' if others else ''}{last}"
     shared += f": {remedy}" if remedy else ""
     reasons = {rule: lack.why or shared for rule, lack in lacks.items()}
     for subject in subjects:

@@ -134,7 +134,7 @@ def add_to(
     findings, notes = findings_and_notes(costs, program, of_kernels)
     result.findings += findings + of_kernels
     result.notes = notes + [note for kernel in kernels for note in kernel.notes]
-    result.not_checked += engine.not_checked([subject])
+    result.not_checked += engine.not_checked([subject], source="profile")
     result.ledger = dict(program.ledger)
     result.ranges = [RangeRow(r.name, r.count, dict(r.ledger)) for r in program.ranges]
     result.warnings += warnings(program, profile.complete)

@@ -26,7 +26,7 @@ def _chart(
     ceilings = ceilings_of(diagnosis.profile)
     if not (points and ceilings.can_model_kernels):
         return None
-    # No file implies the rate of the L2.
+    # The L2 has no published rate.
     measured = ceilings.is_measured("l2_read")
     slopes = {"DRAM": ceilings.dram_read} | ({"L2": ceilings.l2_read} if measured else {})
     if "FLOP" not in work:
@@ -113,6 +113,6 @@ def caption(diagnosis: Diagnosis, opening: str) -> str:
     elif profile.ceilings:
         basis = "Points and roofs are measured"
     else:
-        basis = "Points are measured; the roofs are the peaks that the file implies"
+        basis = "Points are measured; the roofs are theoretical peaks"
     markers = "Crosses have a finding, circles have none, and squares are a library's"
     return f"{opening} {markers}. {basis}."

@@ -37,7 +37,7 @@ _FIX = Fix(
 @RULE.detector(
     needs=ProgramFacts,
     having=("kernel_floor_seconds", "graph_node_seconds"),
-    described_as="ceilings",
+    described_as="measured ceilings",
 )
 def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     launches = [calls for calls in program.loops("launch") if not calls.in_graph]

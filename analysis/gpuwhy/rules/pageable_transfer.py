@@ -25,7 +25,7 @@ _FIX = Fix(
 )
 
 
-@RULE.detector(needs=ProgramFacts, having=PINNED_CEILINGS, described_as="ceilings")
+@RULE.detector(needs=ProgramFacts, having=PINNED_CEILINGS, described_as="measured ceilings")
 def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     copies = [
         calls

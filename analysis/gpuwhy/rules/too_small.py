@@ -40,7 +40,7 @@ def _cpu_seconds(kernel: KernelTimes, program: ProgramFacts) -> float:
 @RULE.detector(
     needs=ProgramFacts,
     having=("launch_and_sync_seconds", "graph_node_seconds", "kernel_floor_seconds", "clock"),
-    described_as="ceilings",
+    described_as="measured ceilings",
 )
 def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     # The thread count of a kernel that was launched from the device is not known.

@@ -103,7 +103,7 @@ def detect_small_uploads(program: ProgramFacts) -> Iterator[ProgramCause]:
         )
 
 
-@RULE.detector(needs=ProgramFacts, having=PINNED_CEILINGS, described_as="ceilings")
+@RULE.detector(needs=ProgramFacts, having=PINNED_CEILINGS, described_as="measured ceilings")
 def detect_too_little_work(program: ProgramFacts) -> Iterator[ProgramCause]:
     needed = [c for c in _copies(program) if not c.is_small and needless_share(c) < 0.5]
     # What pinning would save in a loop belongs to `pageable-transfer`.

@@ -25,7 +25,7 @@ def _card_rows(diagnosis: Diagnosis) -> list[measurements.Row]:
 
 
 def _card_table(diagnosis: Diagnosis) -> Html:
-    basis = "measured" if diagnosis.profile.ceilings else "implied by the file, not measured"
+    basis = "measured" if diagnosis.profile.ceilings else "theoretical peaks, not measured"
     values = {"owner": "card", "basis": basis, "rows": _card_rows(diagnosis)}
     return Html(source=_TABLE, values=values)
 
@@ -54,7 +54,7 @@ def _rests_on_implied_peaks(diagnosis: Diagnosis) -> bool:
 
 
 def _implied(diagnosis: Diagnosis) -> str:
-    said = "not measured, but the peaks that the file implies"
+    said = "not measured, but theoretical peaks"
     if (peaks := ceilings_of(diagnosis.profile)).can_model_kernels:
         dram, fp32 = units.bandwidth(peaks.dram_read), units.scaled(peaks.fp32_flops, "FLOP/s")
         said += f" (DRAM {dram}, FP32 {fp32})"
