@@ -5,7 +5,7 @@ from functools import cached_property
 
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.profile.format import Kernel
-from gpuwhy.profile.program import CATEGORIES, CallKind, Calls, Category, Ledger, Program
+from gpuwhy.profile.program import CATEGORIES, CallKind, Calls, Category, Program, TimeBreakdown
 
 #: This many calls from one call site, or more, count as a loop.
 LOOP = 5
@@ -75,7 +75,7 @@ class ProgramTimes:
         return self._program.wall_seconds - self.seconds(*NOT_THE_PROGRAMS)
 
     @cached_property
-    def job(self) -> Ledger:
+    def job(self) -> TimeBreakdown:
         """The time that grows with the job: the time breakdown, less the one-time costs."""
         lines = {c: self.seconds(c) for c in CATEGORIES if c not in (*ONE_TIME, *NOT_THE_PROGRAMS)}
         lines["allocation"] -= sum(

@@ -30,7 +30,7 @@ Category = Literal[
     "shutdown",
 ]
 CATEGORIES: tuple[Category, ...] = get_args(Category)
-Ledger = dict[Category, Amount]
+TimeBreakdown = dict[Category, Amount]
 
 CallKind = Literal[
     "context",
@@ -89,11 +89,11 @@ class Range(Record):
 
     name: str
     count: Count
-    ledger: Ledger
+    ledger: TimeBreakdown
     #: Only for the range that was asked for: the GPU's work that was queued inside it but ran
     #: after it, and the time breakdown of its first occurrence, including such work.
-    late: Ledger = {}
-    first: Ledger = {}
+    late: TimeBreakdown = {}
+    first: TimeBreakdown = {}
 
 
 class CpuBaseline(Record):
@@ -136,7 +136,7 @@ class Program(Record):
     #: The program's and its script's names. Other arguments may be private, and are left out.
     name: str
     #: The time breakdown. It sums to the wall time, or to the time in the range that was asked for.
-    ledger: Ledger
+    ledger: TimeBreakdown
     #: How it ended: "exit", "signal", "timeout" or "interrupt"; with the status or signal number.
     ending: str = "exit"
     status: int = 0

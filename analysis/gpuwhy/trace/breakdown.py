@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from gpuwhy.profile.program import CATEGORIES, Category, Ledger, Range
+from gpuwhy.profile.program import CATEGORIES, Category, Range, TimeBreakdown
 from gpuwhy.trace.calls import KINDS, CallTable
 from gpuwhy.trace.events import COPIES, Events, Ints, Kind, Trace
 from gpuwhy.trace.spans import Spans
@@ -61,7 +61,7 @@ def partition(trace: Trace, calls: CallTable, window: Spans) -> dict[Category, S
 
 def seconds_by_category(
     parts: dict[Category, Spans], during: Spans, overhead_share: float
-) -> Ledger:
+) -> TimeBreakdown:
     seconds = {
         c: 1e-9 * int(part.within(during.start, during.end).sum()) for c, part in parts.items()
     }
@@ -73,11 +73,11 @@ def seconds_by_category(
     return seconds
 
 
-def _late(trace: Trace, queued_in: Spans, window: Spans) -> Ledger:
+def _late(trace: Trace, queued_in: Spans, window: Spans) -> TimeBreakdown:
     """The seconds of GPU work that was queued during `queued_in`, but ran outside `window`."""
     calls = trace.of(Kind.LAUNCH, Kind.COPY_CALL)
     calls = calls[queued_in.contain(calls.start)]
-    late: Ledger = {}
+    late: TimeBreakdown = {}
     for kind in (Kind.KERNEL, *COPIES):
         own = _covering(trace[kind][calls.matching(trace[kind].correlation) >= 0])
         if length := (own - window).length:

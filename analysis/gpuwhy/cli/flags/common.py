@@ -49,5 +49,5 @@ def trace(command: F) -> F:
 decimal = click.option(
     "--decimal",
     type=click.Choice(["point", "comma"]),
-    help="Settle an export whose numbers could be read either way.",
+    help="The decimal mark, for an export whose numbers are ambiguous.",
 )

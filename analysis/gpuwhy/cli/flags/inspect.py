@@ -26,7 +26,7 @@ def inspect(
     html: str | None,
     json: str | None,
 ) -> None:
-    """Show what the machine code alone gives away, with no GPU."""
+    """Find flaws in the machine code alone, with no GPU."""
     from gpuwhy.cli.inspect import gate_status, inspect_file
 
     result = inspect_file(file, arch, kernel, exclude, warnings, html, json)

@@ -12,7 +12,12 @@ from gpuwhy.cli.flags.common import exported, flag, reported, saved, trace
 @flag("--no-counters", "Run it exactly once; judge kernels by their code.")
 @flag("--rerun", "Run it again unconfined, side effects and all, even if it was long or failed.")
 @flag("--stop-early", "Kill each later run once it has been probed.")
-@option("--timeout", type=float, metavar="SECONDS", help="Stop it then, and explain what it did.")
+@option(
+    "--timeout",
+    type=float,
+    metavar="SECONDS",
+    help="Stop it after this long, and explain that much.",
+)
 @option("--kernel", metavar="REGEX", help="Look inside these kernels only.")
 @option("--range", "nvtx_range", metavar="NAME", help="Explain this NVTX range only.")
 @option("--cpu", metavar="COMMAND", help="Compare it with this shell command, run once.")

@@ -9,7 +9,7 @@ from gpuwhy.cpu.payback import beats
 from gpuwhy.cpu.program.diagnosed import Diagnosed
 from gpuwhy.cpu.result import Outlook, ScopeComparison
 from gpuwhy.facts.program import ProgramFacts, needless_share
-from gpuwhy.profile.program import Ledger, Program
+from gpuwhy.profile.program import Program, TimeBreakdown
 from gpuwhy.rules import pageable_transfer
 
 COPIES: tuple[Literal["copy_to_device", "copy_to_host"], ...] = ("copy_to_device", "copy_to_host")
@@ -24,7 +24,7 @@ class Prediction:
     fixes: list[str] = field(default_factory=list)
     fixed_seconds: float | None = None
     #: The time that no fix removes, by category.
-    floor: Ledger = field(default_factory=dict)
+    floor: TimeBreakdown = field(default_factory=dict)
 
     @property
     def floor_seconds(self) -> float | None:
@@ -36,13 +36,13 @@ class _Fix:
     rules: list[str]
     saved: float
     #: The categories that it shortens, each with the least time that it leaves there.
-    leaves: Ledger
+    leaves: TimeBreakdown
 
 
-def _needed_copies(facts: ProgramFacts, parts: Ledger, pinned: bool) -> Ledger:
+def _needed_copies(facts: ProgramFacts, parts: TimeBreakdown, pinned: bool) -> TimeBreakdown:
     """The time of the copies in each direction, without those of unchanged data."""
     rates = facts.ceilings.pinned_to_device, facts.ceilings.pinned_to_host
-    left: Ledger = {}
+    left: TimeBreakdown = {}
     for kind, rate in zip(COPIES, rates, strict=True):
         needed = sum(
             (1 - needless_share(c)) * min(c.exposed_seconds, c.bytes / rate if pinned else math.inf)
@@ -53,7 +53,7 @@ def _needed_copies(facts: ProgramFacts, parts: Ledger, pinned: bool) -> Ledger:
     return left
 
 
-def _floor(compared: ScopeComparison, facts: ProgramFacts, waited_launches: float) -> Ledger:
+def _floor(compared: ScopeComparison, facts: ProgramFacts, waited_launches: float) -> TimeBreakdown:
     # Copies in the two directions can overlap, so only the longer is sure to remain.
     direction, copying = max(
         _needed_copies(facts, compared.breakdown, True).items(), key=lambda c: c[1]
@@ -83,11 +83,11 @@ def _program_fixes(
             yield _Fix([rule.id], (cause.saved or 0) / count, leaves)
 
 
-def _pinning(parts: Ledger, facts: ProgramFacts) -> _Fix:
+def _pinning(parts: TimeBreakdown, facts: ProgramFacts) -> _Fix:
     """What pinned memory would save. Its rule cannot say, as that ignores single copies."""
     needed, pinned = (_needed_copies(facts, parts, pinned) for pinned in (False, True))
     directions = {c.kind for c in facts.calls(*COPIES) if c.pageable and not c.is_small}
-    leaves: Ledger = {
+    leaves: TimeBreakdown = {
         direction: pinned[direction] for direction in COPIES if direction in directions
     }
     return _Fix(

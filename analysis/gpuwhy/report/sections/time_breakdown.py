@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from gpuwhy import units
 from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.facts.program import NOT_THE_PROGRAMS, ONE_TIME
-from gpuwhy.profile.program import Category, Ledger, Program
+from gpuwhy.profile.program import Category, Program, TimeBreakdown
 from gpuwhy.report.section import ANSWER, DETAIL, Html, Section
 from gpuwhy.report.terminal.cells import Cell, text
 from gpuwhy.report.terminal.printer import Printer
@@ -20,7 +20,7 @@ MAX_PRINTED_RANGES = 5
 _BAR_WIDTH = 24
 
 
-def _grouped(breakdown: Ledger) -> Iterator[tuple[str, list[tuple[Category, float]]]]:
+def _grouped(breakdown: TimeBreakdown) -> Iterator[tuple[str, list[tuple[Category, float]]]]:
     """The lines worth showing, in titled groups that keep one-time costs from recurring ones."""
     min_seconds = 0.001 * sum(breakdown.values())
     shown = [
@@ -36,7 +36,7 @@ def _grouped(breakdown: Ledger) -> Iterator[tuple[str, list[tuple[Category, floa
     return ((title, lines) for title, lines in groups.items() if lines)
 
 
-def _print_breakdown(breakdown: Ledger, out: Printer) -> None:
+def _print_breakdown(breakdown: TimeBreakdown, out: Printer) -> None:
     wall = max(sum(breakdown.values()), 1e-12)
     rows: list[list[Cell]] = [
         [
