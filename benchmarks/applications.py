@@ -2,7 +2,7 @@
 
 Usage: applications.py [--no-counters] [FOLDER]
 
-A flawed program marks its guilty lines with `// gpuwhy: RULE`, and is recorded twice: as
+A flawed program marks the lines at fault with `// gpuwhy: RULE`, and is recorded twice: as
 NAME.json.gz, and with its flaw fixed as NAME.fixed.json.gz. Gains are of the time of all its
 kernels.
 """

@@ -54,7 +54,7 @@ class Extent:
 
 class Emulation:
     counts: list[list[float]]
-    doubts: list[int]
+    uncertainties: list[int]
     extents: dict[int, Extent]
     longest_block: float
 

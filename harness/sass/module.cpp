@@ -163,7 +163,7 @@ void bind(nb::module_& module) {
       .def(nb::init<int, Dim, Dim, Words, Words, std::vector<std::uint32_t>>());
   nb::class_<Emulation>(module, "Emulation")
       .def_ro("counts", &Emulation::counts)
-      .def_ro("doubts", &Emulation::uncertainties)
+      .def_ro("uncertainties", &Emulation::uncertainties)
       .def_ro("extents", &Emulation::extents)
       .def_ro("longest_block", &Emulation::longest_block);
   nb::class_<Extent>(module, "Extent")

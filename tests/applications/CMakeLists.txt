@@ -1,5 +1,5 @@
 # Programs in the style of real applications, for testing the rules on code they were not tuned on.
-# A flawed program marks its guilty lines with a trailing comment that names the rule, and runs its
+# A flawed program marks the lines at fault with a trailing comment that names the rule, and runs its
 # fix when given --fixed. A program with no such comment is healthy.
 #
 # Stands alone: cmake -S tests/applications -B build-apps && cmake --build build-apps

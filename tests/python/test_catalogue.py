@@ -111,7 +111,7 @@ def test_a_flaw_behind_another_limit_is_a_note(variant, rule):
         ("accounts/mixed", "divergence", "opening[i] < 0 ?"),
     ],
 )
-def test_the_guilty_line(variant, rule, text):
+def test_the_blamed_line(variant, rule, text):
     (finding,) = (finding for finding in findings(variant) if finding["rule"] == rule)
     assert text in explained(H100).profile.sources[finding["file"]][finding["line"]]
 

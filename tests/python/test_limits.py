@@ -83,10 +83,10 @@ def with_code(diagnosis):
     ],
     ids=["guards", "branches", "returns"],
 )
-def test_tangled_code_is_left_out_and_the_rest_is_explained(instructions):
-    tangled = replace(BARE, id="tangled", name="tangled", code=len(PROFILE.codes))
+def test_code_past_the_budget_is_left_out_and_the_rest_is_explained(instructions):
+    intricate = replace(BARE, id="intricate", name="intricate", code=len(PROFILE.codes))
     profile = replace(
-        PROFILE, kernels=[tangled, KERNEL], codes=[*PROFILE.codes, Code(instructions)]
+        PROFILE, kernels=[intricate, KERNEL], codes=[*PROFILE.codes, Code(instructions)]
     )
     diagnosis = gpuwhy.diagnose(profile)
     result = diagnosis.result

@@ -123,19 +123,21 @@ class ProgramTimes:
         ]
 
     @property
-    def compile_lead(self) -> float:
+    def seconds_before_compiling(self) -> float:
         """The host time sampled on the compiling lines just before those calls, such as the
         compiler's own imports."""
-        return sum(c.first_lead_idle_seconds for c in self.compiles if self.is_led_by_own_line(c))
+        return sum(
+            c.first_lead_idle_seconds for c in self.compiles if self.host_worked_on_own_line(c)
+        )
 
     def is_dispatch(self, calls: Calls) -> bool:
         """Whether the host's work before these calls is only the overhead of making them."""
         mean = calls.lead_seconds / calls.count
         if mean <= _DISPATCH_SECONDS:
             return True
-        return self.is_led_by_own_line(calls) and mean <= _FRAMEWORK_DISPATCH_SECONDS
+        return self.host_worked_on_own_line(calls) and mean <= _FRAMEWORK_DISPATCH_SECONDS
 
-    def is_led_by_own_line(self, calls: Calls) -> bool:
+    def host_worked_on_own_line(self, calls: Calls) -> bool:
         """Whether the host was sampled on these calls' own line before it made them."""
         if not calls.lead_sampled or calls.site is None or calls.lead_site is None:
             return False

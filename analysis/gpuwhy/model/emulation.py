@@ -75,4 +75,6 @@ def emulate(code: Code, launch: _sass.Launch) -> Emulation | None:
     rows = emulated.counts
     columns = {name: [round(row[k]) for row in rows] for k, name in enumerate(_sass.COUNT_NAMES)}
     joined = KernelCode(code, columns, launch)
-    return Emulation(joined, columns, emulated.doubts, emulated.extents, emulated.longest_block)
+    return Emulation(
+        joined, columns, emulated.uncertainties, emulated.extents, emulated.longest_block
+    )

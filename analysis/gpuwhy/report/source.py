@@ -23,7 +23,7 @@ class Line:
     #: Its number, or in a diff its sign.
     mark: str
     html: Markup
-    #: "guilty", "added", "removed", "gap" or "".
+    #: "blamed", "added", "removed", "gap" or "".
     kind: str = ""
 
 
@@ -38,7 +38,7 @@ def excerpt(profile: Profile, file: str | None, line: int | None) -> list[Line]:
         return []
     numbers = [number for number in range(line - CONTEXT, line + CONTEXT + 1) if number in lines]
     return [
-        Line(str(number), _coloured(lines[number], file), "guilty" * (number == line))
+        Line(str(number), _coloured(lines[number], file), "blamed" * (number == line))
         for number in numbers
     ]
 

@@ -49,7 +49,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     if not compiles:
         return
     worst = max(compiles, key=lambda calls: calls.exposed_seconds)
-    before, kernels = program.compile_lead, program.seconds("kernels")
+    before, kernels = program.seconds_before_compiling, program.seconds("kernels")
     seconds = before + sum(calls.exposed_seconds for calls in compiles)
     evidence = [Evidence(f"all the kernels together run for {units.seconds(kernels)}")]
     if worst.count >= _MIN_RECOMPILES:

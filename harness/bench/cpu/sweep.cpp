@@ -41,10 +41,10 @@ class Sweep {
     }
   }
 
-  void climb(std::size_t most_bytes) {
+  void climb(std::size_t max_bytes) {
     while (!stopped_) {
       const auto& [size, last] = *samples_.rbegin();
-      const bool is_enough = 2 * last.sample.copied_bytes >= static_cast<double>(most_bytes) ||
+      const bool is_enough = 2 * last.sample.copied_bytes >= static_cast<double>(max_bytes) ||
                              watch_.seconds() + kStep * last.seconds > budget_;
       const double step = growth();
       std::size_t next = std::max(rounded(size * step), size + granule_);
@@ -112,11 +112,11 @@ class Sweep {
 
 }  // namespace
 
-void sweep(const CaseInfo& info, std::size_t judged, std::size_t most_bytes, double budget,
+void sweep(const CaseInfo& info, std::size_t judged, std::size_t max_bytes, double budget,
            const TakeSample& run) {
   Sweep sizes{info, judged, budget, run};
   sizes.descend();
-  sizes.climb(most_bytes);
+  sizes.climb(max_bytes);
   sizes.refine();
 }
 

@@ -257,7 +257,7 @@ def evidence(cause):
 
 
 def blamed(cause):
-    """Opcode -> the weight of its instructions among the guilty."""
+    """Opcode -> the weight of its instructions among those blamed."""
     weights = defaultdict(float)
     for op, weight in cause.blame.items():
         weights[op.opcode] += weight

@@ -25,7 +25,7 @@ def _plus(parts: TimeBreakdown, more: TimeBreakdown, times: float = 1) -> TimeBr
 
 def _with_compiler_imports(parts: TimeBreakdown, times: ProgramTimes) -> TimeBreakdown:
     """Counts the compiler's own imports as compiling, as the rule on compiling does."""
-    imports = min(times.compile_lead, parts.get("host_once", 0))
+    imports = min(times.seconds_before_compiling, parts.get("host_once", 0))
     return _plus(parts, {"compile": imports, "host_once": -imports})
 
 

@@ -23,7 +23,7 @@ def _at(program: Program, calls: Calls) -> str:
 def _compiling(program: Program, times: ProgramTimes) -> Iterator[str]:
     # Compiling that recurs is a cost of the job, and rightly timed.
     once = [c for c in times.compiles if c.count < LOOP or not times.is_in_job(c)]
-    seconds = times.compile_lead + sum(calls.exposed_seconds for calls in once)
+    seconds = times.seconds_before_compiling + sum(calls.exposed_seconds for calls in once)
     if once and seconds >= _MIN_ERROR * times.steady:
         where = _at(program, max(once, key=lambda calls: calls.exposed_seconds))
         yield (
