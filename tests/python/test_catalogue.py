@@ -14,6 +14,7 @@ from gpuwhy.diagnosis.score import score
 from gpuwhy.model.occupancy import occupancy
 from gpuwhy.profile.io import without_source
 from gpuwhy.profile.types import Location
+from gpuwhy.rules.base import Rule
 
 CARDS = ["h100", "h200"]
 
@@ -152,7 +153,7 @@ def test_the_best_variant_is_the_fastest_of_those_that_count(case, winner, ineli
 
 
 def test_a_kernel_that_no_rule_explains_is_not_given_a_cause(monkeypatch):
-    monkeypatch.delitem(rules.RULES, "small-grid")
+    monkeypatch.setitem(rules.RULES, "small-grid", Rule("small-grid", "kernel"))
     diagnosis = gpuwhy.diagnose(explained(H100).profile).to_dict()
     (kernel,) = (k for k in diagnosis["kernels"] if k["variant"] == "dot/few-blocks")
     assert not rules_of(diagnosis["findings"], variant="dot/few-blocks")
