@@ -67,13 +67,12 @@ void Journal::write(const Record& record) const {
   file_->append(line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
 }
 
-#define GPUWHY_RECORD_AS(Type, tag)                 \
-  namespace {                                       \
-  template <>                                       \
-  constexpr const char* kType<records::Type> = tag; \
-  }                                                 \
+#define GPUWHY_RECORD(Type)                           \
+  namespace {                                         \
+  template <>                                         \
+  constexpr const char* kType<records::Type> = #Type; \
+  }                                                   \
   template void Journal::write(const records::Type&) const;
-#define GPUWHY_RECORD(Type) GPUWHY_RECORD_AS(Type, #Type)
 
 GPUWHY_RECORD(Device)
 GPUWHY_RECORD(Probed)
@@ -83,8 +82,8 @@ GPUWHY_RECORD(Variant)
 GPUWHY_RECORD(Check)
 GPUWHY_RECORD(Timing)
 GPUWHY_RECORD(Cpu)
-GPUWHY_RECORD_AS(SweepSample, "Lap")
-GPUWHY_RECORD_AS(WrongResult, "Foul")
+GPUWHY_RECORD(SweepSample)
+GPUWHY_RECORD(WrongResult)
 GPUWHY_RECORD(Status)
 GPUWHY_RECORD(Process)
 GPUWHY_RECORD(Shape)

@@ -126,7 +126,7 @@ class Cpu(Record):
     availability: float
 
 
-class SweepSample(Record, tag="Lap"):
+class SweepSample(Record):
     scope: str
     size: int
     least_bytes: float
@@ -142,7 +142,7 @@ class SweepSample(Record, tag="Lap"):
     first_call: float | None
 
 
-class WrongResult(Record, tag="Foul"):
+class WrongResult(Record):
     scope: str
     size: int
     by: Literal["variant", "plain", "good"]
