@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <mutex>
+#include <string_view>
 
 #include "collect/status.hpp"
 
@@ -202,15 +203,16 @@ Trace::Trace(TraceSink& sink, KernelRecords kernels) : kernels_{kernels} {
 
 Trace::~Trace() {
   for (const CUpti_ActivityKind kind : kinds(kernels_)) cuptiActivityDisable(kind);
-#ifdef GPUWHY_HAS_CONTEXT_SWITCHES
-  cuptiActivityDisable(CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH);
-#endif
+  // Context switches stay enabled: disabling them can wait for ever for CUPTI's own thread.
   set_sink(nullptr);
 }
 
 void Trace::record_context_switches() {
 #ifdef GPUWHY_HAS_CONTEXT_SWITCHES
-  cuptiActivityEnable(CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH);
+  const char* wanted = std::getenv("GPUWHY_CONTEXT_SWITCHES");
+  if (wanted != nullptr && std::string_view{wanted} == "1") {
+    cuptiActivityEnable(CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH);
+  }
 #endif
 }
 

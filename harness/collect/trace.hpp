@@ -35,7 +35,8 @@ class [[nodiscard]] Trace {
   Trace& operator=(const Trace&) = delete;
 
   /// Also records when each of the process's contexts gets the card and loses it, which shows
-  /// other processes' time slices. Does nothing where the driver cannot.
+  /// other processes' time slices. CUPTI then spins on a core, so this does nothing unless
+  /// GPUWHY_CONTEXT_SWITCHES is 1.
   static void record_context_switches();
   /// Delivers the buffers whose work has all finished.
   static void flush_finished();

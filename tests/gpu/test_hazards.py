@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -99,6 +100,16 @@ def test_a_busy_neighbour_is_named_and_an_idle_one_is_not(hazards):
     assert "excess-sync" not in rules_of(shared["findings"])
     assert shared["ledger"]["other_processes"] > 5 * alone["ledger"]["kernels"]
     assert cli("compare", "old.gz", "new.gz", "--fail-slower", "5%").returncode == 2
+
+
+def test_tracing_takes_no_core_from_a_program_that_has_the_card_to_itself():
+    sleeper = (
+        "import ctypes, time; cuda = ctypes.CDLL('libcuda.so.1'); cuda.cuInit(0);"
+        " assert not cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0);"
+        " start = time.process_time(); time.sleep(1); print('used', time.process_time() - start)"
+    )
+    said = cli("run", "--no-counters", "--", sys.executable, "-c", sleeper).stdout
+    assert float(re.search(r"used (\S+)", said)[1]) < 0.5  # A thread that spins makes it 1.
 
 
 def test_the_bench_names_a_busy_neighbour(hazards):

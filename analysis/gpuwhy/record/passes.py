@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpuwhy.profile.cases import HOST_FAILURE
-from gpuwhy.record import catalogue, journal, native
+from gpuwhy.record import catalogue, journal, native, other_processes
 from gpuwhy.record.common import Progress
 
 _DOING = {
@@ -64,7 +64,12 @@ class Passes:
         log = journal.Journal(self._folder / f"{name}-{self._processes}.jsonl")
         arguments = [*self._arguments, *flags, catalogue.benchmark_filter(ids)]
         code = native.run_bench(
-            name, log, arguments, on_record=lambda r: self._note(name, r), program=self._program
+            name,
+            log,
+            arguments,
+            on_record=lambda r: self._note(name, r),
+            program=self._program,
+            environment=other_processes.environment() if name == "time" else None,
         )
         statuses = log.all(journal.Status)
         if (

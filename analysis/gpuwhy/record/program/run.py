@@ -9,7 +9,7 @@ from pathlib import Path
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.profile.format import Missing, Profile
 from gpuwhy.profile.program import Failure
-from gpuwhy.record import ceilings, journal, machine, native
+from gpuwhy.record import ceilings, journal, machine, native, other_processes
 from gpuwhy.record.common import COLLECTOR, PROBE_PASSES, Progress, require_work_room, work_folder
 from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.program import injection, kept_code, process, ranks, signals, targets
@@ -204,6 +204,7 @@ def record_program(
         stdin = StdinWatch()
         streams = process.Streams(stdout=_STDERR if options.keep_stdout_clean else None)
         environment = injection.environment("trace", folder, keep_code=True)
+        environment |= other_processes.environment()
         signals.outlive_notices()
         first = process.run(
             options.command, environment, streams, options.timeout, progress.say, keep_children=True
