@@ -47,6 +47,12 @@ def counted(value: float, noun: str, plural: str = "") -> str:
     return f"{count(value)} {noun if round(value) == 1 else plural or noun + 's'}"
 
 
+def first_few(names: list[str], limit: int, total: int | None = None) -> str:
+    """Up to `limit` names, and how many more there are: of `names`, unless a total is given."""
+    more = (total or len(names)) - limit
+    return ", ".join(names[:limit]) + (f" and {more:,} more" if more > 0 else "")
+
+
 def percent(fraction: float) -> str:
     return f"{100 * fraction:.0f}%"
 

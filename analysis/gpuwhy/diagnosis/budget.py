@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gpuwhy import units
 from gpuwhy.diagnosis.kernels import KernelDiagnosis, diagnose_kernel
 from gpuwhy.facts.analysis import Analysis, analyse
-from gpuwhy.hardware.ceilings import ceilings_of
+from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.analysis_cost import analysis_cost
 from gpuwhy.model.code import AnalysisBudgetExceeded
 from gpuwhy.names import short_name
@@ -35,8 +35,10 @@ def _without_code_of(which: str, profile: Profile) -> Profile:
 
 
 class _Budget:
-    def __init__(self, profile: Profile, totals: Mapping[str | None, float]) -> None:
-        self._profile, self._totals, self._ceilings = profile, totals, ceilings_of(profile)
+    def __init__(
+        self, profile: Profile, totals: Mapping[str | None, float], ceilings: CardCeilings
+    ) -> None:
+        self._profile, self._totals, self._ceilings = profile, totals, ceilings
         self._kernels, self._instructions = MAX_KERNELS, MAX_INSTRUCTIONS
         self._cost, self._steps = MAX_COST_IN_ALL, MAX_STEPS_IN_ALL
 
@@ -75,11 +77,11 @@ class _Budget:
 
 
 def diagnose_kernels(
-    profile: Profile, totals: Mapping[str | None, float]
+    profile: Profile, totals: Mapping[str | None, float], ceilings: CardCeilings
 ) -> tuple[Profile, dict[str, Analysis], list[KernelDiagnosis]]:
     """Diagnoses the costliest kernels first. In the returned profile, code that exceeded the limits
     is removed and listed as missing. `totals` are the kernels' seconds, by variant."""
-    budget = _Budget(profile, totals)
+    budget = _Budget(profile, totals, ceilings)
     costliest = sorted(profile.kernels, key=lambda kernel: -kernel.total_seconds)
     by_id = {kernel.id: budget.diagnosed(kernel) for kernel in costliest}
     done = [by_id[kernel.id] for kernel in profile.kernels]

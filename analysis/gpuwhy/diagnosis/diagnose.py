@@ -62,7 +62,8 @@ def diagnose(profile: Profile) -> Diagnosis:
     totals: dict[str | None, float] = defaultdict(float)
     for kernel in profile.kernels:
         totals[kernel.variant] += kernel.total_seconds
-    profile, analyses, kernels = diagnose_kernels(profile, totals)
+    ceilings = ceilings_of(profile)
+    profile, analyses, kernels = diagnose_kernels(profile, totals, ceilings)
     result = Result(
         complete=profile.complete,
         findings=[],
@@ -74,7 +75,7 @@ def diagnose(profile: Profile) -> Diagnosis:
     _name_instances(profile, kernels)
     facts = None
     if profile.program:
-        facts = ProgramFacts(profile.program, profile.kernels, ceilings_of(profile))
+        facts = ProgramFacts(profile.program, profile.kernels, ceilings)
         program_findings.add_to(result, profile.program, facts, profile, kernels)
     elif profile.variants or profile.holds_every_launch:
         variants.add_to(result, profile, kernels)

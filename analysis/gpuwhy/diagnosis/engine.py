@@ -67,9 +67,9 @@ def plan(rule: Rule, subject: Subject) -> Plan:
     if kind is None:
         absent = subject.facts_of(Absent)
         return Plan(lacks=next((a for a in absent if issubclass(a.kind, tuple(kinds))), None))
+    facts: list[Any] = subject.facts_of(kind)
     runs, lacks, is_blind, is_too_short = [], None, False, False
     for detector in (detector for detector in rule.detectors if detector.needs is kind):
-        facts: list[Any] = subject.facts_of(kind)
         if not all(name in fact for fact in facts for name in detector.having):
             lacks = Absent(kind, detector.described_as)
         elif subject.is_short and not rule.applies_to_short_kernels:

@@ -59,9 +59,7 @@ def left_out(kernels: Mapping[Reason, list[str]], opaque_modules: int) -> list[L
 
 
 def some(names: list[str], total: int | None = None) -> str:
-    """The first few, and how many more there are: of `names`, unless a total is given."""
-    more = (total or len(names)) - _MAX_NAMED
-    return ", ".join(names[:_MAX_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return units.first_few(names, _MAX_NAMED, total)
 
 
 def amount(entries: list[LeftOut]) -> str:

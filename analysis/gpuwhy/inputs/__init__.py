@@ -1,13 +1,12 @@
 """Reads a file as a profile, with whichever module in `readers/` recognises its content."""
 
 import gc
-import importlib
-import pkgutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 
+from gpuwhy.discovery import modules_in
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.inputs import readers
 from gpuwhy.inputs.reader import Declined, InputFile, Options, Reader, Unusable
@@ -15,13 +14,8 @@ from gpuwhy.profile.cases import Variant
 from gpuwhy.profile.format import Profile
 
 
-def _all_readers() -> list[Reader]:
-    modules = pkgutil.iter_modules(readers.__path__, f"{readers.__name__}.")
-    return [importlib.import_module(module.name).READER for module in modules]
-
-
 def _read(file: InputFile, options: Options) -> Profile:
-    known = _all_readers()
+    known: list[Reader] = [module.READER for module in modules_in(readers.__name__)]
     matches = [(match, reader) for reader in known if (match := reader.match(file))]
     reason = None
     for _, reader in sorted(matches, key=lambda pair: -pair[0]):

@@ -1,14 +1,12 @@
 """The rules. Each is one module here, which declares a `RULE`, and no other file lists them."""
 
-import importlib
-import pkgutil
-
+from gpuwhy.discovery import modules_in
+from gpuwhy.rules import base
 from gpuwhy.rules.base import Rule
 
 
 def declared() -> list[Rule]:
-    names = (module.name for module in pkgutil.iter_modules(__path__) if module.name != "base")
-    found = (importlib.import_module(f"{__name__}.{name}").RULE for name in names)
+    found = (module.RULE for module in modules_in(__name__) if module is not base)
     return sorted(found, key=lambda rule: (rule.order, rule.id))
 
 

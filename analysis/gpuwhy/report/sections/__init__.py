@@ -3,18 +3,16 @@
 A module lists more than one where the terminal and the page show its data in different places.
 """
 
-import importlib
-import pkgutil
 from collections.abc import Sequence
 
 from gpuwhy.diagnosis.result import Diagnosis
+from gpuwhy.discovery import modules_in
 from gpuwhy.report.section import Section, Summary
 
 
 def all_sections() -> list[Section]:
     """Every section, in the order in which they are shown."""
-    names = [f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)]
-    found = [section for name in names for section in importlib.import_module(name).SECTIONS]
+    found = [section for module in modules_in(__name__) for section in module.SECTIONS]
     return sorted(found, key=lambda section: (section.position, section.name))
 
 
