@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from gpuwhy.diagnosis import engine, lines
 from gpuwhy.diagnosis.engine import Fired
+from gpuwhy.diagnosis.places import KernelPlaces
 from gpuwhy.diagnosis.result import Finding, KernelRow, Step
 from gpuwhy.diagnosis.verdict import verdict
 from gpuwhy.facts.analysis import Analysis
@@ -13,7 +14,6 @@ from gpuwhy.model.kernel import KernelModel
 from gpuwhy.model.workload import Workload
 from gpuwhy.names import short_name
 from gpuwhy.profile.format import Kernel, Profile
-from gpuwhy.profile.types import Location, Site
 from gpuwhy.rules.base import MIN_GAIN, KernelCause
 
 #: A fix must save this share of all the kernels' time to be a finding.
@@ -60,18 +60,8 @@ def _steps(model: KernelModel, found: list[Fired[KernelCause]]) -> list[Step]:
 class _Diagnoser:
     def __init__(self, kernel: Kernel, analysis: Analysis, profile: Profile) -> None:
         self._kernel, self._analysis, self._profile = kernel, analysis, profile
-        program = profile.program
-        self._site = program.sites[kernel.site] if program and kernel.site is not None else Site()
         self._code = None if kernel.code is None else profile.codes[kernel.code]
-
-    def _location(self, cause: KernelCause) -> Location | None:
-        code, places = self._code, {"launch": self._site.location}
-        if code:
-            places["code"] = lines.blamed_line(code, cause.blame)
-            if self._analysis.facts_of(StaticKernel):  # It has no launch to point at.
-                places["launch"] = places["code"] or next(iter(code.locations), None)
-        order = ("launch", "code") if self._kernel.library else cause.fix.places
-        return next(filter(None, map(places.get, order)), None)
+        self._places = KernelPlaces(kernel, analysis, profile)
 
     def finding(self, found: Fired[KernelCause]) -> Finding:
         kernel, model, cause = self._kernel, self._analysis.model, found.cause
@@ -79,19 +69,13 @@ class _Diagnoser:
         is_emulated = self._analysis.emulated is not None
         finding = found.finding(
             "static" if needs_no_counts or is_emulated else "counters",
-            "library" if kernel.library else self._site.framework,
+            "library" if kernel.library else self._places.site.framework,
         )
         if is_emulated and not needs_no_counts:
             for item in finding.evidence:
                 item.measured = False
         finding.kernel, finding.kernel_id = short_name(kernel.name), kernel.id
-        if location := self._location(cause):
-            finding.file, finding.line = location.file, location.line
-        if kernel.library:
-            if self._profile.holds_every_launch:
-                finding.line_hint = lines.site_hint(self._site)
-        elif self._code and not self._code.lines:
-            finding.line_hint = lines.kernel_hint(self._site.framework)
+        self._places.add_to(finding, cause)
         if model and model.is_complete and cause.after:
             gain = model.gain(cause.after)
             finding.speedup = gain.speedup

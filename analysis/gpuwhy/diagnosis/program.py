@@ -1,7 +1,7 @@
 """Turns the causes that the rules find in a program's trace into findings."""
 
 from gpuwhy import units
-from gpuwhy.diagnosis import against_cpu, engine, lines
+from gpuwhy.diagnosis import against_cpu, engine, places
 from gpuwhy.diagnosis.engine import Fired
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
 from gpuwhy.diagnosis.result import Finding, RangeRow, Result
@@ -42,9 +42,7 @@ def _at_site(
             (s.framework for s in program.sites if s.framework not in ("python", "cuda")), framework
         )
     finding = found.finding("trace", framework)
-    if site.location:
-        finding.file, finding.line = site.location.file, site.location.line
-    finding.line_hint = lines.site_hint(site)
+    places.add_site(finding, site)
     return finding
 
 

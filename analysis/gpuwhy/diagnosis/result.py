@@ -14,12 +14,23 @@ from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Category
 
 Basis = Literal["counters", "trace", "static"]
+#: The launch of the kernel, its declaration, the caller of the function that holds the finding's
+#: line, or the code in the kernel when the finding is at its launch.
+Role = Literal["launch", "declaration", "caller", "code"]
 
 
 class Evidence(Struct):
     text: str
     #: False where it is estimated, as by emulating the machine code.
     measured: bool
+
+
+class Related(Struct, frozen=True):
+    """Another source line that a finding concerns."""
+
+    file: str
+    line: int
+    role: Role
 
 
 class Finding(Struct, kw_only=True):
@@ -33,6 +44,7 @@ class Finding(Struct, kw_only=True):
     line: int | None = None
     #: If there is no line: how to build so that there is one.
     line_hint: str | None = None
+    related: list[Related] = []
     summary: str
     fix: str
     evidence: list[Evidence]
