@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from gpuwhy.diagnosis import engine, lines
 from gpuwhy.diagnosis.engine import Fired
+from gpuwhy.diagnosis.limit import limiting_unit
 from gpuwhy.diagnosis.places import KernelPlaces
 from gpuwhy.diagnosis.result import Finding, KernelRow, Step
 from gpuwhy.diagnosis.verdict import verdict
@@ -143,5 +144,8 @@ def diagnose_kernel(
             result.notes.append(finding)
     if analysis.counted and result.findings:
         result.row.steps = _steps(analysis.counted, [found for found, _ in judged])
-    result.row.verdict = verdict(kernel, analysis, result.row, result.findings)
+    is_probed = result.row.roof is not None and not kernel.skipped
+    limit = limiting_unit(analysis) if is_probed and not result.findings else None
+    result.row.at_limit = limit is not None
+    result.row.verdict = verdict(kernel, analysis, result.row, result.findings, limit)
     return result

@@ -89,6 +89,8 @@ class KernelRow(Struct, kw_only=True):
     #: The share that it reaches of its nearest throughput limit, which is `roof`.
     roof_fraction: float | None = None
     roof: Resource | None = None
+    #: Whether its time is near what its needed bytes or arithmetic take on the best unit for them.
+    at_limit: bool = False
     #: The achieved occupancy, from 0 to 1.
     occupancy: float | None = None
     verdict: str = ""

@@ -1,9 +1,10 @@
 """A kernel's verdict, in a few words."""
 
 from gpuwhy import units
+from gpuwhy.diagnosis.limit import is_product_on_ordinary_lanes
 from gpuwhy.diagnosis.result import Finding, KernelRow
 from gpuwhy.facts.analysis import Analysis
-from gpuwhy.model.demands import RESOURCE_NAMES
+from gpuwhy.model.demands import RESOURCE_NAMES, Resource
 from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.model.totals import dram_bytes
 from gpuwhy.profile.format import Kernel
@@ -12,25 +13,24 @@ from gpuwhy.profile.format import Kernel
 MAX_IN_DETAIL = 3
 NOT_LOOKED_INTO = "not looked into"
 
-_ONLY_HELP = {
-    "dram": "only moving fewer bytes helps",
-    "l2": "only moving fewer bytes helps",
-    "l1": "only fewer loads and stores help",
-    "memory": "only fewer loads and stores help",
-    "atomics": "only fewer atomics help",
-}
-
 
 def is_far_from_roof(row: KernelRow) -> bool:
     return row.bound not in (None, "launch") and (row.roof_fraction or 0) < NEAR_ROOF
 
 
-def verdict(kernel: Kernel, analysis: Analysis, row: KernelRow, found: list[Finding]) -> str:
+def verdict(
+    kernel: Kernel,
+    analysis: Analysis,
+    row: KernelRow,
+    found: list[Finding],
+    limit: tuple[Resource, float] | None,
+) -> str:
+    """`limit` is the unit that needed work keeps near its peak, if there is one."""
     if found:
         return found[0].summary
     if row.bound == "launch":
         return "hardly longer than an empty kernel: no tuning of it helps"
-    roof, fraction = row.roof, row.roof_fraction
+    roof, fraction = limit or (row.roof, row.roof_fraction)
     if roof is None or fraction is None:
         if analysis.emulated or analysis.failed_to_emulate:
             return "no flaw shows in its code: what bounds it needs counters"
@@ -43,8 +43,13 @@ def verdict(kernel: Kernel, analysis: Analysis, row: KernelRow, found: list[Find
         return f"at {rate} in DRAM, of a peak that is not known" if rate else "timed only"
     estimated = "an estimated " if analysis.emulated else ""
     nearness = f"{estimated}{units.percent(fraction)} of {RESOURCE_NAMES[roof]}"
+    if limit:
+        less = "moving fewer bytes" if roof == "dram" else "less arithmetic"
+        return f"at {nearness}: only {less} helps"
+    if is_product_on_ordinary_lanes(analysis):
+        return f"at {nearness}: it multiplies matrices while the tensor cores are idle"
     if fraction >= NEAR_ROOF:
-        return f"at {nearness}: {_ONLY_HELP.get(roof, 'only less arithmetic helps')}"
+        return f"at {nearness}: nothing shows that all of that work is needed"
     if row.bound is None:
         return f"at {nearness}; other units may be busier"
     if kernel.library:

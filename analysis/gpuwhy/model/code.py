@@ -87,6 +87,11 @@ class Op:
         return self.pipe == "other" and self.has_effect
 
     @property
+    def moves_uncounted_bytes(self) -> bool:
+        """Whether it is a bulk copy (TMA) or a texture access, whose sectors are not counted."""
+        return self.space == "texture" or self.opcode.startswith(("UTMA", "UBLK"))
+
+    @property
     def bytes(self) -> int:
         return self.lanes_on * self.width
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model import latency
 from gpuwhy.model.code import BLOCK, THREAD, KernelCode, Op
-from gpuwhy.model.demands import Demands, Resource, busiest_roof, demands
+from gpuwhy.model.demands import ROOFS, Demands, Resource, busiest_roof, demands
 from gpuwhy.model.occupancy import occupancy
 from gpuwhy.model.time_model import NEAR_ROOF, TimeModel
 from gpuwhy.model.workload import SECTOR_BYTES, Workload
@@ -56,6 +56,11 @@ class KernelModel(TimeModel[Workload]):
         counters = self._kernel.counters
         slots = counters["active_cycles_mean"] * self._card.sms * self._card.threads_per_sm / 32
         return min(counters["warp_cycles"] / max(slots, 1), 1)
+
+    @property
+    def utilisation(self) -> dict[Resource, float]:
+        whole = self.demands_of(self.workload.changed(balance=1))
+        return {unit: min(whole[unit] / self.seconds, 1) for unit in ROOFS if unit in whole}
 
     @property
     def roof(self) -> tuple[Resource, float]:

@@ -45,6 +45,11 @@ class TimeModel(ABC, Generic[W]):
 
     @property
     @abstractmethod
+    def utilisation(self) -> dict[Resource, float]:
+        """How near the launch comes to each known throughput limit of the card, from 0 to 1."""
+
+    @property
+    @abstractmethod
     def roof(self) -> tuple[Resource, float] | None:
         """The throughput limit that the launch comes nearest, and how near, from 0 to 1."""
 

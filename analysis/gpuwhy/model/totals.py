@@ -130,6 +130,10 @@ class TotalsModel(TimeModel[BusyTimes]):
         return None if percent is None else min(percent / 100, 1)
 
     @property
+    def utilisation(self) -> Shares:
+        return self.shares
+
+    @property
     def roof(self) -> tuple[Resource, float] | None:
         return max(self.shares.items(), key=lambda share: share[1], default=None)
 
