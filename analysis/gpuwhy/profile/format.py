@@ -91,6 +91,17 @@ class Ceilings(Record):
     graph_node_seconds: Positive | None = None
 
 
+class InlinedCall(Record):
+    """A call in the user's code that the compiler replaced with the function's body."""
+
+    #: An index into the code's `locations`: the line that makes the call.
+    line: Count
+    #: The function that is called, where the cubin names it.
+    function: str | None = None
+    #: The index of an earlier inlined call, if this one is made from inside that one's function.
+    caller: Count | None = None
+
+
 class Code(Record):
     """A kernel's machine code. Branch targets are byte offsets, at 16 bytes an instruction."""
 
@@ -104,6 +115,11 @@ class Code(Record):
     literals: list[Word] = []
     #: Whether the cubin was built for the debugger.
     debug: bool = False
+    inlined_calls: list[InlinedCall] = []
+    #: For each instruction, an index into `inlined_calls`: the innermost call that it came from.
+    inlined_from: list[Count | None] = []
+    #: The index of a CALL instruction -> the function that it calls, where the cubin names it.
+    callees: dict[Count, str] = {}
 
 
 class Parameter(Record):
@@ -145,6 +161,9 @@ class Kernel(Record, kw_only=True):
     counts: dict[str, list[Count]] = {}
     #: Stall reason -> PC samples for each instruction.
     samples: dict[str, list[Count]] = {}
+    #: Function -> stall reason -> PC samples, for what the kernel calls outside its own code. The
+    #: driver's routines may have no name and no reason, and are then under empty ones.
+    callee_samples: dict[str, dict[str, Count]] = {}
     #: Why it has no counters, where other kernels have.
     skipped: str | None = None
 

@@ -41,6 +41,14 @@ def _lengths(profile: Profile) -> Iterator[int]:
             pending += value
 
 
+def _function_names(profile: Profile) -> Iterator[str]:
+    for code in profile.codes:
+        yield from (call.function for call in code.inlined_calls if call.function)
+        yield from code.callees.values()
+    for kernel in profile.kernels:
+        yield from kernel.callee_samples
+
+
 def _sizes(profile: Profile) -> Iterator[tuple[str, int, int]]:
     yield "kernels", len(profile.kernels), MAX_KERNELS
     yield "variants", len(profile.variants), MAX_VARIANTS
@@ -53,7 +61,7 @@ def _sizes(profile: Profile) -> Iterator[tuple[str, int, int]]:
             "failures": program.failures,
         }
     yield from ((what, len(own), MAX_ENTRIES) for what, own in entries.items())
-    lengths = list(_lengths(profile))
+    lengths = list(_lengths(profile)) + list(map(len, _function_names(profile)))
     yield "characters of names and messages", sum(lengths), MAX_CHARACTERS_IN_ALL
     lengths += [len(place.file) for code in profile.codes for place in code.locations]
     lengths += [max(map(len, [file, *lines.values()])) for file, lines in profile.sources.items()]

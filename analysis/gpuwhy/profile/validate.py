@@ -4,13 +4,28 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sized
 from itertools import pairwise
 
-from gpuwhy.profile.format import Kernel, Profile
+from gpuwhy.profile.format import Code, Kernel, Profile
 from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import MIN_POSITIVE
 
 
 def _outside(indices: Iterable[int | None], table: Sized) -> bool:
     return any(index is not None and index >= len(table) for index in indices)
+
+
+def _of_code(code: Code) -> Iterator[str]:
+    def fits(column: list[int | None], table: Sized) -> bool:
+        return len(column) in (0, len(code.instructions)) and not _outside(column, table)
+
+    calls = code.inlined_calls
+    if not fits(code.lines, code.locations):
+        yield "a kernel's lines do not match its instructions"
+    if not fits(code.inlined_from, calls) or _outside((c.line for c in calls), code.locations):
+        yield "a kernel's inlined calls do not match its instructions"
+    if any(call.caller is not None and call.caller >= i for i, call in enumerate(calls)):
+        yield "an inlined call comes before its caller"
+    if _outside(code.callees, code.instructions):
+        yield "a kernel names the callee of an instruction that is not there"
 
 
 def _of_kernel(kernel: Kernel, profile: Profile, variants: set[str]) -> Iterator[str]:
@@ -57,10 +72,7 @@ def _inconsistencies(profile: Profile) -> Iterator[str]:
         if any(low.size >= high.size for low, high in pairwise(variant.sweep)):
             yield f"the CPU comparison's samples of {variant.id} are not in order of size"
     for code in profile.codes:
-        if len(code.lines) not in (0, len(code.instructions)) or _outside(
-            code.lines, code.locations
-        ):
-            yield "a kernel's lines do not match its instructions"
+        yield from _of_code(code)
     variants = {variant.id for variant in profile.variants}
     for kernel in profile.kernels:
         yield from (
