@@ -1,7 +1,7 @@
 """Adds the comparison with the CPU to the diagnosis of a case or of a program."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy import units
@@ -9,7 +9,6 @@ from gpuwhy.cpu import bench
 from gpuwhy.cpu import program as cpu_program
 from gpuwhy.cpu.program.diagnosed import Diagnosed
 from gpuwhy.diagnosis import engine
-from gpuwhy.diagnosis.engine import Fired
 from gpuwhy.diagnosis.result import CaseRow, Finding, Result
 from gpuwhy.facts import Subject
 from gpuwhy.facts.cpu_result import CpuResult
@@ -19,7 +18,6 @@ from gpuwhy.profile.cases import Case, Variant
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Program
 from gpuwhy.rules import invalidates_time, too_small
-from gpuwhy.rules.base import ProgramCause
 
 
 def _findings(variant: Variant, at: CpuResult) -> Iterator[Finding]:
@@ -70,16 +68,16 @@ def _kernel_savings(result: Result) -> Iterator[tuple[list[str], float]]:
         yield rules, saved
 
 
-def add_to_program(
-    result: Result, program: Program, facts: ProgramFacts, causes: Sequence[Fired[ProgramCause]]
-) -> None:
-    """`result` already has its findings, and `causes` are those of the program rules."""
+def add_to_program(result: Result, program: Program, facts: ProgramFacts) -> None:
+    """`result` already has its findings. `facts` are those of the whole run, as the CPU's time
+    covers set-up too."""
     if program.cpu_baseline is None:
         return
     if why := _why_not_compared(result, program):
         result.warnings.append(f"it was not compared with the CPU, as {why}")
         return
     main = max(result.kernels, key=lambda row: row.total_seconds or 0)
+    causes = engine.without_symptoms(engine.fired(Subject([facts] * (not facts.why_times_mislead))))
     diagnosed = Diagnosed(
         causes=[(found.rule, found.cause) for found in causes],
         kernel_savings=list(_kernel_savings(result)),

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from gpuwhy.diagnosis import engine, variants
+from gpuwhy.diagnosis import engine, kernel_list, variants
 from gpuwhy.diagnosis import program as program_findings
 from gpuwhy.diagnosis.budget import diagnose_kernels
 from gpuwhy.diagnosis.kernels import MIN_SHARE, KernelDiagnosis
@@ -12,7 +12,8 @@ from gpuwhy.diagnosis.verdict import MAX_IN_DETAIL, is_far_from_roof
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.facts import Absent, Subject
 from gpuwhy.facts.analysis import Analysis
-from gpuwhy.facts.program import ProgramFacts, ProgramTimes
+from gpuwhy.facts.job import job_facts
+from gpuwhy.facts.program import ProgramTimes
 from gpuwhy.hardware.ceilings import ceilings_of
 from gpuwhy.names import instance_name
 from gpuwhy.profile.cases import Check
@@ -53,7 +54,9 @@ def _name_instances(profile: Profile, kernels: list[KernelDiagnosis]) -> None:
 def _withhold_gains(result: Result) -> None:
     for finding in result.findings + result.notes:
         finding.speedup = finding.speedup_low = finding.speedup_high = None
-        finding.seconds_saved = finding.next_bound = None
+        finding.job_speedup = finding.job_speedup_low = finding.job_speedup_high = None
+        finding.seconds_saved = finding.step_seconds_saved = finding.next_bound = None
+        finding.sequence_speedup = finding.sequence_seconds_saved = None
     for row in result.kernels:
         row.steps = []
 
@@ -73,16 +76,19 @@ def diagnose(profile: Profile) -> Diagnosis:
         warnings=[],
     )
     _name_instances(profile, kernels)
-    facts = None
+    diagnosis = Diagnosis(profile, result, analyses)
     if profile.program:
-        facts = ProgramFacts(profile.program, profile.kernels, ceilings)
-        program_findings.add_to(result, profile.program, facts, profile, kernels)
+        job = diagnosis.job = job_facts(profile.program, profile.kernels, ceilings)
+        diagnosis.program_facts = job.run
+        program_findings.add_to(diagnosis, profile.program, job, kernels)
     elif profile.variants or profile.holds_every_launch:
         variants.add_to(result, profile, kernels)
     else:
         result.findings = [finding for kernel in kernels for finding in kernel.findings]
         result.notes = [note for kernel in kernels for note in kernel.notes]
     result.findings, result.notes = engine.ranked(result.findings), engine.ranked(result.notes)
+    if not profile.program:
+        kernel_list.add_to(diagnosis)
     result.warnings += [
         f"missing {m.what}: {m.reason}. {m.remedy}".strip()
         for m in profile.missing
@@ -90,7 +96,7 @@ def diagnose(profile: Profile) -> Diagnosis:
     ]
     if profile.program and profile.program.managed_memory:
         _withhold_gains(result)
-    return Diagnosis(profile, result, analyses, facts)
+    return diagnosis
 
 
 def unexplained(profile: Profile) -> set[str]:

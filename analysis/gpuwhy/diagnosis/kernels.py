@@ -11,6 +11,7 @@ from gpuwhy.diagnosis.verdict import verdict
 from gpuwhy.facts.analysis import Analysis
 from gpuwhy.facts.kernel import CodeFacts
 from gpuwhy.facts.static_kernel import StaticKernel
+from gpuwhy.model.demands import ROOFS
 from gpuwhy.model.kernel import KernelModel
 from gpuwhy.model.workload import Workload
 from gpuwhy.names import short_name
@@ -30,6 +31,9 @@ class KernelDiagnosis:
     notes: list[Finding] = field(default_factory=list)
     #: Rules whose findings on this kernel are symptoms of one of those above.
     superseded: set[str] = field(default_factory=set)
+    #: For each rule: the share of the kernel's present time for which it would, once fixed, need
+    #: the busiest unit of the whole card.
+    card_shares: dict[str, float] = field(default_factory=dict)
 
     def rename(self, name: str) -> None:
         self.row.name = name
@@ -116,6 +120,13 @@ def diagnose_kernel(
     diagnoser = _Diagnoser(kernel, analysis, profile)
     result = KernelDiagnosis(diagnoser.row())
     judged = [(found, diagnoser.finding(found)) for found in engine.fired(analysis)]
+
+    for found, _ in judged:
+        if analysis.model and found.cause.after:
+            demands = analysis.model.demands_of(found.cause.after)
+            result.card_shares[found.rule.id] = (
+                max(demands.get(r, 0) for r in ROOFS) / analysis.model.seconds
+            )
 
     def matters(cause: KernelCause, finding: Finding) -> bool:
         if finding.speedup is None:

@@ -1,23 +1,25 @@
 """Turns the causes that the rules find in a program's trace into findings."""
 
+from collections.abc import Iterator
+
 from gpuwhy import units
-from gpuwhy.diagnosis import against_cpu, engine, places
+from gpuwhy.diagnosis import account, against_cpu, engine, places, remainder
+from gpuwhy.diagnosis.clock import Clock, KernelFix
 from gpuwhy.diagnosis.engine import Fired
+from gpuwhy.diagnosis.job_gains import Candidate, Gains
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
-from gpuwhy.diagnosis.result import Finding, RangeRow, Result
+from gpuwhy.diagnosis.result import Diagnosis, Finding, RangeRow
+from gpuwhy.diagnosis.stream_waits import stream_waits
 from gpuwhy.facts import Absent, Subject
 from gpuwhy.facts.failures import FailedLaunch
+from gpuwhy.facts.job import JobFacts
 from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.names import short_name
 from gpuwhy.profile.cases import Check
 from gpuwhy.profile.format import Card, Profile
 from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import Site
-from gpuwhy.rules.base import MIN_GAIN, Cause, ProgramCause
-
-#: Less than this is lost in the noise of a single run.
-MIN_SECONDS = 1e-3
-_MAX_GAIN = 1e4
+from gpuwhy.rules.base import Cause, ProgramCause
 
 
 def _subject(program: Program, facts: ProgramFacts, card: Card | None) -> Subject:
@@ -46,44 +48,18 @@ def _at_site(
     return finding
 
 
-def _with_gain(found: Fired[ProgramCause], program: Program) -> Finding:
-    cause = found.cause
-    finding = _at_site(found, program, cause.site)
-    whole = max(cause.out_of, 1e-9)
-    saved = min(cause.saved or 0, whole)
-
-    def gain(share: float) -> float:
-        # At best, a fix also removes half of the time that was predicted to remain.
-        return min(whole / max(whole - share * saved, (whole - saved) / 2, 1e-12), _MAX_GAIN)
-
-    finding.seconds_saved = saved
-    finding.speedup, finding.speedup_low, finding.speedup_high = gain(1), *map(gain, cause.spread)
-    return finding
-
-
-def findings_and_notes(
-    found: list[Fired[ProgramCause]], program: Program, kernel_findings: list[Finding]
-) -> tuple[list[Finding], list[Finding]]:
-    """The program's findings and notes. A one-time cost becomes a note when there is a flaw that
-    recurs in every iteration, which includes the `kernel_findings`."""
-    judged = [
-        (one.cause, finding)
-        for one in found
-        if ((finding := _with_gain(one, program)).speedup or 1) >= MIN_GAIN
-        and ((finding.seconds_saved or 0) >= MIN_SECONDS or one.cause.is_inherent)
-    ]
-    recurring = kernel_findings + [
-        f for c, f in judged if not (c.one_time or c.note_only or c.is_inherent)
-    ]
-    has_other_flaws = any(not (c.gives_way_to_all or c.note_only) for c, _ in judged)
-    findings: list[Finding] = []
-    notes: list[Finding] = []
-    for cause, finding in judged:
-        min_saving = cause.gives_way_at * (finding.seconds_saved or 0)
-        recurs = any(f.seconds_saved is None or f.seconds_saved >= min_saving for f in recurring)
-        outranked = cause.one_time and (recurs or (cause.gives_way_to_all and has_other_flaws))
-        (notes if cause.note_only or outranked else findings).append(finding)
-    return findings, notes
+def _recurring_and_set_up(
+    subject: Subject, job: JobFacts
+) -> Iterator[tuple[Fired[ProgramCause], bool]]:
+    """The causes that the program rules find, each with whether it lies outside the loop."""
+    in_job = [f for f in engine.fired(subject) if isinstance(f.cause, ProgramCause)]
+    yield from ((found, False) for found in engine.without_symptoms(in_job))
+    if job.set_up is None or job.run.why_times_mislead:
+        return
+    known = {(found.rule.id, found.cause.site) for found in in_job}
+    for found in engine.without_symptoms(engine.fired(Subject([job.set_up]))):
+        if not (found.cause.is_inherent or (found.rule.id, found.cause.site) in known):
+            yield found, True
 
 
 def warnings(program: Program, complete: bool) -> list[str]:
@@ -112,28 +88,46 @@ def warnings(program: Program, complete: bool) -> list[str]:
     return said
 
 
-def add_to(
-    result: Result,
-    program: Program,
-    facts: ProgramFacts,
-    profile: Profile,
-    kernels: list[KernelDiagnosis],
-) -> None:
-    subject = _subject(program, facts, profile.card)
-    costs: list[Fired[ProgramCause]] = []
+def _failures(subject: Subject, program: Program) -> Iterator[Finding]:
     for found in engine.without_symptoms(engine.fired(subject)):
         if isinstance(found.fact, FailedLaunch):
             failure = found.fact.failure
-            result.findings.append(_at_site(found, program, failure.site))
-            result.findings[-1].kernel = short_name(failure.kernel) if failure.kernel else None
-        else:
-            costs.append(found)
-    of_kernels = [finding for kernel in kernels for finding in kernel.findings]
-    findings, notes = findings_and_notes(costs, program, of_kernels)
-    result.findings += findings + of_kernels
-    result.notes = notes + [note for kernel in kernels for note in kernel.notes]
+            finding = _at_site(found, program, failure.site)
+            finding.kernel = short_name(failure.kernel) if failure.kernel else None
+            yield finding
+
+
+def _kernel_candidates(
+    gains: Gains, profile: Profile, kernels: list[KernelDiagnosis]
+) -> Iterator[Candidate]:
+    """The costliest kernels come first, as only so many fixes are replayed."""
+    pairs = enumerate(zip(profile.kernels, kernels, strict=True))
+    for number, (kernel, own) in sorted(pairs, key=lambda pair: -pair[1][0].total_seconds):
+        for found, is_note in ((own.findings, False), (own.notes, True)):
+            yield from (gains.of_kernel(KernelFix(number, kernel, own, f), is_note) for f in found)
+
+
+def add_to(
+    diagnosis: Diagnosis, program: Program, job: JobFacts, kernels: list[KernelDiagnosis]
+) -> None:
+    result, profile, clock = diagnosis.result, diagnosis.profile, Clock(job)
+    subject, waits = (
+        _subject(program, job.recurring, profile.card),
+        stream_waits(job, clock, profile),
+    )
+    gains, causes = Gains(job, clock, waits), list(_recurring_and_set_up(subject, job))
+    candidates = [
+        gains.of_program(_at_site(found, program, found.cause.site), found.cause, in_set_up)
+        for found, in_set_up in causes
+    ]
+    judged = gains.judge([*filter(None, candidates), *_kernel_candidates(gains, profile, kernels)])
+    result.findings, result.notes = [*_failures(subject, program), *judged.findings], judged.notes
     result.not_checked += engine.not_checked([subject], source="profile")
-    result.ledger = dict(program.ledger)
+    result.ledger, result.account = dict(program.ledger), account.account(program, job)
+    if loops := account.loop_rows(job):
+        result.loop, *result.other_loops = loops
+    result.lines = account.line_rows(program, job, profile.kernels)
     result.ranges = [RangeRow(r.name, r.count, dict(r.ledger)) for r in program.ranges]
     result.warnings += warnings(program, profile.complete)
-    against_cpu.add_to_program(result, program, facts, costs)
+    remainder.add_for_program(diagnosis, job, clock, judged, waits)
+    against_cpu.add_to_program(result, program, job.run)

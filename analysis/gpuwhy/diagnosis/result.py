@@ -8,12 +8,15 @@ from msgspec import Struct
 
 from gpuwhy.cpu.result import BreakEvens, ProgramComparison, VariantComparison
 from gpuwhy.facts.analysis import Analysis
+from gpuwhy.facts.job import JobFacts
 from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.model.demands import Resource
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Category
 
 Basis = Literal["counters", "trace", "static"]
+Outcome = Literal["findings", "unexplained", "at-limit", "not-checked"]
+AccountPart = Literal["job", "once", "not_the_programs"]
 #: The launch of the kernel, its declaration, the caller of the function that holds the finding's
 #: line, or the code in the kernel when the finding is at its launch.
 Role = Literal["launch", "declaration", "caller", "code"]
@@ -57,9 +60,22 @@ class Finding(Struct, kw_only=True):
     #: The measured speed-up, if the variant that fixes it was run.
     measured_speedup: float | None = None
     fixed_by: str | None = None
+    #: What this fix alone would save of the whole run. Time that overlaps is counted once.
     seconds_saved: float | None = None
     #: What limits the kernel once this is fixed.
     next_bound: Resource | None = None
+    #: For a program: the speed-up that its own timer would show from this fix alone, of the steady
+    #: loop or else of the job. It is 1 for a cost outside the loop.
+    job_speedup: float | None = None
+    job_speedup_low: float | None = None
+    job_speedup_high: float | None = None
+    #: The part of `seconds_saved` that falls to one iteration, if the job is one loop.
+    step_seconds_saved: float | None = None
+    #: What it still gains once the findings above it are fixed: of the job, or else of its kernel.
+    sequence_speedup: float | None = None
+    sequence_seconds_saved: float | None = None
+    #: Whether it concerns what a program with a loop does only once, outside that loop.
+    outside_loop: bool = False
 
 
 class Step(Struct):
@@ -137,6 +153,69 @@ class CaseRow(Struct):
     comparisons: list[VariantComparison] = msgspec.field(default_factory=list, name="races")
 
 
+class LoopRow(Struct, kw_only=True):
+    """A steady loop. Its times are without the overhead of tracing."""
+
+    iterations: int
+    #: Of a typical iteration.
+    seconds: float
+    #: All the time before the first steady iteration: start-up, set-up and warm-up.
+    warm_up_seconds: float
+    warm_up_iterations: int
+    #: The share of the loop's time in which a kernel or a copy runs, from 0 to 1.
+    gpu_busy: float
+    #: The NVTX range that marks its iterations.
+    range: str | None = None
+
+
+class LineRow(Struct, kw_only=True):
+    """The GPU's time in the job for the work that one source line queued."""
+
+    #: Null for the calls whose line is not known.
+    file: str | None
+    line: int | None
+    seconds: float
+    #: Of all the GPU's time in the job.
+    share: float
+    operators: list[str] = []
+    #: The kernels and the kinds of copy, the costliest first.
+    work: list[str] = []
+
+
+class Unexplained(Struct, kw_only=True):
+    """Time that no finding accounts for, and that is not known to be needed."""
+
+    #: Null for time in which no kernel runs.
+    kernel: str | None = None
+    kernel_id: str | None = None
+    file: str | None = None
+    line: int | None = None
+    #: The called function, the API call or the library that holds the time.
+    function: str | None = None
+    #: What is busy or is waited for. Null where that is not known.
+    unit: str | None = None
+    seconds: float
+    #: Of the job, or else of all the kernels.
+    share: float
+    summary: str
+    #: False if the kernel was only timed, so that no rule could look into it.
+    checked: bool = True
+    related: list[Related] = []
+
+
+class Coverage(Struct, kw_only=True):
+    """How much of the job is understood."""
+
+    #: The job's time, without the overhead of tracing; or else that of all the kernels.
+    seconds: float
+    #: The share of it that the rules could look into.
+    checked: float
+    #: The share that is known to be near a limit of the card, and the time that it would take at
+    #: that limit.
+    at_limit: float
+    floor_seconds: float
+
+
 class NotChecked(Struct):
     rule: str
     reason: str
@@ -147,6 +226,9 @@ class Result(Struct, kw_only=True):
 
     schema_version: Literal[1] = 1
     complete: bool
+    #: There are findings; or much of the time is unexplained; or nearly all of it is at a limit of
+    #: the card; or too little could be checked to say.
+    outcome: Outcome = "not-checked"
     findings: list[Finding]
     notes: list[Finding]
     kernels: list[KernelRow]
@@ -154,6 +236,15 @@ class Result(Struct, kw_only=True):
     cases: list[CaseRow] = []
     #: The time breakdown, which sums to the wall time. Empty for the bench.
     ledger: dict[Category, float] = {}
+    #: The same time, divided among the "job", what happens "once", and "not_the_programs".
+    account: dict[AccountPart, dict[Category, float]] = {}
+    #: The steady loop with the most GPU work, and the program's other loops.
+    loop: LoopRow | None = None
+    other_loops: list[LoopRow] = []
+    #: The costliest come first in both.
+    lines: list[LineRow] = []
+    unexplained: list[Unexplained] = []
+    coverage: Coverage | None = None
     ranges: list[RangeRow] = []
     ranks: list[RankRow] = []
     #: Where a program was given a CPU's time to beat.
@@ -170,6 +261,7 @@ class Diagnosis:
     result: Result
     analyses: dict[str, Analysis] = field(default_factory=dict)
     program_facts: ProgramFacts | None = None
+    job: JobFacts | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

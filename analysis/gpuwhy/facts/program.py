@@ -1,14 +1,23 @@
 """The facts of a program: where the time went, apart from what happens only once."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.profile.format import Kernel
-from gpuwhy.profile.program import CATEGORIES, CallKind, Calls, Category, Program, TimeBreakdown
+from gpuwhy.profile.program import (
+    CATEGORIES,
+    LOOP,
+    CallKind,
+    Calls,
+    Category,
+    Program,
+    TimeBreakdown,
+)
+from gpuwhy.profile.types import Location, Site
 
-#: This many calls from one call site, or more, count as a loop.
-LOOP = 5
 ONE_TIME: tuple[Category, ...] = ("context", "compile", "host_once", "shutdown")
 NOT_THE_PROGRAMS: tuple[Category, ...] = ("profiler", "other_processes")
 #: Loading a compiled module takes less than this, each time.
@@ -20,6 +29,8 @@ _FRAMEWORK_DISPATCH_SECONDS = 400e-6
 # Above these shares of the job's time, other processes or untraced kernels distort its waits.
 _MAX_SHARE_OF_OTHERS = 0.05
 _MAX_UNSEEN_SHARE = 0.2
+# cuBLAS, cuFFT and the like, as opposed to the libraries that are headers or Python packages.
+_BINARY_LIBRARY = re.compile("cu[A-Z]")
 
 
 #: The ceilings that `pinned_seconds` needs.
@@ -64,6 +75,8 @@ class ProgramTimes:
 
     def __init__(self, program: Program, kernels: list[Kernel]) -> None:
         self._program = program
+        #: Calls from one site count as a loop if there are this many.
+        self.min_repeats = LOOP
         self.kernels = [KernelTimes.of(kernel) for kernel in kernels]
 
     def seconds(self, *categories: Category) -> float:
@@ -104,12 +117,33 @@ class ProgramTimes:
         return [calls for calls in self._program.calls if not kinds or calls.kind in kinds]
 
     def loops(self, *kinds: CallKind) -> list[Calls]:
-        return [calls for calls in self.calls(*kinds) if calls.count >= LOOP]
+        return [calls for calls in self.calls(*kinds) if calls.count >= self.min_repeats]
+
+    def numbered(self, groups: Iterable[Calls], value: float = 0) -> dict[int, float]:
+        """These groups by their indices, each with this value, as an `Edit` takes them."""
+        return dict.fromkeys((self._numbers[id(calls)] for calls in groups), value)
+
+    @cached_property
+    def _numbers(self) -> dict[int, int]:
+        return {id(calls): number for number, calls in enumerate(self._program.calls)}
+
+    def site_of(self, calls: Calls) -> Site:
+        return Site() if calls.site is None else self._program.sites[calls.site]
+
+    def is_library_set_up(self, calls: Calls) -> bool:
+        """Whether a vendor's library makes these calls while it builds or destroys a plan or a
+        handle, and does so again and again. The time before them is then that library's too."""
+        site = self.site_of(calls)
+        return (site.library, site.location) in self._library_set_up
+
+    @cached_property
+    def _library_set_up(self) -> set[tuple[str | None, Location | None]]:
+        sites = map(self.site_of, self.loops("compile", "allocate", "free"))
+        return {(s.library, s.location) for s in sites if _BINARY_LIBRARY.match(s.library or "")}
 
     def loads_built_code(self, calls: Calls) -> bool:
         """Whether a vendor's library is loading its own kernels, which are large but compiled."""
-        library = None if calls.site is None else self._program.sites[calls.site].library
-        return library is not None and calls.name.startswith("cu")
+        return self.site_of(calls).library is not None and calls.name.startswith("cu")
 
     @cached_property
     def compiles(self) -> list[Calls]:
@@ -150,6 +184,12 @@ class ProgramTimes:
         return calls.kind == "launch" or any(
             start <= calls.last_at and calls.first_at <= end for start, end in self._launch_spans
         )
+
+    def is_part_of_job(self, calls: Calls) -> bool:
+        """Whether the time in these calls is counted in `job`."""
+        if calls.kind in ("compile", "context"):
+            return calls.count >= self.min_repeats and self.is_in_job(calls)
+        return calls.kind not in ("allocate", "free") or calls.count >= self.min_repeats
 
     @cached_property
     def _launch_spans(self) -> list[tuple[float, float]]:

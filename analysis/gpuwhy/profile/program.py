@@ -4,10 +4,13 @@ from typing import Literal, get_args
 
 from msgspec import field
 
+from gpuwhy.profile.excerpt import Excerpt
 from gpuwhy.profile.types import Amount, Count, Launch, Positive, Record, Site
 
 #: A smaller copy is limited by latency and not bandwidth, so such copies are grouped separately.
 SMALL_COPY_BYTES = 16 * 1024
+#: This many calls from one call site, or more, count as a loop.
+LOOP = 5
 #: What a profile says is missing when the CPU baseline could not be timed.
 CPU_TIME = "the CPU's time"
 
@@ -78,10 +81,63 @@ class Calls(Record):
     #: Seconds from the start of the program to the first call, and to the last.
     first_at: Amount = 0
     last_at: Amount = 0
+    #: How long the kernels or copies that they queued ran on the GPU.
+    gpu_seconds: Amount = 0
+    #: For loads of code: how many brought a new build of a kernel that had already run, other than
+    #: for an autotuner.
+    recompiles: Amount = 0
 
     @property
     def is_small(self) -> bool:
         return self.bytes < SMALL_COPY_BYTES * self.count
+
+
+#: The fields of `Calls`, besides the count, that are sums over the calls.
+SUMMED_FIELDS = (
+    "seconds", "exposed_seconds", "bytes", "repeated_bytes", "returned_bytes", "lead_seconds",
+    "lead_idle_seconds", "first_lead_idle_seconds", "gpu_seconds", "recompiles",
+)  # fmt: skip
+
+
+class Loop(Record):
+    """A step that the program repeats. Its warm-up is left out of all but `warm_up_iterations`."""
+
+    iterations: Count
+    #: The time of a typical iteration under tracing, and that of them all.
+    seconds: Amount
+    total_seconds: Amount
+    #: The part of `total_seconds` in which a kernel or a copy ran.
+    busy_seconds: Amount
+    #: Seconds from the start of the program to the first of these iterations.
+    start: Amount
+    warm_up_iterations: Count = 0
+    #: The NVTX range that marks the iterations, if one does.
+    range_name: str | None = None
+
+
+class KernelUse(Record):
+    """A kernel's launches in the job."""
+
+    #: The id of the kernel.
+    kernel: str
+    launches: Count
+    seconds: Amount
+
+
+class Job(Record):
+    """The part of a run that the program's own timer would show: its steady loops, or all its GPU
+    work if it has none."""
+
+    #: The phases of the program, the one with the most GPU work first.
+    loops: list[Loop] = []
+    #: The time breakdown, the calls and the kernels of the loops. Empty if there are none.
+    ledger: TimeBreakdown = {}
+    calls: list[Calls] = []
+    kernels: list[KernelUse] = []
+    #: Stretches of the job, evenly spread, from which the effect of a fix is predicted.
+    excerpts: list[Excerpt] = []
+    #: The time of the job that the excerpts stand for, with the overhead of tracing.
+    traced_seconds: Amount = 0
 
 
 class Range(Record):
@@ -155,6 +211,7 @@ class Program(Record):
     #: The time breakdown counts the GPU as idle then, though the child kernels may have been
     #: running.
     unseen_seconds: Amount = 0
+    job: Job | None = None
 
     @property
     def asked_range(self) -> Range | None:

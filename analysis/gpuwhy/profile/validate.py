@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sized
 from itertools import pairwise
 
 from gpuwhy.profile.format import Code, Kernel, Profile
+from gpuwhy.profile.job_checks import job_faults
 from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import MIN_POSITIVE
 
@@ -47,10 +48,11 @@ def _of_kernel(kernel: Kernel, profile: Profile, variants: set[str]) -> Iterator
 
 
 def _of_program(program: Program) -> Iterator[str]:
-    sites = [site for calls in program.calls for site in (calls.site, calls.lead_site)]
+    groups = program.calls + (program.job.calls if program.job else [])
+    sites = [site for calls in groups for site in (calls.site, calls.lead_site)]
     if _outside(sites + [failure.site for failure in program.failures], program.sites):
         yield "a call names a site that is not there"
-    if any(calls.count == 0 for calls in program.calls):
+    if any(calls.count == 0 for calls in groups):
         yield "a group of calls is empty"
     if timeline := program.timeline:
         if _outside((span[0] for span in timeline.spans), timeline.tracks):
@@ -80,6 +82,7 @@ def _inconsistencies(profile: Profile) -> Iterator[str]:
         )
     if profile.program:
         yield from _of_program(profile.program)
+        yield from job_faults(profile.program, profile.kernels)
 
 
 def first_inconsistency(profile: Profile) -> str | None:

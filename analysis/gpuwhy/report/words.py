@@ -9,7 +9,9 @@ from gpuwhy.diagnosis.result import (
     Finding,
     KernelRow,
     NotChecked,
+    Related,
     Result,
+    Role,
     VariantRow,
 )
 from gpuwhy.diagnosis.variants import main_kernel
@@ -35,6 +37,15 @@ CATEGORY_NAMES: dict[Category, str] = {
     "other_processes": "another process on the card",
 }
 
+ROLE_NAMES: dict[Role, str] = {
+    "launch": "launched at",
+    "declaration": "declared at",
+    "caller": "called from",
+    "code": "its code at",
+}
+#: A smaller speed-up is shown as none.
+MIN_SHOWN_GAIN = 1.015
+
 # Control characters, the marks that reorder text, and what UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -52,21 +63,53 @@ def sentence(text: str) -> str:
     return (text if keep else text[:1].upper() + text[1:]).rstrip(".") + "."
 
 
-def gain(finding: Finding) -> str | None:
-    if finding.speedup is None or finding.speedup_low is None or finding.speedup_high is None:
-        return None
-    if finding.speedup < 1.015:
-        text = "none predicted"
+def _range(low: float | None, high: float | None) -> str:
+    return f"({units.times(low or 1)} to {units.times(high or 1)})"
+
+
+def job_name(finding: Finding) -> str:
+    return "the job" if finding.step_seconds_saved is None else "the loop"
+
+
+def _job_gain(finding: Finding, job_speedup: float) -> str:
+    """The gain of the job, and then that of the kernel if the finding concerns one."""
+    if job_speedup < MIN_SHOWN_GAIN:
+        text = f"none predicted for {job_name(finding)} from this fix alone"
     else:
+        ends = _range(finding.job_speedup_low, finding.job_speedup_high)
+        saved = finding.step_seconds_saved or finding.seconds_saved or 0
         text = (
-            f"{units.times(finding.speedup)} predicted ({units.times(finding.speedup_low)} to"
-            f" {units.times(finding.speedup_high)})"
+            f"{units.times(job_speedup)} predicted for {job_name(finding)} {ends}, saving"
+            f" {units.seconds(saved)}{' a step' * (finding.step_seconds_saved is not None)}"
         )
-        if finding.variant is None and finding.seconds_saved:
-            text += f", saving {units.seconds(finding.seconds_saved)}"
+    if finding.kernel_id and finding.speedup:
+        text += f"; {units.times(finding.speedup)} for this kernel"
+    return text
+
+
+def _own_gain(finding: Finding, speedup: float) -> str:
+    if speedup < MIN_SHOWN_GAIN:
+        return "none predicted"
+    text = f"{units.times(speedup)} predicted {_range(finding.speedup_low, finding.speedup_high)}"
+    if finding.variant is None and finding.seconds_saved:
+        text += f", saving {units.seconds(finding.seconds_saved)}"
+    return text
+
+
+def gain(finding: Finding) -> str | None:
+    if finding.speedup is None:
+        return None
+    if finding.outside_loop:
+        return f"{units.seconds(finding.seconds_saved or 0)} predicted, once; none for the loop"
+    alone = finding.job_speedup or finding.speedup
+    text = _job_gain(finding, alone) if finding.job_speedup else _own_gain(finding, alone)
     if finding.next_bound:
-        when = "as it is" if finding.speedup < 1.015 else "then"
+        when = "as it is" if finding.speedup < MIN_SHOWN_GAIN else "then"
         text += f", {when} limited by {RESOURCE_NAMES[finding.next_bound]}"
+    later = finding.sequence_speedup
+    if later and max(later / alone, alone / later) >= MIN_SHOWN_GAIN:
+        still = units.times(later) if later >= MIN_SHOWN_GAIN else "nothing more"
+        text += f"; {still} once the findings above are fixed"
     if finding.measured_speedup and finding.fixed_by:
         text += f"; {units.times(finding.measured_speedup)} measured with {finding.fixed_by}"
     return text
@@ -77,6 +120,10 @@ def place(finding: Finding) -> str | None:
     if where and finding.line_hint:
         return f"{where}, the call; {finding.line_hint}"
     return where or finding.line_hint
+
+
+def related(places: list[Related]) -> str:
+    return ", ".join(f"{ROLE_NAMES[at.role]} {at.file}:{at.line}" for at in places)
 
 
 def source_line(profile: Profile, file: str | None, line: int | None) -> str:

@@ -3,17 +3,21 @@
 Why it is slow: each allocation is a call into the operating system, and a free first waits for all
 the work on the GPU.
 
-Stays quiet: on memory that is allocated in a loop and kept, as when a framework's pool grows.
+Stays quiet: on memory that is allocated in a loop and kept, as when a framework's pool grows; and
+on what a vendor's library allocates for a plan or a handle, which is listed as unexplained.
 """
 
 from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.facts.replay import Edit
+from gpuwhy.profile.program import CallKind
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
 RULE = Rule("allocation-in-loop", "program", order=240, shortens=("allocation",))
 
+_KINDS: tuple[CallKind, ...] = ("allocate", "free")
 _FIX = Fix(
     "allocate once, before the loop, and reuse the buffer; or use cudaMallocAsync, which"
     " keeps a pool",
@@ -29,7 +33,10 @@ _FIX = Fix(
 
 @RULE.detector(needs=ProgramFacts)
 def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
-    allocations, frees = program.loops("allocate"), program.loops("free")
+    allocations, frees = (
+        [calls for calls in program.loops(kind) if not program.is_library_set_up(calls)]
+        for kind in _KINDS
+    )
     if not allocations or not frees:
         return
     # Frees that all come at the end are clean-up, and not part of the loop.
@@ -50,6 +57,9 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
         ],
         _FIX,
         saved=seconds * (1 - 1 / worst.count),
+        edit=Edit(
+            calls=program.numbered(allocations + frees), no_wait=frozenset(program.numbered(frees))
+        ),
         out_of=program.steady,
         spread=(0.8, 1.2),
         site=worst.site,

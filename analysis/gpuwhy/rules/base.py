@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
+from gpuwhy.facts.replay import Edit
 from gpuwhy.model.code import Op
 from gpuwhy.model.emulated import Guess
 from gpuwhy.model.totals import BusyTimes
@@ -75,8 +76,10 @@ class KernelCause(Cause):
 
 @dataclass(frozen=True)
 class ProgramCause(Cause):
-    #: The seconds that the fix would save.
+    #: The seconds that the fix would save, judged by the totals of the calls.
     saved: float | None = None
+    #: What the fix changes. Where the job can be replayed with it, that gives the saving instead.
+    edit: Edit | None = None
     #: The seconds of the whole that `saved` is a part of.
     out_of: float = 0
     #: The lowest and the highest likely saving, as multiples of `saved`.
@@ -92,6 +95,8 @@ class ProgramCause(Cause):
     #: Whether the cause is in the problem itself and not in the code. It is then reported however
     #: little time it takes, and does not turn a one-time cost into a note.
     is_inherent: bool = False
+    #: Whether it is a flaw even in the set-up of a program with a loop, where most are only notes.
+    counts_in_set_up: bool = False
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.facts.replay import Edit
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
 RULE = Rule(
@@ -76,6 +77,12 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
         ],
         _FIX,
         saved=saved,
+        edit=Edit(
+            calls=program.numbered(waits),
+            leads=program.numbered(filter(program.is_dispatch, waits)),
+            copies=program.numbered(waits),
+            no_wait=frozenset(program.numbered(waits)),
+        ),
         out_of=program.steady,
         site=worst.site,
     )

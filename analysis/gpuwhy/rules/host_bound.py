@@ -5,14 +5,17 @@ Why it is slow: no tuning of a kernel helps while the card has nothing queued.
 In Python the line is where the host was sampled most. In compiled code it is the CUDA call that
 follows the work.
 
-Stays quiet: on host work that overlaps with kernels, or that would if an `excess-sync` were fixed.
-Work before the first kernel or after the last gets a note.
+Stays quiet: on host work that overlaps with kernels, or that would if an `excess-sync` were fixed;
+on the cost of making the calls, which is `launch-overhead`; on compiling; and on the time that a
+vendor's library takes to make a plan or a handle, which is listed as unexplained. Work before the
+loop or after it gets a note.
 """
 
 from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.facts.replay import Edit
 from gpuwhy.profile.program import Calls
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
@@ -23,6 +26,7 @@ _FIX = Fix(
     " this one",
     {
         "torch": "do that work on GPU tensors, or prepare the next batch in a DataLoader's workers",
+        "jax": "put the whole step in one function under jax.jit",
         "cupy": "do that work with CuPy instead of NumPy or plain Python",
     },
 )
@@ -36,7 +40,9 @@ def _in_loops(program: ProgramFacts) -> Iterator[ProgramCause]:
     working = [
         calls
         for calls in program.calls()
-        if not program.is_dispatch(calls) and (calls.kind != "compile" or program.is_in_job(calls))
+        if not (program.is_dispatch(calls) or program.is_library_set_up(calls))
+        and (calls.kind != "compile" or program.is_in_job(calls))
+        and calls not in program.compiles
     ]
     idle = sum(calls.lead_idle_seconds for calls in working)
     if program.waits:  # Without the waits, the kernels would hide this much of it.
@@ -57,6 +63,7 @@ def _in_loops(program: ProgramFacts) -> Iterator[ProgramCause]:
         ],
         _FIX,
         saved=idle,
+        edit=Edit(leads=program.numbered(working)),
         out_of=program.steady,
         spread=(0.5, 1),
         site=_site(worst),

@@ -7,18 +7,22 @@ launches, and a timer around the first call measures little else.
 In Python, the compile time is the host time that was sampled on the calling line just before a
 module was loaded.
 
-Stays quiet: on loading code that is already compiled.
+Stays quiet: on loading code that is already compiled. In a program with a loop, compiling each
+kernel once before the loop is a note, as is the work of an autotuner.
 """
 
 from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.facts.replay import Edit
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule, estimated
 
 RULE = Rule("jit-compile", "program", order=200, shortens=("compile",))
 
 _MIN_RECOMPILES = 3
+# A flaw that saves less than this share of the compile time does not make compiling a note.
+_NEGLIGIBLE = 0.001
 
 _CACHE_FIXES = {
     "numba": "pass cache=True to @cuda.jit, and call the kernel once before you time it",
@@ -53,6 +57,12 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     seconds = before + sum(calls.exposed_seconds for calls in compiles)
     evidence = [Evidence(f"all the kernels together run for {units.seconds(kernels)}")]
     if worst.count >= _MIN_RECOMPILES:
+        # Loading what was compiled goes too.
+        line = program.site_of(worst).location
+        loads = [
+            c for c in program.calls("compile") if line and program.site_of(c).location == line
+        ]
+        on_its_line = program.numbered([worst, *loads])
         yield ProgramCause(
             f"kernels are compiled {worst.count} times from one line, which takes"
             f" {units.seconds(worst.exposed_seconds)}",
@@ -61,10 +71,13 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
                 "compile the kernel once and keep its module; pass what changes as an argument",
                 _COMPILE_ONCE_FIXES,
             ),
-            saved=worst.median_seconds * (worst.count - 1),
+            saved=min(worst.median_seconds * (worst.count - 1), worst.exposed_seconds),
+            edit=Edit(calls=on_its_line, leads=on_its_line),
             out_of=worst.median_seconds * worst.count
             + max(program.steady - worst.exposed_seconds, kernels),
             site=worst.site,
+            gives_way_at=_NEGLIGIBLE,
+            counts_in_set_up=worst.recompiles >= _MIN_RECOMPILES - 1,
         )
     elif seconds >= program.steady:
         evidence = [
@@ -92,4 +105,5 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
             out_of=seconds + program.steady,
             site=worst.site,
             one_time=True,
+            gives_way_at=_NEGLIGIBLE,
         )

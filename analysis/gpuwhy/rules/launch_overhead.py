@@ -14,6 +14,7 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.facts.replay import Edit
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
 RULE = Rule("launch-overhead", "program", order=210, shortens=("launch", "host_recurring"))
@@ -28,6 +29,7 @@ _FIX = Fix(
             ' torch.compile(mode="reduce-overhead")'
         ),
         "cupy": ("work on whole arrays, or join the steps with cupy.fuse or one ElementwiseKernel"),
+        "jax": "put the whole step in one function under jax.jit",
         "numba": "move the loop into the kernel, or cover all the items with one launch",
         "triton": ("cover all the items with one grid, or capture the loop with torch.cuda.graph"),
     },
@@ -50,9 +52,14 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     if sum(calls.count for calls in program.waits) > count / 20:
         idle = min(idle, program.issue_seconds - kernels)
     floor, node = program.ceilings.kernel_floor_seconds, program.ceilings.graph_node_seconds
-    saved = idle - count * max(node - floor, 0.25 * node)
+    gap = max(node - floor, 0.25 * node)
+    saved = idle - count * gap
     if saved <= 0:
         return
+    # A graph takes the loop's fills and copies on the GPU along with its kernels.
+    queueing = launches + program.loops("copy_on_device")
+    dispatched = [calls for calls in queueing if program.is_dispatch(calls)]
+    worst = max(launches, key=lambda calls: calls.exposed_seconds + calls.lead_idle_seconds)
     yield ProgramCause(
         f"{units.count(count)} launches take the host longer than their kernels take the GPU",
         [
@@ -64,6 +71,11 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
         ],
         _FIX,
         saved=saved,
+        edit=Edit(
+            calls=program.numbered(queueing),
+            leads=program.numbered(dispatched),
+            gaps=program.numbered(queueing, gap),
+        ),
         out_of=program.steady,
-        site=max(launches, key=lambda calls: calls.exposed_seconds + calls.lead_idle_seconds).site,
+        site=worst.site,
     )

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.program import PINNED_CEILINGS, ProgramFacts, needless_share, pinned_seconds
+from gpuwhy.facts.replay import Edit
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule, estimated
 
 RULE = Rule("pageable-transfer", "program", order=230)
@@ -37,6 +38,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     if seconds <= pinned:
         return
     moved = sum(calls.bytes for calls in copies)
+    kept = program.numbered(copies, pinned / seconds)
     yield ProgramCause(
         f"copies of pageable memory take {units.seconds(seconds)}",
         [
@@ -48,6 +50,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
         ],
         _FIX,
         saved=seconds - pinned,
+        edit=Edit(calls=kept, copies=kept),
         out_of=program.steady,
         site=max(copies, key=lambda calls: calls.exposed_seconds).site,
     )

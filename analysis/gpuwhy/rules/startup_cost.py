@@ -9,7 +9,8 @@ It is a note when the program has a loop or another flaw, since a longer job wou
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.facts.program import LOOP, ProgramFacts
+from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.profile.program import LOOP
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
 RULE = Rule("startup-cost", "program", order=190, shortens=("context",))

@@ -5,7 +5,8 @@ and pinned memory fixes none of them:
 
 - The same content is sent again and again, or comes back only to be sent again unchanged.
 - Many small uploads each pay the full latency of a transfer.
-- The copies are needed, but the kernels do too little with the data to be worth them.
+- The copies are needed, but the kernels do too little with the data to be worth them. In a
+  loop that brings new data each time, no fix is sure to exist, so this is a note.
 
 Content is compared by a hash: of the whole copy up to 8 KiB, and of 128 samples of a larger one. A
 change outside the samples is not detected.
@@ -20,14 +21,17 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.cpu_result import CpuResult
-from gpuwhy.facts.program import LOOP, PINNED_CEILINGS, ProgramFacts, needless_share, pinned_seconds
-from gpuwhy.profile.program import Calls
+from gpuwhy.facts.program import PINNED_CEILINGS, ProgramFacts, needless_share, pinned_seconds
+from gpuwhy.facts.replay import Edit
+from gpuwhy.profile.program import LOOP, Calls
 from gpuwhy.rules.base import MIN_GAIN, Cause, Evidence, Fix, ProgramCause, Rule, estimated
 
 RULE = Rule("transfer-bound", "program", order=220, shortens=("copy_to_device", "copy_to_host"))
 
 # Unlike start-up, copies grow with the problem, so a far smaller flaw never catches up with them.
 _NEGLIGIBLE = 0.02
+# The least that remains of many small copies once they are gathered.
+_MIN_KEPT = 0.02
 
 _KEEP_ON_DEVICE_FIXES = {
     "numba": (
@@ -56,6 +60,10 @@ def detect_needless_copies(program: ProgramFacts) -> Iterator[ProgramCause]:
     }
     if not any(wasted.values()):
         return
+    kept: dict[int, float] = {}
+    for calls in (copies[i] for i in wasted):
+        kept |= program.numbered([calls], 1 - needless_share(calls))
+    removed = frozenset(number for number, share in kept.items() if share < 0.1)
     repeated = sum(c.repeated_bytes for c in copies)
     returned = sum(c.returned_bytes for c in copies)
     what = (
@@ -76,6 +84,7 @@ def detect_needless_copies(program: ProgramFacts) -> Iterator[ProgramCause]:
         ],
         Fix("copy it once, before the loop, and keep it on the card", _KEEP_ON_DEVICE_FIXES),
         saved=sum(wasted.values()),
+        edit=Edit(calls=kept, copies=kept, no_wait=removed),
         out_of=program.steady,
         spread=(0.85, 1.1),
         site=copies[max(wasted, key=wasted.__getitem__)].site,
@@ -85,22 +94,26 @@ def detect_needless_copies(program: ProgramFacts) -> Iterator[ProgramCause]:
 @RULE.detector(needs=ProgramFacts)
 def detect_small_uploads(program: ProgramFacts) -> Iterator[ProgramCause]:
     small = [c for c in program.loops("copy_to_device") if c.is_small and needless_share(c) < 0.5]
-    if small:
-        count = sum(calls.count for calls in small)
-        seconds = sum(calls.exposed_seconds for calls in small)
-        yield ProgramCause(
-            f"{units.count(count)} small uploads take {units.seconds(seconds)}",
-            [
-                Evidence(
-                    f"each moves {units.size(sum(calls.bytes for calls in small) / count)}, and"
-                    " pays a transfer's full latency"
-                )
-            ],
-            Fix("gather them into one copy, or pass small values as kernel arguments"),
-            saved=0.95 * seconds,
-            out_of=program.steady,
-            site=max(small, key=lambda calls: calls.exposed_seconds).site,
-        )
+    if not small:
+        return
+    count, moved = sum(calls.count for calls in small), sum(calls.bytes for calls in small)
+    seconds = sum(calls.exposed_seconds for calls in small)
+    # The bytes still have to cross the bus.
+    crossing = moved / program.ceilings.pinned_to_device if "pinned_to_device" in program else 0
+    kept = min(max(crossing / (seconds or 1), _MIN_KEPT), 1)
+    yield ProgramCause(
+        f"{units.count(count)} small uploads take {units.seconds(seconds)}",
+        [Evidence(f"each moves {units.size(moved / count)}, and pays a transfer's full latency")],
+        Fix("gather them into one copy, or pass small values as kernel arguments"),
+        saved=(1 - kept) * seconds,
+        edit=Edit(
+            calls=program.numbered(small, kept),
+            leads=program.numbered(filter(program.is_dispatch, small), kept),
+            copies=program.numbered(small, kept),
+        ),
+        out_of=program.steady,
+        site=max(small, key=lambda calls: calls.exposed_seconds).site,
+    )
 
 
 @RULE.detector(needs=ProgramFacts, having=PINNED_CEILINGS, described_as="measured ceilings")
@@ -110,7 +123,7 @@ def detect_too_little_work(program: ProgramFacts) -> Iterator[ProgramCause]:
     seconds = sum(
         (
             min(c.exposed_seconds, pinned_seconds(c, program.ceilings))
-            if c.count >= LOOP
+            if c.count >= program.min_repeats
             else c.exposed_seconds
         )
         for c in needed
@@ -119,7 +132,7 @@ def detect_too_little_work(program: ProgramFacts) -> Iterator[ProgramCause]:
     if not needed or seconds < kernels:
         return
     worst = max(needed, key=lambda calls: calls.exposed_seconds)
-    pin_first = worst.count >= LOOP and worst.pageable
+    recurs = worst.count >= program.min_repeats
     yield ProgramCause(
         f"copies take {units.seconds(sum(c.exposed_seconds for c in needed))}, and the kernels that"
         f" they feed {units.seconds(kernels)}",
@@ -128,13 +141,12 @@ def detect_too_little_work(program: ProgramFacts) -> Iterator[ProgramCause]:
             "do more with the data while it is on the card, or make it there; if this is all the"
             " work, the CPU may be quicker"
         ),
-        note_only=pin_first
-        or (worst.count < LOOP and (program.launches >= LOOP or seconds < 4 * kernels)),
+        note_only=recurs or program.launches >= LOOP or seconds < 4 * kernels,
         saved=seconds,
         out_of=program.steady,
         spread=(0.3, 1),
         site=worst.site,
-        one_time=worst.count < LOOP,
+        one_time=not recurs,
         gives_way_at=_NEGLIGIBLE,
     )
 

@@ -1,6 +1,9 @@
 """The host's calls, grouped by what they did and where they were made."""
 
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +27,15 @@ KINDS: dict[Kind, tuple[CallKind, Category]] = {
     Kind.COPY_ON_DEVICE: ("copy_on_device", "copy_on_device"),
     Kind.SYNC: ("sync", "waiting"),
 }
+
+#: For each field of `Calls` that is a sum, its value for every group.
+Totals = dict[str, NDArray[np.float64]]
+
+
+class Groups(NamedTuple):
+    calls: list[Calls]
+    #: For each of the table's groups, its index in `calls`, or -1.
+    numbers: Ints
 
 
 def _directed_copy_calls(trace: Trace) -> Events:
@@ -76,7 +88,7 @@ class CallTable:
         usual = self._sum(lead * self.recurs)[self._group]
         self.recurs &= (self._counts[self._group] < 2 * RECURRING) | (lead <= 0.5 * usual)
 
-    def _sum(self, values: Ints | NDArray[np.float64]) -> NDArray[np.float64]:
+    def _sum(self, values: Ints | Mask | NDArray[np.float64]) -> NDArray[np.float64]:
         return np.bincount(self._group, weights=values, minlength=len(self._counts)).astype(float)
 
     def _exposed(self, parts: dict[Category, Spans]) -> NDArray[np.float64]:
@@ -109,10 +121,10 @@ class CallTable:
         returned[known] = came_down & (last_upload[content] > known[first][content])
         return repeated & ~returned, returned
 
-    def _sampled_lead_sites(self, idle: Spans) -> dict[int, int]:
+    def _sampled_lead_sites(self, idle: Spans, chosen: Mask) -> dict[int, int]:
         samples = self._trace[Kind.HOST_SAMPLE]
         following = np.searchsorted(self.events.start, samples.end)
-        useful = idle.contain(samples.end) & (following < len(self.events))
+        useful = idle.contain(samples.end) & np.append(chosen, False)[following]
         following, sites = following[useful], samples.site[useful]
         groups = self._group[following]
         typical = self.recurs[following] | (self._counts[groups] < RECURRING)
@@ -128,49 +140,85 @@ class CallTable:
         ours = ours[ours.name == self._trace.names.values.index(SAVING_CODE)]
         return end - start - Spans.covering(ours.start, ours.end).within(start, end)
 
-    def groups(self, parts: dict[Category, Spans]) -> list[Calls]:
-        """The totals of each group, in order of first call. Past MAX_GROUPS, the cheapest groups
-        are left out."""
-        events, idle = self.events, parts["host_once"] | parts["host_recurring"]
+    def _amounts(
+        self, parts: dict[Category, Spans], idle: Spans, durations: Ints
+    ) -> Iterator[tuple[str, Ints | NDArray[np.float64]]]:
+        """The fields of `Calls` that are sums, each with its value for every call."""
+        events = self.events
         with ThreadPoolExecutor() as pool:
             exposed = pool.submit(self._exposed, parts)
             lead_idle = idle.within(self.lead_start, events.start)
+        yield "exposed_seconds", exposed.result()
+        yield "lead_idle_seconds", lead_idle * self.recurs
+        yield "first_lead_idle_seconds", lead_idle * ~self.recurs
+        yield (
+            "lead_seconds",
+            self._without_cubin_saving(self.lead_start, events.start) * self.recurs,
+        )
+        yield "seconds", durations
         repeated, returned = self._needless()
-        durations = self._without_cubin_saving(events.start, events.end)
-        seconds: dict[str, Ints | NDArray[np.float64]] = {
-            "seconds": durations,
-            "exposed_seconds": exposed.result(),
-            "lead_seconds": self._without_cubin_saving(self.lead_start, events.start) * self.recurs,
-            "lead_idle_seconds": lead_idle * self.recurs,
-            "first_lead_idle_seconds": lead_idle * ~self.recurs,
-        }
-        totals = {name: 1e-9 * self._sum(values) for name, values in seconds.items()}
-        totals["bytes"] = self._sum(events.bytes)
-        totals["repeated_bytes"] = self._sum(events.bytes * repeated)
-        totals["returned_bytes"] = self._sum(events.bytes * returned)
-        sampled = self._sampled_lead_sites(idle)
+        yield "bytes", events.bytes
+        yield "repeated_bytes", events.bytes * repeated
+        yield "returned_bytes", events.bytes * returned
+
+    def _described(self, members: Ints, durations: Ints, sampled_site: int | None) -> Calls:
+        events, first, before = self.events, members[0], members[len(members) // 2] - 1
+        return Calls(
+            kind=KINDS[Kind(events.kind[first])][0],
+            name=self._trace.names.values[events.name[first]],
+            count=len(members),
+            seconds=0,
+            median_seconds=1e-9 * float(np.median(durations[members])),
+            exposed_seconds=0,
+            site=int(events.site[first]) or None,
+            pageable=bool(events.flags[first] & PAGEABLE),
+            in_graph=bool(events.flags[first] & IN_GRAPH),
+            lead_site=sampled_site or (int(events.site[before]) if before >= 0 else 0) or None,
+            lead_sampled=sampled_site is not None,
+            first_at=1e-9 * max(int(events.start[first]) - self._start, 0),
+            last_at=1e-9 * max(int(events.start[members[-1]]) - self._start, 0),
+        )
+
+    def _grouped(
+        self, chosen: Mask, totals: Totals, durations: Ints, sampled: dict[int, int]
+    ) -> Groups:
         cost = totals["seconds"] + totals["lead_seconds"] + totals["first_lead_idle_seconds"]
+        present = np.flatnonzero(self._sum(chosen))
+        kept = present[np.argsort(-cost[present])[:MAX_GROUPS]]
+        kept = kept[np.argsort(self._first[kept])]
         result = []
-        for group in sorted(np.argsort(-cost)[:MAX_GROUPS], key=lambda g: self._first[g]):
+        for group in kept:
             members = self._order[self._bounds[group] : self._bounds[group + 1]]
-            first, before = members[0], members[len(members) // 2] - 1
-            lead_site = sampled.get(group) or (int(events.site[before]) if before >= 0 else 0)
-            calls = Calls(
-                kind=KINDS[Kind(events.kind[first])][0],
-                name=self._trace.names.values[events.name[first]],
-                count=len(members),
-                seconds=0,
-                median_seconds=1e-9 * float(np.median(durations[members])),
-                exposed_seconds=0,
-                site=int(events.site[first]) or None,
-                pageable=bool(events.flags[first] & PAGEABLE),
-                in_graph=bool(events.flags[first] & IN_GRAPH),
-                lead_site=lead_site or None,
-                lead_sampled=group in sampled,
-                first_at=1e-9 * max(int(events.start[first]) - self._start, 0),
-                last_at=1e-9 * max(int(events.start[members[-1]]) - self._start, 0),
-            )
+            calls = self._described(members[chosen[members]], durations, sampled.get(group))
             for name, values in totals.items():
-                setattr(calls, name, float(values[group]))
+                setattr(calls, name, float(values[group]) * (1e-9 if "seconds" in name else 1))
             result.append(calls)
-        return result
+        numbers = np.full(len(self._counts), -1)
+        numbers[kept] = np.arange(len(kept))
+        return Groups(result, numbers)
+
+    def groups(
+        self, parts: dict[Category, Spans], more: dict[str, Ints], selections: Sequence[Mask]
+    ) -> list[Groups]:
+        """For each selection of the calls, the totals of its groups in order of first call. Past
+        MAX_GROUPS, the cheapest groups are left out. `more` has further fields of `Calls`
+        to sum, with their values for every call."""
+        idle = parts["host_once"] | parts["host_recurring"]
+        durations = self._without_cubin_saving(self.events.start, self.events.end)
+        totals: list[Totals] = [{} for _ in selections]
+        for name, values in chain(self._amounts(parts, idle, durations), more.items()):
+            for own, chosen in zip(totals, selections, strict=True):
+                own[name] = self._sum(values if chosen.all() else values * chosen)
+        return [
+            self._grouped(chosen, own, durations, self._sampled_lead_sites(idle, chosen))
+            for own, chosen in zip(totals, selections, strict=True)
+        ]
+
+    def numbers_in(self, groups: Groups) -> Ints:
+        """For each call, the index of its group in `groups.calls`, or -1."""
+        return groups.numbers[self._group]
+
+    @property
+    def group_sizes(self) -> Ints:
+        """For each call, how many calls its group has."""
+        return self._counts[self._group]

@@ -21,10 +21,8 @@ from gpuwhy.trace.cpu_range import time_cpu_range
 from gpuwhy.trace.device_launches import add_device_launches
 from gpuwhy.trace.events import FROM_DEVICE, IN_GRAPH, MANAGED, Ints, Kind, Trace
 from gpuwhy.trace.failures import failures
-from gpuwhy.trace.launches import (
-    Traced,
-    traced_kernels,
-)
+from gpuwhy.trace.job import TracedJob
+from gpuwhy.trace.launches import Traced, kernel_of_each_shape, traced_kernels
 from gpuwhy.trace.spans import Spans
 from gpuwhy.trace.timeline import timeline
 
@@ -81,12 +79,11 @@ def _window(
     return whole, [Missing("range", reason, breakdown.known_ranges(ranges))]
 
 
-def _without_tracing(calls: Calls, share: float) -> Calls:
+def _take_out_tracing(calls: Calls, share: float) -> None:
     if calls.kind == "launch":
         calls.name = kernel_name(calls.name)
         calls.exposed_seconds *= 1 - share
         calls.median_seconds *= 1 - share
-    return calls
 
 
 def _unrecorded(trace: Trace, program: Program, complete: bool) -> list[Missing]:
@@ -155,6 +152,7 @@ def digest_trace(
     baseline, lacking = time_cpu_range(trace, ranges, cpu_range) if cpu_range else (None, [])
     missing += lacking
     kept = {*list(ranges)[: breakdown.MAX_RANGES], only_range}
+    every_range = {text: times for text, times in ranges.items() if text != cpu_range}
     ranges = {text: times for text, times in ranges.items() if text in kept}
     failed = failures(trace)
     if not run.complete and not failed:
@@ -162,13 +160,20 @@ def digest_trace(
     unseen_seconds = add_device_launches(trace, run.launchers, run.end)
     shared_card.add_other_processes(trace)
     own_times = shared_card.with_own_kernel_times(trace)
+    calls, share = CallTable(trace, window, run.start), run.tracing_share
     with ThreadPoolExecutor() as pool:  # NumPy releases the GIL.
-        finding_kernels = pool.submit(traced_kernels, own_times, window)
-        calls = CallTable(trace, window, run.start)
-        parts = breakdown.partition(trace, calls, window)
+        dividing = pool.submit(breakdown.partition, trace, calls, window)
+        job = TracedJob(own_times, calls, every_range, window)
+        finding_kernels = pool.submit(traced_kernels, own_times, window, job.span)
+        parts = dividing.result()
         drawing = pool.submit(timeline, trace, parts, ranges, run.start, run.end)
-        groups = calls.groups(parts)
-    share = run.tracing_share
+        every_call = np.ones(len(calls.events), np.bool_)
+        groups = calls.groups(parts, job.amounts, [every_call, job.calls][: 1 + job.has_loops])
+    for group in (group for selected in groups for group in selected.calls):
+        _take_out_tracing(group, share)
+    traced = finding_kernels.result()
+    kernels = [entry.kernel for entry in traced]
+    job_parts = parts if job.active is window else breakdown.partition(trace, calls, job.active)
     program = Program(
         name=run.name,
         ledger=breakdown.seconds_by_category(parts, window, share),
@@ -180,7 +185,7 @@ def digest_trace(
         lost_records=run.lost_records,
         unseen_seconds=unseen_seconds,
         sites=trace.sites.values,
-        calls=[_without_tracing(group, share) for group in groups],
+        calls=groups[0].calls,
         ranges=[
             breakdown.of_range(trace, parts, text, *times, share, in_detail=text == only_range)
             for text, times in ranges.items()
@@ -188,13 +193,15 @@ def digest_trace(
         failures=failed,
         timeline=drawing.result(),
         cpu_baseline=None if window is whole else baseline,
+        job=job.reduced(
+            job_parts, groups[-1], kernels, kernel_of_each_shape(trace, traced), run.start, share
+        ),
     )
-    traced = finding_kernels.result()
     for entry in traced:
         entry.launches_work = entry.launch.symbol in run.launchers
     profile = empty_profile()
     profile.complete, profile.program = run.complete, program
-    profile.kernels = [entry.kernel for entry in traced]
+    profile.kernels = kernels
     profile.missing = (
         missing + _untraced_children(traced) + _unrecorded(trace, program, run.complete)
     )

@@ -31,10 +31,10 @@ class Traced:
     launches_work: bool = False
 
 
-def _typical(durations: Ints) -> int:
-    """The index of a launch whose time is near the median. It is never the first of several, which
-    is a warm-up."""
-    skipped = min(len(durations) - 1, 1)
+def _typical(durations: Ints, skips_first: bool) -> int:
+    """The index of a launch whose time is near the median. The first of several is skipped if it is
+    a warm-up."""
+    skipped = min(len(durations) - 1, int(skips_first))
     median = np.median(durations[skipped:])
     distances = np.abs(durations[skipped : skipped + _CANDIDATES] - median)
     return skipped + int(np.argmax(distances <= max(_TYPICAL * median, distances.min())))
@@ -47,18 +47,21 @@ def _spread(durations: Ints) -> float | None:
     return 1e-9 * _DEVIATIONS_PER_MAD * float(np.median(np.abs(durations - np.median(durations))))
 
 
-def _describe(trace: Trace, members: Ints, calls: Ints, number: int) -> Traced:
+def _describe(trace: Trace, members: Ints, calls: Ints, number: int, steady: Spans) -> Traced:
     """Summarises one kernel. `members` are the indices of its launches among the kernel events, and
     `calls` those of the launch calls that made them, or -1."""
     every = trace[Kind.KERNEL]
     durations, shapes = (every.end - every.start)[members], every.name[members]
-    shape = int(np.argmax(np.bincount(shapes, weights=np.maximum(durations, 1))))
+    in_job = steady.contain(every.start[members])
+    in_job |= not in_job.any()
+    shape = int(np.argmax(np.bincount(shapes, weights=np.maximum(durations, 1) * in_job)))
     same = np.flatnonzero(shapes == shape)
     direct = np.flatnonzero(
         (shapes == shape) & (every.flags[members] & IN_GRAPH == 0) & (calls >= 0)
     )
     pool = direct if len(direct) else same
-    chosen = pool[_typical(durations[pool])]
+    pool = pool[in_job[pool]] if in_job[pool].any() else pool
+    chosen = pool[_typical(durations[pool], skips_first=pool[0] == same[0])]
     launch, launches = trace.shapes.values[shape], trace[Kind.LAUNCH]
     site = int(launches.site[calls[chosen]]) if calls[chosen] >= 0 else 0
     name = kernel_name(launch.symbol)
@@ -89,18 +92,25 @@ def _describe(trace: Trace, members: Ints, calls: Ints, number: int) -> Traced:
     return Traced(kernel, launch, int(np.count_nonzero(alike & earlier)), in_graph)
 
 
-def traced_kernels(trace: Trace, window: Spans) -> list[Traced]:
+def _identity(shape: Launch) -> tuple[str, int, int]:
+    """Builds of one function that differ in their resources are different kernels."""
+    return shape.symbol, shape.registers, shape.static_shared
+
+
+def kernel_of_each_shape(trace: Trace, traced: list[Traced]) -> Ints:
+    """For each of the trace's shapes, the index of its kernel in `traced`, or -1."""
+    numbers = {_identity(entry.launch): number for number, entry in enumerate(traced)}
+    return np.array([numbers.get(_identity(shape), -1) for shape in trace.shapes.values])
+
+
+def traced_kernels(trace: Trace, window: Spans, steady: Spans) -> list[Traced]:
     """The kernels launched in `window`, in order of first launch: at most the MAX_KERNELS
-    costliest."""
+    costliest. A typical launch is taken from the `steady` time, if the kernel ran in it."""
     runs, launches = trace[Kind.KERNEL], trace[Kind.LAUNCH]
     calls = launches.matching(runs.correlation)
     inside = window.contain(np.where(calls >= 0, np.append(launches.start, 0)[calls], runs.start))
-    # Builds of one function that differ in their resources are different kernels.
     identities: dict[tuple[str, int, int], int] = {}
-    of_shape = [
-        identities.setdefault((s.symbol, s.registers, s.static_shared), len(identities))
-        for s in trace.shapes.values
-    ]
+    of_shape = [identities.setdefault(_identity(s), len(identities)) for s in trace.shapes.values]
     identity = np.where(inside, np.array(of_shape)[runs.name], len(identities))
     order = np.argsort(identity, kind="stable")
     bounds = np.searchsorted(identity[order], np.arange(len(identities) + 1))
@@ -108,7 +118,7 @@ def traced_kernels(trace: Trace, window: Spans) -> list[Traced]:
     costliest = np.argsort(-cost[: len(identities)])[:MAX_KERNELS]
     groups = [order[bounds[i] : bounds[i + 1]] for i in costliest if bounds[i + 1] > bounds[i]]
     groups.sort(key=lambda members: members[0])
-    return [_describe(trace, m, calls[m], number) for number, m in enumerate(groups, 1)]
+    return [_describe(trace, m, calls[m], number, steady) for number, m in enumerate(groups, 1)]
 
 
 def launches_by_symbol(trace: Trace) -> dict[str, int]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.facts.program import LOOP, ProgramTimes
-from gpuwhy.profile.program import Calls, Program
+from gpuwhy.facts.program import ProgramTimes
+from gpuwhy.profile.program import LOOP, Calls, Program
 from gpuwhy.profile.types import Location
 
 # A timer misleads once it would be out by this share.

@@ -23,9 +23,10 @@ def _print_notes(diagnosis: Diagnosis, out: Printer) -> None:
     out.line()
     for note in result.notes[:MAX_PRINTED]:
         out.note(note, words.subject(note))
-    flawed = {finding.kernel_id for finding in result.findings}
+    described = {finding.kernel_id for finding in result.findings}
+    described |= {entry.kernel_id for entry in result.unexplained if entry.line}
     for kernel in words.costliest_first(result.kernels)[:MAX_IN_DETAIL]:
-        out.next_steps(kernel, words.subject(kernel), kernel.id in flawed)
+        out.next_steps(kernel, words.subject(kernel), kernel.id in described)
 
 
 SECTIONS = [

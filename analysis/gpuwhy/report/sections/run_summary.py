@@ -1,33 +1,33 @@
-"""The summary of a program's run: how long it took, and how much of that was kernels."""
+"""The summary of a program's run: how long it and its loop took, and the outcome."""
 
 from gpuwhy import units
-from gpuwhy.diagnosis.result import Diagnosis
-from gpuwhy.diagnosis.variants import main_kernel
-from gpuwhy.diagnosis.verdict import NOT_LOOKED_INTO
-from gpuwhy.report import words
+from gpuwhy.diagnosis.result import Diagnosis, Result
+from gpuwhy.report import outcome, words
 from gpuwhy.report.section import ANSWER, Section, Summary
 
 _MAX_TITLE_LENGTH = 120
 
 
-def headline(diagnosis: Diagnosis) -> str:
-    result = diagnosis.result
-    wall, kernels = sum(result.ledger.values()), result.ledger.get("kernels", 0)
-    program = diagnosis.profile.program
-    what = f"The range {program.only_range}" if program and program.only_range else "The run"
-    opening = (
-        f"{what} took {units.seconds(wall)}, of which kernels ran for {units.seconds(kernels)}."
+def _times(result: Result, what: str) -> str:
+    opening = f"{what} took {units.seconds(sum(result.ledger.values()))}"
+    if (loop := result.loop) is None:
+        return (
+            f"{opening}, of which kernels ran for {units.seconds(result.ledger.get('kernels', 0))}."
+        )
+    name = f"main loop, of {1 + len(result.other_loops)}," if result.other_loops else "loop"
+    return (
+        f"{opening}. Its {name} has {units.counted(loop.iterations, 'steady step')} of"
+        f" {units.seconds(loop.seconds)}, with the GPU busy for {units.percent(loop.gpu_busy)}."
     )
+
+
+def headline(diagnosis: Diagnosis) -> str:
+    result, program = diagnosis.result, diagnosis.profile.program
+    what = f"The range {program.only_range}" if program and program.only_range else "The run"
+    opening = _times(result, what)
     if lost := result.ledger.get("other_processes"):
         opening += f" Another process had the card for {units.seconds(lost)}."
-    if result.findings:
-        return opening
-    main = main_kernel(result.kernels)
-    if main and main.verdict.startswith(NOT_LOOKED_INTO):
-        return f"{opening} The main kernel, {main.name}, was {main.verdict}."
-    if main and main.bound:
-        return f"{opening} No flaw was found. The main kernel, {main.name}, is {main.verdict}."
-    return f"{opening} No flaw was found in what could be checked."
+    return f"{opening} {outcome.sentences(result)}"
 
 
 def _summary(diagnosis: Diagnosis) -> Summary:

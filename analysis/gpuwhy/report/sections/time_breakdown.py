@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from gpuwhy import units
-from gpuwhy.diagnosis.result import Diagnosis
+from gpuwhy.diagnosis.result import AccountPart, Diagnosis
 from gpuwhy.facts.program import NOT_THE_PROGRAMS, ONE_TIME
 from gpuwhy.profile.program import Category, Program, TimeBreakdown
 from gpuwhy.report.section import ANSWER, DETAIL, Html, Section
@@ -18,26 +18,39 @@ if TYPE_CHECKING:
 
 MAX_PRINTED_RANGES = 5
 _BAR_WIDTH = 24
+_TITLES: dict[AccountPart, str] = {
+    "job": "the job",
+    "once": "once",
+    "not_the_programs": "not the program's",
+}
+Account = dict[AccountPart, TimeBreakdown]
 
 
-def _grouped(breakdown: TimeBreakdown) -> Iterator[tuple[str, list[tuple[Category, float]]]]:
+def _by_kind(breakdown: TimeBreakdown) -> Account:
+    """The account of an NVTX range, where only a line's kind says whether it recurs."""
+    account: Account = {part: {} for part in _TITLES}
+    for category, seconds in breakdown.items():
+        part: AccountPart = "once" if category in ONE_TIME else "job"
+        account["not_the_programs" if category in NOT_THE_PROGRAMS else part][category] = seconds
+    return account
+
+
+def _total(account: Account) -> float:
+    return max(sum(sum(lines.values()) for lines in account.values()), 1e-12)
+
+
+def _grouped(account: Account) -> Iterator[tuple[str, list[tuple[Category, float]]]]:
     """The lines worth showing, in titled groups that keep one-time costs from recurring ones."""
-    min_seconds = 0.001 * sum(breakdown.values())
-    shown = [
-        (c, breakdown[c])
-        for c in CATEGORY_NAMES
-        if breakdown.get(c, 0) > min_seconds or (c == "kernels" and breakdown.get(c))
-    ]
-    groups = {
-        "the job": [line for line in shown if line[0] not in (*ONE_TIME, *NOT_THE_PROGRAMS)],
-        "once": [line for line in shown if line[0] in ONE_TIME],
-        "not the program's": [line for line in shown if line[0] in NOT_THE_PROGRAMS],
-    }
-    return ((title, lines) for title, lines in groups.items() if lines)
+    for part, title in _TITLES.items():
+        lines = account.get(part, {})
+        # The job is shown in detail however short it is.
+        least = 0.001 * (sum(lines.values()) if part == "job" else _total(account))
+        if shown := [(c, lines[c]) for c in CATEGORY_NAMES if lines.get(c, 0) > least]:
+            yield title, shown
 
 
-def _print_breakdown(breakdown: TimeBreakdown, out: Printer) -> None:
-    wall = max(sum(breakdown.values()), 1e-12)
+def _print_account(account: Account, out: Printer) -> None:
+    wall = _total(account)
     rows: list[list[Cell]] = [
         [
             text("" if number else title, "dim"),
@@ -46,7 +59,7 @@ def _print_breakdown(breakdown: TimeBreakdown, out: Printer) -> None:
             units.percent(seconds / wall),
             text("#" * round(_BAR_WIDTH * seconds / wall), "blue"),
         ]
-        for title, lines in _grouped(breakdown)
+        for title, lines in _grouped(account)
         for number, (category, seconds) in enumerate(lines)
     ]
     if rows:
@@ -55,7 +68,7 @@ def _print_breakdown(breakdown: TimeBreakdown, out: Printer) -> None:
 
 
 def _print(diagnosis: Diagnosis, out: Printer) -> None:
-    _print_breakdown(diagnosis.result.ledger, out)
+    _print_account(diagnosis.result.account, out)
     rows = []
     for entry in diagnosis.result.ranges[:MAX_PRINTED_RANGES]:
         total = max(sum(entry.ledger.values()), 1e-12)
@@ -103,7 +116,7 @@ def _timeline(program: Program | None) -> "Plot | None":
 
 def _page(diagnosis: Diagnosis) -> Html:
     timeline = _timeline(diagnosis.profile.program)
-    values = {"grouped": _grouped, "timeline": timeline}
+    values = {"grouped": _grouped, "by_kind": _by_kind, "total": _total, "timeline": timeline}
     return Html("time_breakdown.html", values=values, plots=[timeline])
 
 

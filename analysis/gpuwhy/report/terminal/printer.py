@@ -42,6 +42,8 @@ class Printer:
             rows.append(("where", text(where, "cyan")))
         if source := words.source_line(self._profile, finding.file, finding.line):
             rows.append(("", text(source[:160], "dim")))
+        if finding.related:
+            rows.append(("see also", text(words.related(finding.related), "cyan")))
         for number, item in enumerate(finding.evidence):
             rows.append(
                 (
@@ -56,17 +58,23 @@ class Printer:
 
     def note(self, note: Finding, subject: str | None) -> None:
         where = f" at {note.file}:{note.line}" if note.file else ""
-        gain = f"; worth {units.times(note.speedup)}" if note.kernel and note.speedup else ""
+        gain = ""
+        if note.outside_loop:
+            gain = " (outside the loop)"
+        elif note.kernel and note.job_speedup:
+            gain = f"; worth {units.times(note.job_speedup)} of {words.job_name(note)}"
+        elif note.kernel and note.speedup:
+            gain = f"; worth {units.times(note.speedup)}"
         self.line(
             text("note: ", "yellow"),
             text(f"{subject + ': ' if subject else ''}{note.rule}{where}: {note.summary}{gain}"),
         )
 
-    def next_steps(self, kernel: KernelRow, subject: str, has_finding: bool) -> None:
-        """The order in which to fix a kernel's flaws, or its hottest lines if none was found."""
+    def next_steps(self, kernel: KernelRow, subject: str, is_described: bool) -> None:
+        """The order in which to fix a kernel's flaws, or else its hottest lines."""
         if kernel.steps:
             self.line(text("order: ", "yellow"), text(f"{subject}: fix {words.steps(kernel)}"))
-        if is_far_from_roof(kernel) and not has_finding and kernel.hot_lines:
+        if is_far_from_roof(kernel) and not is_described and kernel.hot_lines:
             lines = ", ".join(
                 f"{at.file}:{at.line} ({units.percent(at.share)})" for at in kernel.hot_lines
             )

@@ -1,0 +1,150 @@
+"""What a fix would save of the time that the program's own timer shows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+from gpuwhy.diagnosis.kernels import KernelDiagnosis
+from gpuwhy.diagnosis.result import Finding
+from gpuwhy.facts.job import JobFacts
+from gpuwhy.facts.replay import Edit
+from gpuwhy.profile.format import Kernel
+from gpuwhy.rules.base import ProgramCause
+
+#: No fix is said to make a job faster than this.
+MAX_SPEEDUP = 1e4
+#: The limit on the events of all replays. Further savings are judged by totals, and overlap less
+#: exactly.
+MAX_REPLAYED_EVENTS = 1_500_000
+# Kernels that run fewer at a time than this, on average, count as having the card to themselves.
+_MIN_CONCURRENCY = 1.2
+# If the excerpts hold this many times more or less of something than the job does, a saving on it
+# is scaled to match.
+_MAX_MISMATCH = 1.5
+
+
+@dataclass(frozen=True)
+class KernelFix:
+    #: The kernel, with its index in the profile.
+    number: int
+    kernel: Kernel
+    diagnosis: KernelDiagnosis
+    finding: Finding
+
+    def kept(self, rules: Collection[str], concurrency: float) -> float:
+        """The share of the kernel's time that remains once these rules' flaws are fixed."""
+        own = self.diagnosis
+        alone = [f.speedup or 1 for f in own.findings + own.notes if f.rule in rules]
+        in_turn = math.prod(step.speedup for step in own.row.steps if step.rule in rules)
+        kept = 1 / max([in_turn, *alone])
+        if rules and concurrency >= _MIN_CONCURRENCY:
+            # A fix cannot spread the kernel over SMs that other streams are already using.
+            needed = min(own.card_shares.get(rule, 0) for rule in rules)
+            kept = max(kept, min(concurrency * needed, 1))
+        analysed = min(self.kernel.shape_seconds / (self.kernel.total_seconds or 1), 1)
+        return 1 - analysed * (1 - kept)
+
+
+Fix = KernelFix | ProgramCause
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """The job with some fixes made."""
+
+    seconds: float
+    #: The part of `seconds` in which kernels run.
+    kernel_seconds: float
+    edit: Edit = field(default_factory=Edit)
+    #: The time of the excerpts with that edit.
+    replayed: float = 0
+    #: For each kernel's index, the rules whose flaws are fixed in it.
+    rules: dict[int, frozenset[str]] = field(default_factory=dict)
+
+
+class Clock:
+    def __init__(self, job: JobFacts) -> None:
+        self._job, self._replay = job, job.replay
+        self._events_left = MAX_REPLAYED_EVENTS
+        running = job.recurring.seconds("kernels")
+        #: The job as it is.
+        self.now = Fixed(job.seconds, min(running, job.seconds), Edit(), job.replay.plain_seconds)
+        total = sum(seconds for _, seconds in job.kernel_uses.values())
+        self._exposure = min(running / total, 1) if total else 1
+
+    def kernel_seconds(self, kernel: Kernel) -> float:
+        """The kernel's part of the job's time. Kernels that overlap share theirs."""
+        return self._job.kernel_uses.get(kernel.id, (0, 0))[1] * self._exposure
+
+    def concurrency(self, number: int) -> float:
+        return self._replay.concurrency.get(number, 1 / (self._exposure or 1))
+
+    def _replayed(self, before: Fixed, edit: Edit, held: float) -> tuple[float, float] | None:
+        """The excerpts' time with one more edit, and what that saves of the job. `held` is how much
+        of what the edit changes they hold, where 1 is as much as the rest of the job."""
+        if not (held and self.now.replayed) or self._events_left < self._replay.size:
+            return None
+        self._events_left -= self._replay.size
+        after = self._replay.seconds(before.edit.then(edit))
+        scale = min(self._job.scale, self.now.seconds / self.now.replayed)
+        is_typical = 1 / _MAX_MISMATCH <= held <= _MAX_MISMATCH
+        return after, max(before.replayed - after, 0) * scale / (1 if is_typical else held)
+
+    def _after_kernel_fix(self, before: Fixed, fix: KernelFix) -> Fixed:
+        earlier, concurrency = (
+            before.rules.get(fix.number, frozenset()),
+            self.concurrency(fix.number),
+        )
+        rules = earlier | {fix.finding.rule}
+        was = fix.kept(earlier, concurrency)
+        kept = min(fix.kept(rules, concurrency), was)
+        edit = Edit(kernels={fix.number: kept / was})
+        seconds = self._job.kernel_uses.get(fix.kernel.id, (0, 0))[1]
+        held = self._job.scale * self._replay.kernel_seconds.get(fix.number, 0) / (seconds or 1)
+        shortened = self.kernel_seconds(fix.kernel) * (was - kept)
+        replayed, saved = self._replayed(before, edit, held) or (before.replayed, shortened)
+        saved = min(saved, seconds * (was - kept), before.kernel_seconds)
+        return Fixed(
+            before.seconds - saved,
+            before.kernel_seconds - max(saved, min(shortened, before.kernel_seconds)),
+            before.edit.then(edit),
+            replayed,
+            before.rules | {fix.number: rules},
+        )
+
+    def _held(self, edit: Edit) -> float:
+        groups, counts = self._job.recurring.calls(), self._replay.call_counts
+        edited = {number: groups[number] for number in {*edit.calls, *edit.leads}}
+        if not self._job.loops and any(c.kind in ("compile", "context") for c in edited.values()):
+            return 0  # Without a loop, these are cut out of the excerpts.
+        costs = {n: c.exposed_seconds + c.lead_idle_seconds for n, c in edited.items()}
+        held = sum(cost * counts.get(n, 0) / edited[n].count for n, cost in costs.items())
+        return self._job.scale * held / (sum(costs.values()) or 1)
+
+    def _after_program_fix(self, before: Fixed, cause: ProgramCause) -> Fixed:
+        edit = cause.edit or Edit()
+        by_totals = before.replayed, cause.saved or 0
+        replayed, saved = self._replayed(before, edit, self._held(edit)) or by_totals
+        kernels = before.kernel_seconds
+        if cause.is_inherent:  # The work leaves the GPU, and no earlier saving is made twice.
+            saved, kernels = max(saved - (self.now.seconds - before.seconds), 0), 0
+        saved = min(saved, max(before.seconds - kernels, 0))
+        return Fixed(
+            before.seconds - saved, kernels, before.edit.then(edit), replayed, before.rules
+        )
+
+    def after(self, fix: Fix, before: Fixed | None = None) -> Fixed:
+        """The job with one more fix. No saving exceeds the time that it comes from."""
+        before = before or self.now
+        if isinstance(fix, KernelFix):
+            fixed = self._after_kernel_fix(before, fix)
+        else:
+            fixed = self._after_program_fix(before, fix)
+        seconds = min(max(fixed.seconds, self.now.seconds / MAX_SPEEDUP), before.seconds)
+        return replace(fixed, seconds=seconds, kernel_seconds=min(fixed.kernel_seconds, seconds))
+
+    def saving(self, edit: Edit) -> float:
+        """What an edit would save by itself, or 0 if the job cannot be replayed."""
+        return (self._replayed(self.now, edit, 1) or (0, 0))[1]

@@ -1,0 +1,64 @@
+"""The sentences of a headline that give the outcome of a diagnosis."""
+
+from gpuwhy import units
+from gpuwhy.diagnosis.result import Coverage, Finding, Result, Unexplained
+from gpuwhy.report import words
+
+
+def _whole(result: Result) -> str:
+    """The name of the time of which shares are taken."""
+    if result.loop and not result.other_loops:
+        return "the step"
+    return "the job" if result.ledger else "the kernels' time"
+
+
+def _at(entry: Finding | Unexplained) -> str:
+    return f" at {entry.file}:{entry.line}" if entry.file else ""
+
+
+def _first_finding(finding: Finding) -> str:
+    said = f"The first thing to fix is {finding.rule}{_at(finding)}"
+    if finding.outside_loop:
+        return f"{said}, which costs {units.seconds(finding.seconds_saved or 0)} before the loop."
+    if finding.job_speedup:
+        return f"{said}, worth {units.times(finding.job_speedup)} of {words.job_name(finding)}."
+    return f"{said}."
+
+
+def _unexplained(result: Result) -> str:
+    checked = [entry for entry in result.unexplained if entry.checked]
+    share = units.percent(min(sum(entry.share for entry in checked), 1))
+    said = f"No rule explains {share} of {_whole(result)}."
+    return f"{said} The largest part{_at(checked[0])}: {checked[0].summary}."
+
+
+def _at_limit(result: Result, coverage: Coverage) -> str:
+    floor = units.seconds(coverage.floor_seconds)
+    if result.loop and not result.other_loops:
+        step = result.loop.seconds * coverage.floor_seconds / coverage.seconds
+        floor = f"{units.seconds(step)} a step"
+    return (
+        f"That is at the limit of the card: the floor for this work is {floor}, and"
+        f" {units.percent(coverage.checked)} of {_whole(result)} was checked."
+    )
+
+
+def _not_checked(result: Result, coverage: Coverage) -> str:
+    if not result.kernels:
+        return "No kernel ran, so there is nothing to check."
+    said = "It was not checked well enough to judge"
+    if coverage.checked < 0.995:
+        said += f": the rules could look into {units.percent(coverage.checked)} of {_whole(result)}"
+    unchecked = next((entry for entry in result.unexplained if not entry.checked), None)
+    return f"{said}, as {unchecked.summary}." if unchecked else f"{said}."
+
+
+def sentences(result: Result) -> str:
+    assert result.coverage is not None
+    if result.findings:
+        return _first_finding(result.findings[0])
+    if result.outcome == "unexplained":
+        return _unexplained(result)
+    if result.outcome == "at-limit":
+        return _at_limit(result, result.coverage)
+    return _not_checked(result, result.coverage)

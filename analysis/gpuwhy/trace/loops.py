@@ -1,0 +1,202 @@
+"""Finds a program's steady loops, and sets their warm-up apart."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuwhy.trace.events import Ints, Kind, Mask
+from gpuwhy.trace.sequence import FIRST_KERNEL_SYMBOL, CallSequence
+from gpuwhy.trace.spans import Spans
+from gpuwhy.trace.steps import MIN_ITERATIONS, find_anchors
+
+MAX_PHASES = 12
+#: A further loop is a phase of the job if it has this share of the main loop's kernel time.
+MIN_PHASE_SHARE = 0.2
+#: If kernels outside the loops run for this many times as long as the loops take, they are the job.
+MAX_OUTSIDE_RATIO = 4
+#: An iteration at either end that takes this many times as long as a typical one is not steady.
+MAX_SLOWNESS = 1.5
+_MAX_GROUPS_OF_ITERATIONS = 9
+# Calls that a program makes while it warms up, or once it has, and that a steady loop may lack.
+_WARM_UP_KINDS = (
+    Kind.CONTEXT, Kind.COMPILE, Kind.ALLOCATE, Kind.FREE, Kind.SYNC, Kind.COPY_TO_DEVICE,
+    Kind.COPY_TO_HOST,
+)  # fmt: skip
+
+Ranges = dict[str, tuple[Ints, Ints]]
+
+
+@dataclass(frozen=True)
+class FoundLoop:
+    #: The index of the first call of each steady iteration, and that of the call after the last.
+    bounds: Ints
+    #: For each of these bounds, the time by which all that came before it was done.
+    times: Ints
+    warm_up_iterations: int
+    range_name: str | None
+
+    @property
+    def calls(self) -> slice:
+        return slice(int(self.bounds[0]), int(self.bounds[-1]))
+
+    @property
+    def span(self) -> Spans:
+        return Spans.between(int(self.times[0]), int(self.times[-1]))
+
+
+def typical(durations: Ints) -> float:
+    """The median of the means of consecutive groups. Unlike the plain median it includes what
+    happens every few iterations, and unlike the mean it ignores one long pause."""
+    groups = np.array_split(durations, min(len(durations), _MAX_GROUPS_OF_ITERATIONS))
+    return float(np.median([group.mean() for group in groups]))
+
+
+def _common_length(left: Ints, right: Ints) -> int:
+    length = min(len(left), len(right))
+    return int(np.argmin(np.append(left[:length] == right[:length], False)))
+
+
+class _LoopFinder:
+    def __init__(self, sequence: CallSequence, ranges: Ranges, active: Spans, tuning: Mask) -> None:
+        self._sequence, self._active = sequence, active
+        self._marks = self._ranges_as_calls(ranges)
+        kernel_time = sequence.gpu_time * (sequence.symbols >= FIRST_KERNEL_SYMBOL)
+        work = kernel_time * ~tuning
+        # What looks like autotuning is the program's real work if there is next to nothing else.
+        recurs = np.bincount(sequence.symbols, work > 0).max(initial=0) >= MIN_ITERATIONS
+        #: The time of each call's kernels, unless it only tried them out.
+        self._work: Ints = work if recurs else kernel_time
+
+    def _ranges_as_calls(self, ranges: Ranges) -> Ranges:
+        """The first call in each NVTX range, and the first after it. Ranges whose names differ only
+        in a number, such as "step 7" and "step 8", count as one."""
+        alike: dict[str, list[str]] = defaultdict(list)
+        for name in ranges:
+            alike[re.sub(r"\d+", "N", name)].append(name)
+        marks = {}
+        for pattern, names in alike.items():
+            starts, ends = (np.concatenate([ranges[n][side] for n in names]) for side in (0, 1))
+            if len(starts) < MIN_ITERATIONS:
+                continue
+            starts, ends = (np.searchsorted(self._sequence.calls.start, t) for t in (starts, ends))
+            firsts, which = np.unique(starts[ends > starts], return_index=True)
+            marks[pattern if len(names) > 1 else names[0]] = firsts, ends[ends > starts][which]
+        return marks
+
+    def _marked_steps(self, main: int, anchors: Ints, start: int, end: int) -> Ranges:
+        """The innermost NVTX range that marks these steps or whole runs of them, if one does."""
+        mains = start + np.flatnonzero(self._sequence.symbols[start:end] == main)
+        # A range that is not nested in the step may occur a few more times, during warm-up.
+        max_count, best = 1.25 * len(anchors) + 1, {}
+        for name, (firsts, ends) in sorted(self._marks.items(), key=lambda m: len(m[1][0])):
+            inside = (firsts >= start) & (ends <= end)
+            firsts, ends = firsts[inside], ends[inside]
+            if not MIN_ITERATIONS <= len(firsts) <= max_count:
+                continue
+            held = np.diff(np.searchsorted(mains, np.append(firsts, ends[-1])))
+            if 2 * held.sum() >= len(mains) and np.mean(held > 0) > 0.5:
+                best = {name: (firsts, ends)}
+        return best
+
+    def _iterations(self, anchors: Ints, start: int, end: int) -> tuple[Ints, Ints]:
+        """The first call of each iteration and the call after its last. The last iteration shows
+        how far a step goes on after its anchor, as the first may be mixed with set-up."""
+        symbols, gaps = self._sequence.symbols, np.diff(anchors)
+        tail = _common_length(symbols[anchors[-2] : anchors[-1]], symbols[anchors[-1] : end])
+        ends = np.minimum(anchors + tail, np.append(anchors[1:], end))
+        head = max(int(np.median(gaps)) - tail, 0)
+        before = symbols[max(anchors[0] - head, start) : anchors[0]]
+        first_head = _common_length(before[::-1], symbols[anchors[0] : anchors[1]][::-1])
+        return np.append(anchors[0] - first_head, np.maximum(ends[:-1], anchors[1:] - head)), ends
+
+    def _times(self, starts: Ints, ends: Ints) -> Ints:
+        """When the first of these iterations began, and when each was done."""
+        calls, done = self._sequence.calls, self._sequence.done
+        # The host's work before the first call counts only as far as later iterations have it too.
+        usual_lead = max(int(calls.start[ends[0]] - calls.end[ends[0] - 1]), 0)
+        began = max(int(calls.start[starts[0]]) - usual_lead, int(done[: starts[0]].max(initial=0)))
+        return np.append(began, done[ends - 1])
+
+    def _steady(self, starts: Ints, ends: Ints) -> slice:
+        """The iterations that are left without warm-up, and without stray ones at the end."""
+        count, half = len(starts), min((len(starts) + 1) // 2, len(starts) - 2)
+        symbols = self._sequence.symbols
+        early, late = symbols[starts[0] : starts[half]], symbols[starts[half] : ends[-1]]
+        gone = np.isin(early, [kind for kind in _WARM_UP_KINDS if not np.any(late == kind)])
+        last_gone = starts[0] + np.flatnonzero(gone)[-1] if gone.any() else -1
+        first = int(np.searchsorted(starts, last_gone, side="right"))
+        if 2 * (ends[0] - starts[0]) < np.median(ends - starts):  # Only a part of a step.
+            first = max(first, 1)
+        durations = np.diff(self._active.until(self._times(starts, ends)))
+        later = durations[half : max(count - 1, half + 1)]
+        is_slow = durations > max(MAX_SLOWNESS * typical(later), float(np.quantile(later, 0.9)))
+        while first < half and is_slow[first]:
+            first += 1
+        return slice(first, count - bool(is_slow[-1] and count - first > MIN_ITERATIONS))
+
+    def _loop(self, main: int, start: int, end: int) -> FoundLoop | None:
+        anchors, name = find_anchors(self._sequence, main, start, end), None
+        if not len(anchors):
+            return None
+        if marked := self._marked_steps(main, anchors, start, end):
+            ((name, (starts, range_ends)),) = marked.items()
+            last = max(self._iterations(starts, start, end)[1][-1], range_ends[-1])
+            ends = np.append(starts[1:], last)
+        else:
+            starts, ends = self._iterations(anchors, start, end)
+        steady = self._steady(starts, ends)
+        starts, ends = starts[steady], ends[steady]
+        return FoundLoop(np.append(starts[0], ends), self._times(starts, ends), steady.start, name)
+
+    def _costliest(self, start: int, end: int, seen: set[int]) -> tuple[float, int]:
+        """Among the kernels that recur in these calls and are in no loop yet: the costliest one's
+        time, and its symbol."""
+        symbols, work = self._sequence.symbols[start:end], self._work[start:end]
+        times: NDArray[np.float64] = np.bincount(symbols, work, 1).astype(float)
+        times[np.bincount(symbols, work > 0, 1) < MIN_ITERATIONS] = 0
+        times[[symbol for symbol in seen if symbol < len(times)]] = 0
+        return float(times.max()), int(times.argmax())
+
+    def _all_loops(self) -> tuple[list[FoundLoop], set[int]]:
+        """The loops, and the symbols of their calls."""
+        loops: list[FoundLoop] = []
+        seen: set[int] = set()
+        tried: set[int] = set()
+        stretches = [(0, len(self._sequence))]
+        for _ in range(MAX_PHASES):
+            options = [(*self._costliest(*s, seen | tried), s) for s in stretches]
+            time, main, (start, end) = max(options)
+            if not time:
+                break
+            tried.add(main)
+            if loop := self._loop(main, start, end):
+                loops.append(loop)
+                seen |= set(
+                    np.flatnonzero(np.bincount(self._sequence.symbols[loop.calls])).tolist()
+                )
+                stretches.remove((start, end))
+                stretches += [(start, loop.calls.start), (loop.calls.stop, end)]
+        return loops, seen
+
+    def find(self) -> list[FoundLoop]:
+        loops, seen = self._all_loops()
+        times = [int(self._work[loop.calls].sum()) for loop in loops]
+        ranked = sorted(zip(times, loops, strict=True), key=lambda entry: -entry[0])
+        phases = [loop for time, loop in ranked if time >= MIN_PHASE_SHARE * ranked[0][0]]
+        outside = np.delete(np.bincount(self._sequence.symbols, self._work), list(seen)).sum()
+        inside = sum((loop.span & self._active).length for loop in phases)
+        return phases if outside < MAX_OUTSIDE_RATIO * inside else []
+
+
+def find_loops(
+    sequence: CallSequence, ranges: Ranges, active: Spans, tuning: Mask
+) -> list[FoundLoop]:
+    """The loops that make up the job, the one with the most kernel time first. `ranges` are the
+    starts and ends of the NVTX ranges of each name. Only the time in `active` counts, and
+    `tuning` marks the calls of autotuners."""
+    return _LoopFinder(sequence, ranges, active, tuning).find() if len(sequence) else []
