@@ -1,10 +1,13 @@
 """Synthetic traces, built directly as any source would build one. Times are in milliseconds."""
 
 from collections import defaultdict
+from unittest import mock
 
 from support import H100, explained
 
 import gpuwhy
+from gpuwhy.diagnosis import diagnose as diagnose_module
+from gpuwhy.diagnosis.result import Finding
 from gpuwhy.profile.types import Location, Site
 from gpuwhy.record.program.digest import tracing_share
 from gpuwhy.trace.digest import Run, digest_trace
@@ -27,24 +30,26 @@ class SyntheticTrace:
         self._trace, self._rows = Trace(), defaultdict(list)
         self._correlation = 0
 
-    def _site(self, line, framework):
+    def _site(self, line, framework, library=None):
         location = Location("user.py", line) if line is not None else None
-        return self._trace.sites.add(Site(location, framework=framework))
+        return self._trace.sites.add(Site(location, framework=framework, library=library))
+
+    def shape(self, name, blocks, threads=256):
+        return self._trace.shapes.add(Launch((blocks, 1, 1), (threads, 1, 1), symbol=name))
 
     def event(self, kind, start, end, **columns):
         times = {"start": nanoseconds(start), "end": nanoseconds(end)}
         self._rows[kind].append({"correlation": self._correlation, **times, **columns})
 
-    def call(self, kind, start, end, name="call", line=1, **columns):
+    def call(self, kind, start, end, name="call", line=1, library=None, **columns):
         self._correlation += 1
-        name, site = self._trace.names.add(name), self._site(line, "python")
+        name, site = self._trace.names.add(name), self._site(line, "python", library)
         self.event(kind, start, end, name=name, site=site, **columns)
 
     def kernel(self, start, end, name="work", blocks=10_000, line=2, recorded=True, queued=None):
         self.call(Kind.LAUNCH, (queued or start) - 0.005, queued or start, name, line)
         if recorded:
-            shape = self._trace.shapes.add(launch_of(name, blocks))
-            self.event(Kind.KERNEL, start, end, name=shape)
+            self.event(Kind.KERNEL, start, end, name=self.shape(name, blocks))
 
     def copy(self, kind, start, end, size, content=0, pageable=False, line=3):
         self.call(Kind.COPY_CALL, start, end, "cuMemcpy", line, content=content)
@@ -67,7 +72,8 @@ class SyntheticTrace:
             names = {"start", "end"}.union(*rows)
             columns = {name: [row.get(name, 0) for row in rows] for name in names}
             self._trace[kind] = Events.of(kind, **columns)
-        ceilings = explained(H100).profile.ceilings
+        recorded = explained(H100).profile
+        ceilings = recorded.ceilings
         run = Run(
             "synthetic",
             START,
@@ -77,8 +83,36 @@ class SyntheticTrace:
             launchers=launchers,
         )
         digest = digest_trace(self._trace, run, only_range, cpu_range)
-        digest.profile.ceilings = ceilings
+        digest.profile.ceilings, digest.profile.card = ceilings, recorded.card
         return digest
 
     def diagnose(self, wall, **options):
         return gpuwhy.diagnose(self.digest(wall, **options).profile).to_dict()
+
+
+FLAWS = ("uncoalesced-access", "bank-conflicts", "slow-math")
+
+
+def with_kernel_flaws(profile, speedups, card_share=0, at_limit=()):
+    """The result for a profile whose kernels have made-up flaws. `speedups` has, for a kernel's
+    name, the gain of each flaw. They overlap wholly: fixing all gains no more than the largest.
+    The kernels named in `at_limit` are at that of DRAM."""
+    diagnose_kernels = diagnose_module.diagnose_kernels
+
+    def flawed(*arguments):
+        profile, analyses, kernels = diagnose_kernels(*arguments)
+        for kernel, own in zip(profile.kernels, kernels, strict=True):
+            if kernel.name in at_limit:
+                own.row.bound = own.row.roof = "dram"
+                own.row.roof_fraction, own.row.at_limit = 0.9, True
+            for rule, gain in zip(FLAWS, speedups.get(kernel.name, []), strict=False):
+                finding = Finding(rule=rule, summary="", fix="", evidence=[], basis="counters")
+                finding.kernel, finding.kernel_id = kernel.name, kernel.id
+                finding.speedup = finding.speedup_low = finding.speedup_high = gain
+                finding.seconds_saved = kernel.shape_seconds * (1 - 1 / gain)
+                own.findings.append(finding)
+                own.card_shares[rule], own.row.bound = card_share, "latency"
+        return profile, analyses, kernels
+
+    with mock.patch.object(diagnose_module, "diagnose_kernels", flawed):
+        return gpuwhy.diagnose(profile).result

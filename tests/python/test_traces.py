@@ -5,13 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import rules_of
-from synthetic import SyntheticTrace
+from synthetic import SyntheticTrace, with_kernel_flaws
 
-import gpuwhy
-from gpuwhy.diagnosis import engine
-from gpuwhy.diagnosis.program import findings_and_notes
-from gpuwhy.diagnosis.result import Finding
-from gpuwhy.facts import Subject
 from gpuwhy.record.program import targets
 from gpuwhy.trace.events import MANAGED, Kind
 from gpuwhy.trace.spans import Spans
@@ -113,7 +108,6 @@ def test_a_range_limits_what_is_explained(trace):
         (True, True, "transfer-bound"),
         (True, False, "transfer-bound"),
         (False, True, "pageable-transfer"),
-        (False, False, "transfer-bound"),
     ],
 )
 def test_pinning_is_advised_only_for_copies_that_are_needed(
@@ -136,6 +130,15 @@ def test_pinning_is_advised_only_for_copies_that_are_needed(
     assert ("again and again" in finding["summary"]) == same_content
 
 
+def test_needed_copies_from_pinned_memory_are_only_a_note(trace):
+    for step in range(20):
+        at = 10 + step * 2.21
+        trace.copy(Kind.COPY_TO_DEVICE, at, at + 2, 100 * MB, step + 1)
+        trace.kernel(at + 2.01, at + 2.2)
+    result = trace.diagnose(60)
+    assert (result["findings"], rules_of(result["notes"])) == ([], ["transfer-bound"])
+
+
 @pytest.mark.parametrize(("uploads", "expected"), [(False, "launch-overhead"), (True, "too-small")])
 def test_many_tiny_kernels_are_too_small_only_as_separate_problems(trace, uploads, expected):
     for step in range(1000):
@@ -151,17 +154,9 @@ def test_one_large_copy_gives_way_only_to_a_flaw_that_counts(trace, kernel_savin
     trace.copy(Kind.COPY_TO_DEVICE, 1, 12, 126 * MB, pageable=True)
     trace.kernel(12.01, 14)
     profile = trace.digest(15).profile
-    flaw = Finding(
-        rule="thin-threads",
-        summary="",
-        fix="",
-        evidence=[],
-        basis="counters",
-        seconds_saved=kernel_saving,
-    )
-    found = engine.without_symptoms(engine.fired(Subject([gpuwhy.diagnose(profile).program_facts])))
-    findings, notes = findings_and_notes(found, profile.program, [flaw])
-    assert [entry.rule for entry in (findings if is_finding else notes)] == ["transfer-bound"]
+    result = with_kernel_flaws(profile, {"work": [1 / (1 - kernel_saving / 1.99e-3)]})
+    assert ("transfer-bound" in [finding.rule for finding in result.findings]) == is_finding
+    assert ("transfer-bound" in [note.rule for note in result.notes]) != is_finding
 
 
 def test_start_up_is_the_answer_for_one_short_job(trace):

@@ -157,6 +157,11 @@ class _Remainder:
             yield entry_at(location, entry)
 
 
+def _scale(entries: list[Unexplained], factor: float) -> None:
+    for entry in entries:
+        entry.seconds, entry.share = factor * entry.seconds, factor * entry.share
+
+
 def add_for_program(
     diagnosis: Diagnosis, job: JobFacts, clock: Clock, judged: Judged, waits: StreamWaits | None
 ) -> None:
@@ -176,16 +181,15 @@ def add_for_program(
         *rest.chain_entries([times[number] for number in sorted(chained)]),
     ]
     if waits:  # The kernels' own time is then only what they would take side by side.
-        for entry in entries:
-            entry.seconds, entry.share = (
-                x / waits.concurrency for x in (entry.seconds, entry.share)
-            )
+        _scale(entries, 1 / waits.concurrency)
         entries.append(rest.stream_entry(waits))
         limited /= waits.concurrency
     checked = sum(time.seconds for time in times.values() if time.is_checked)
     if is_undisturbed and times:
         entries += rest.host_entries(copies)
         checked += max(whole - facts.seconds("kernels"), 0)
+    # Where work overlaps, a fix can save more than that work's share of the time.
+    _scale(entries, min(judged.fixed.seconds / (sum(e.seconds for e in entries) or 1), 1))
     coverage = Coverage(
         seconds=whole,
         checked=min(checked / whole, 1),

@@ -63,14 +63,15 @@ def _common_length(left: Ints, right: Ints) -> int:
 
 class _LoopFinder:
     def __init__(self, sequence: CallSequence, ranges: Ranges, active: Spans, tuning: Mask) -> None:
+        is_kernel = sequence.symbols >= FIRST_KERNEL_SYMBOL
+        # What looks like autotuning is the program's real work if no other kernel recurs.
+        others = np.bincount(sequence.symbols, is_kernel & ~tuning) if tuning.any() else [0]
+        if max(others) >= MIN_ITERATIONS:
+            sequence, is_kernel = sequence.ignoring(tuning), is_kernel & ~tuning
         self._sequence, self._active = sequence, active
         self._marks = self._ranges_as_calls(ranges)
-        kernel_time = sequence.gpu_time * (sequence.symbols >= FIRST_KERNEL_SYMBOL)
-        work = kernel_time * ~tuning
-        # What looks like autotuning is the program's real work if there is next to nothing else.
-        recurs = np.bincount(sequence.symbols, work > 0).max(initial=0) >= MIN_ITERATIONS
-        #: The time of each call's kernels, unless it only tried them out.
-        self._work: Ints = work if recurs else kernel_time
+        #: The time of each call's kernels.
+        self._work: Ints = sequence.gpu_time * is_kernel
 
     def _ranges_as_calls(self, ranges: Ranges) -> Ranges:
         """The first call in each NVTX range, and the first after it. Ranges whose names differ only
@@ -132,11 +133,10 @@ class _LoopFinder:
         first = int(np.searchsorted(starts, last_gone, side="right"))
         if 2 * (ends[0] - starts[0]) < np.median(ends - starts):  # Only a part of a step.
             first = max(first, 1)
-        durations = np.diff(self._active.until(self._times(starts, ends)))
-        later = durations[half : max(count - 1, half + 1)]
+        durations = np.diff(self._active.until(self._times(starts[first:], ends[first:])))
+        later = durations[half - first : max(count - 1, half + 1) - first]
         is_slow = durations > max(MAX_SLOWNESS * typical(later), float(np.quantile(later, 0.9)))
-        while first < half and is_slow[first]:
-            first += 1
+        first += int(np.argmin(np.append(is_slow[: half - first], False)))
         return slice(first, count - bool(is_slow[-1] and count - first > MIN_ITERATIONS))
 
     def _loop(self, main: int, start: int, end: int) -> FoundLoop | None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.trace.events import COPIES, Events, Ints, Kind, Trace
+from gpuwhy.trace.events import COPIES, Events, Ints, Kind, Mask, Trace
 from gpuwhy.trace.shape import Launch
 
 #: A call that is not a launch has its kind as its symbol. The symbols of kernels start here.
@@ -72,6 +73,12 @@ class CallSequence:
 
     def __len__(self) -> int:
         return len(self.calls)
+
+    def ignoring(self, calls: Mask) -> CallSequence:
+        """A copy in which these calls count as loading code, whatever they did."""
+        other = copy(self)
+        other.symbols = np.where(calls, Kind.COMPILE, self.symbols)
+        return other
 
     @cached_property
     def done(self) -> Ints:
