@@ -1,5 +1,6 @@
 #include <cupti_pcsampling.h>
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -62,8 +63,10 @@ class SampleProbe final : public Probe {
     GPUWHY_SAMPLER_PARAMS(CUpti_PCSamplingStopParams, stop);
     GPUWHY_CUPTI(cuptiPCSamplingStop, &stop);
     functions_.clear();
+    in_driver_code_ = 0;
     for (int round = 0; round < kMaxDrains; ++round) {
       drained_.data.totalNumPcs = drained_.data.remainingNumPcs = 0;
+      drained_.data.nonUsrKernelsTotalSamples = 0;
       GPUWHY_SAMPLER_PARAMS(CUpti_PCSamplingGetDataParams, get);
       get.pcSamplingData = &drained_.data;
       GPUWHY_CUPTI(cuptiPCSamplingGetData, &get);
@@ -75,10 +78,18 @@ class SampleProbe final : public Probe {
   }
 
   void read(records::Probed& probed) override {
-    const auto found = functions_.find(probed.launch.symbol);
-    if (found == functions_.end()) return;
-    probed.cubin = found->second.cubin;
-    probed.samples = found->second.rows;
+    // Only one kernel ran, so any other function is one that it called.
+    for (const auto& [symbol, function] : functions_) {
+      if (symbol == probed.launch.symbol) {
+        probed.cubin = function.cubin;
+        probed.samples = function.rows;
+        continue;
+      }
+      for (const auto& [offset, reasons] : function.rows) {
+        for (const auto& [reason, count] : reasons) probed.callee_samples[symbol][reason] += count;
+      }
+    }
+    if (in_driver_code_ > 0) probed.callee_samples[""][""] = in_driver_code_;
   }
 
  private:
@@ -138,11 +149,13 @@ class SampleProbe final : public Probe {
   }
 
   void take_drained() {
+    // The largest, as each part of one launch's records may repeat the launch's total.
+    in_driver_code_ =
+        std::max(in_driver_code_, std::uint64_t{drained_.data.nonUsrKernelsTotalSamples});
     const std::size_t count =
         std::min(std::size_t{drained_.data.totalNumPcs}, drained_.rows.size());
     for (const CUpti_PCSamplingPCData& row : std::span{drained_.rows}.first(count)) {
-      if (row.functionName == nullptr) continue;
-      FunctionCounts& function = functions_[row.functionName];
+      FunctionCounts& function = functions_[row.functionName != nullptr ? row.functionName : ""];
       function.cubin = static_cast<std::uint32_t>(row.cubinCrc);
       for (const auto& reason : std::span{row.stallReason, row.stallReasonCount}) {
         const auto name = reason_names_.find(std::uint32_t{reason.pcSamplingStallReasonIndex});
@@ -158,6 +171,8 @@ class SampleProbe final : public Probe {
   // CUPTI fills the first by itself, and moves its records to the second when asked.
   SampleBuffer staging_, drained_;
   CountsByFunction functions_;
+  // The samples in code that the driver supplies, for which CUPTI gives no address or reason.
+  std::uint64_t in_driver_code_ = 0;
 };
 
 }  // namespace

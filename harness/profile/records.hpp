@@ -50,6 +50,9 @@ struct Probed {
   PerInstruction counts, samples;
   /// The low 32 bits of the checksum of the cubin that ran.
   std::optional<std::uint32_t> cubin;
+  /// Symbol -> stall reason -> samples, for the functions that the kernel calls outside its own
+  /// code. The symbol and the reason are empty where CUPTI does not give them.
+  std::map<std::string, std::map<std::string, std::uint64_t>> callee_samples;
 };
 
 /// Something that could not be collected.
@@ -183,6 +186,9 @@ struct Site {
   std::string callee;
   /// Innermost first.
   std::vector<Frame> native;
+  /// The user's Python lines that directly called the function that holds `python`, and its
+  /// callers in turn.
+  std::vector<Frame> callers;
   auto operator<=>(const Site&) const = default;
 };
 

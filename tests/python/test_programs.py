@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 from applications import judge_all, marked_lines
 from msgspec.structs import replace
-from support import H100, PROFILES, ROOT, explained, rules_of
+from support import PROFILES, ROOT, explained, rules_of
 
 import gpuwhy
-from gpuwhy.diagnosis.diagnose import unexplained
 
 EXAMPLES = sorted(
     path for path in ROOT.glob("examples/*/*") if path.suffix in (".cu", ".cpp", ".py")
@@ -133,11 +132,3 @@ def test_kernels_of_one_template_are_told_apart():
     result = gpuwhy.diagnose(replace(profile, kernels=kernels)).result
     assert [row.name for row in result.kernels] == ["turn<0>", "turn<1>"]
     assert result.findings[0].kernel == "turn<1>"
-
-
-def test_only_a_slow_kernel_with_no_finding_is_worth_sampling():
-    assert not unexplained(example("bank_conflicts").profile)
-    catalogue = explained(H100).profile
-    for variant, worth_it in (("matmul/register-tiled", True), ("transpose/tuned", False)):
-        kernels = [kernel for kernel in catalogue.kernels if kernel.variant == variant]
-        assert bool(unexplained(replace(catalogue, kernels=kernels))) == worth_it

@@ -8,7 +8,7 @@ from gpuwhy.cli.console import say
 from gpuwhy.cli.cpu_baseline import CpuSide
 from gpuwhy.cli.outputs import Outputs
 from gpuwhy.cli.progress import ProgressBar
-from gpuwhy.diagnosis.diagnose import diagnose_ranks, unexplained
+from gpuwhy.diagnosis.diagnose import diagnose_ranks
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import as_text
 from gpuwhy.names import kernel_pattern
@@ -35,10 +35,6 @@ def options(
         raise GpuwhyError("--timeout needs a number of seconds above 0")
     pattern = kernel_pattern(kernel)
     return RunOptions(command, counters, rerun, stop_early, timeout, pattern, nvtx_range)
-
-
-def _every(profile: Profile) -> set[str]:
-    return {kernel.id for kernel in profile.kernels}
 
 
 def _time_the_cpu(
@@ -71,7 +67,7 @@ def run(
     options = replace(options, cpu_range=cpu.range_name, keep_stdout_clean=outputs.takes_stdout)
     try:
         with ProgressBar() as progress:
-            recording = record_program(options, progress, _every if options.kernel else unexplained)
+            recording = record_program(options, progress)
     except NothingRecorded as error:
         status = error.outcome.exit_status
         if status == 0:

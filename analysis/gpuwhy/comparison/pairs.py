@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from gpuwhy.diagnosis.kernels import MIN_SHARE
-from gpuwhy.names import base_name, short_name
+from gpuwhy.names import base_name, scoped_name
 from gpuwhy.profile.cases import Variant
 from gpuwhy.profile.format import Kernel
 
@@ -66,8 +66,8 @@ def of_kernels(old: list[Kernel], new: list[Kernel]) -> list[Pair[Kernel]]:
     matcher = _Matcher(old, new)
     matcher.by(lambda kernel: (kernel.name, shape(kernel)))
     matcher.by(lambda kernel: kernel.name)
-    matcher.by(lambda kernel: (short_name(kernel.name), shape(kernel)))
-    matcher.by(lambda kernel: short_name(kernel.name))
+    matcher.by(lambda kernel: (scoped_name(kernel.name), shape(kernel)))
+    matcher.by(lambda kernel: scoped_name(kernel.name))
     matcher.by(lambda kernel: base_name(kernel.name), guessed=True)
     gone, added = map(_significant, matcher.left(), (old, new))
     if len(gone) == len(added) == 1:

@@ -71,7 +71,7 @@ class _Budget:
             if self._admits(profile.codes[kernel.code]):
                 with suppress(AnalysisBudgetExceeded):
                     return self._diagnosed(kernel, profile)
-            kernel = replace(kernel, code=None, counts={}, samples={})
+            kernel = replace(kernel, code=None, counts={}, samples={}, callee_samples={})
             profile = _without_code_of(short_name(kernel.name), profile)
         return self._diagnosed(kernel, profile)
 

@@ -8,8 +8,8 @@ from gpuwhy.model.code import KernelCode, Op
 from gpuwhy.profile.format import Code, InlinedCall
 from gpuwhy.profile.types import Location
 
-#: Calls between subroutines are followed no further than this, as they may be recursive.
-_MAX_DEPTH = 8
+#: Calls are followed no further than this, as subroutines may be recursive.
+_MAX_DEPTH = 32
 
 
 @dataclass(frozen=True)
@@ -68,18 +68,19 @@ class CallChains:
             return Origin(code.locations[call.line], True, call.function)
         return Origin(own_line(code, op.index), op.opcode == "CALL", code.callees.get(op.index))
 
-    def callers(self, op: Op) -> list[Location]:
-        """The lines of the calls that lead to `op`, from the innermost to the kernel's own."""
-        code, call = self._code, self._call_from_body(op)
-        found = self._inlined_at(op)
-        if call:
-            found += [*filter(None, [own_line(code, call.index)]), *self._inlined_at(call)]
-        return [line for line in dict.fromkeys(found) if line != own_line(code, op.index)]
+    def lines(self, op: Op) -> tuple[Location, ...]:
+        """The user's innermost line for `op`, and then the lines of the calls that lead to it, the
+        last of which is in the kernel."""
+        found: list[Location | None] = []
+        for step in filter(None, (op, self._call_from_body(op))):
+            found += [own_line(self._code, step.index), *self._inlined_at(step)]
+        return tuple(dict.fromkeys(filter(None, found)))
 
     def _inlined_at(self, op: Op) -> list[Location]:
-        code, found = self._code, []
+        code = self._code
+        found: list[Location] = []
         index = code.inlined_from[op.index] if code.inlined_from else None
-        while index is not None:
+        while index is not None and len(found) < _MAX_DEPTH:
             found.append(code.locations[code.inlined_calls[index].line])
             index = code.inlined_calls[index].caller
         return found

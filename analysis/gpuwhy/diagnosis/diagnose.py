@@ -8,7 +8,6 @@ from gpuwhy.diagnosis import program as program_findings
 from gpuwhy.diagnosis.budget import diagnose_kernels
 from gpuwhy.diagnosis.kernels import MIN_SHARE, KernelDiagnosis
 from gpuwhy.diagnosis.result import Diagnosis, NotChecked, RankRow, Result
-from gpuwhy.diagnosis.verdict import MAX_IN_DETAIL, is_far_from_roof
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.facts import Absent, Subject
 from gpuwhy.facts.analysis import Analysis
@@ -97,20 +96,6 @@ def diagnose(profile: Profile) -> Diagnosis:
     if profile.program and profile.program.managed_memory:
         _withhold_gains(result)
     return diagnosis
-
-
-def unexplained(profile: Profile) -> set[str]:
-    """The costly kernels that no rule explains, and of which a verdict gives the hottest lines."""
-    result = diagnose(profile).result
-    explained = {finding.kernel_id for finding in result.findings}
-    with_lines = {
-        k.id
-        for k in profile.kernels
-        if not k.library and k.code is not None and profile.codes[k.code].lines
-    }
-    costliest = sorted(result.kernels, key=lambda row: -(row.total_seconds or 0))[:MAX_IN_DETAIL]
-    far = {row.id for row in costliest if is_far_from_roof(row)}
-    return (far & with_lines) - explained
 
 
 def diagnose_ranks(profiles: Sequence[Profile]) -> Diagnosis:

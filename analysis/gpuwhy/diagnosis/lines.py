@@ -1,74 +1,63 @@
 """From instructions to the user's source lines."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
-from itertools import compress
+from dataclasses import dataclass
 
-from gpuwhy.diagnosis.result import HotLine
+from gpuwhy.diagnosis import stalls
+from gpuwhy.diagnosis.call_chains import CallChains
+from gpuwhy.diagnosis.result import HotLine, Related
+from gpuwhy.diagnosis.time_shares import in_callees, is_sampled
 from gpuwhy.model.code import KernelCode, Op
 from gpuwhy.profile.format import Code, Kernel
-from gpuwhy.profile.types import Location, Site
+from gpuwhy.profile.types import Location
+
+__all__ = ["RankedLine", "hot_lines", "is_sampled", "ranked_lines"]
 
 MAX_HOT_LINES = 3
-_MIN_SAMPLES = 200
 _MIN_SHARE = 0.05
 
-_KERNEL_HINTS = {
-    "numba": "pass lineinfo=True to @cuda.jit to see the line",
-    "cupy": 'pass options=("-lineinfo",) to see the line',
-    "triton": "unset TRITON_DISABLE_LINE_INFO to see the line",
-}
+
+@dataclass(frozen=True)
+class RankedLine:
+    location: Location
+    weight: float
+    #: The lines of the calls that lead to it, from the innermost to the kernel's own. Where several
+    #: calls do, they are those that hold most of its weight.
+    callers: tuple[Location, ...]
 
 
-def kernel_hint(framework: str) -> str:
-    return _KERNEL_HINTS.get(framework, "build with -lineinfo to see the line")
-
-
-def site_hint(site: Site | None) -> str | None:
-    if site is None or site.location or site.framework != "cuda":
-        return None
-    return (f"in {site.function}; " if site.function else "") + "build with -g to see the line"
-
-
-def _by_location(code: Code, weights: Mapping[Op, float]) -> Counter[Location]:
-    totals: Counter[Location] = Counter()
+def ranked_lines(code: Code, joined: KernelCode, weights: Mapping[Op, float]) -> list[RankedLine]:
+    """The user's innermost lines for these instructions, the heaviest first."""
+    chains = CallChains(code, joined)
+    by_line: dict[Location, dict[tuple[Location, ...], float]] = {}
     for op, weight in weights.items():
-        if code.lines and (place := code.lines[op.index]) is not None:
-            totals[code.locations[place]] += round(weight)
-    return totals
-
-
-def blamed_line(code: Code, blame: Mapping[Op, float]) -> Location | None:
-    ranked = _by_location(code, blame).most_common(1)
-    return ranked[0][0] if ranked else None
-
-
-def _sample_weights(kernel: Kernel, joined: KernelCode) -> dict[Op, float]:
-    """A warp that waits for memory is sampled at the instruction that needs the value, so those
-    samples are passed back to the load."""
-    weights: dict[Op, float] = defaultdict(float)
-    for reason, samples in kernel.samples.items():
-        for op in compress(joined.ops, samples):
-            loads = (
-                [s for s in joined.inputs(op) if s.reads_memory] if "scoreboard" in reason else []
-            )
-            weights[loads[-1] if loads else op] += samples[op.index]
-    return weights
-
-
-def is_sampled(kernel: Kernel) -> bool:
-    return sum(map(sum, kernel.samples.values())) >= _MIN_SAMPLES
+        if lines := chains.lines(op):
+            by_line.setdefault(lines[0], defaultdict(float))[lines[1:]] += weight
+    ranked = (
+        RankedLine(line, sum(ways.values()), max(ways, key=ways.__getitem__))
+        for line, ways in by_line.items()
+    )
+    return sorted(ranked, key=lambda line: -round(line.weight))
 
 
 def hot_lines(kernel: Kernel, code: Code, joined: KernelCode) -> list[HotLine]:
+    weights: dict[Op, float] = defaultdict(float)
     if is_sampled(kernel):
-        weights = _sample_weights(kernel, joined)
+        for sampled in stalls.from_samples(kernel, joined), in_callees(kernel, code, joined):
+            for (op, _), samples in sampled.items():
+                if op:
+                    weights[op] += samples
     else:
         weights = {op: op.executed for op in joined.ran}
     total = max(sum(weights.values()), 1)
-    ranked = _by_location(code, weights).most_common(MAX_HOT_LINES)
     return [
-        HotLine(at.file, at.line, weight / total)
-        for at, weight in ranked
-        if weight >= _MIN_SHARE * total
+        HotLine(
+            line.location.file,
+            line.location.line,
+            line.weight / total,
+            next((Related(at.file, at.line, "caller") for at in reversed(line.callers)), None),
+        )
+        for line in ranked_lines(code, joined, weights)[:MAX_HOT_LINES]
+        if line.weight >= _MIN_SHARE * total
     ]

@@ -1,19 +1,64 @@
 """The source line of a finding, and the other places that it concerns."""
 
-from gpuwhy.diagnosis import lines
-from gpuwhy.diagnosis.result import Finding
+import re
+from collections.abc import Iterable
+
+from gpuwhy.diagnosis.call_chains import own_line
+from gpuwhy.diagnosis.lines import RankedLine, ranked_lines
+from gpuwhy.diagnosis.result import Finding, Related, Role
 from gpuwhy.facts.analysis import Analysis
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.profile.format import Kernel, Profile
+from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import Location, Site
 from gpuwhy.rules.base import KernelCause
 
+_KERNEL_HINTS = {
+    "numba": "pass lineinfo=True to @cuda.jit to see the line",
+    "cupy": 'pass options=("-lineinfo",) to see the line',
+    "triton": "unset TRITON_DISABLE_LINE_INFO to see the line",
+}
+_NOT_FROM_PYTHON = "no line of your Python was on the stack, as on a library's own thread"
+_LAUNCH_NOT_RECORDED = "the line of the launch was not recorded"
 
-def add_site(finding: Finding, site: Site) -> None:
-    """Places a finding at a call that the host made."""
+
+def is_python(program: Program) -> bool:
+    has_python_sites = any(site.framework != "cuda" for site in program.sites)
+    return has_python_sites or bool(re.match(r"python[\d.]*( |$)|.*\.py$", program.name))
+
+
+def kernel_hint(framework: str) -> str:
+    """How to get the source lines of a kernel's instructions."""
+    return _KERNEL_HINTS.get(framework, "build with -lineinfo to see the line")
+
+
+def site_hint(site: Site, program: Program) -> str | None:
+    """Why a call of the host's has no line, or how to get one."""
     if site.location:
-        finding.file, finding.line = site.location.file, site.location.line
-    finding.line_hint = lines.site_hint(site)
+        return None
+    if is_python(program):
+        return None if site == Site() else _NOT_FROM_PYTHON
+    return (f"in {site.function}; " if site.function else "") + "build with -g to see the line"
+
+
+def _place(finding: Finding, location: Location | None, callers: Iterable[Location] = ()) -> None:
+    if location:
+        finding.file, finding.line = location.file, location.line
+    for caller in callers:
+        _relate(finding, caller, "caller")
+
+
+def _relate(finding: Finding, location: Location | None, role: Role) -> None:
+    """Adds a related line, unless the finding has that line already."""
+    known = [(finding.file, finding.line), *((one.file, one.line) for one in finding.related)]
+    if location and (location.file, location.line) not in known:
+        finding.related.append(Related(location.file, location.line, role))
+
+
+def add_site(finding: Finding, site: Site, program: Program) -> None:
+    """Places a finding at a call that the host made."""
+    _place(finding, site.location, site.callers)
+    finding.line_hint = site_hint(site, program)
 
 
 class KernelPlaces:
@@ -24,20 +69,46 @@ class KernelPlaces:
         self.site = program.sites[kernel.site] if program and kernel.site is not None else Site()
         self._code = None if kernel.code is None else profile.codes[kernel.code]
 
-    def _location(self, cause: KernelCause) -> Location | None:
-        code, places = self._code, {"launch": self.site.location}
-        if code:
-            places["code"] = lines.blamed_line(code, cause.blame)
-            if self._analysis.facts_of(StaticKernel):  # It has no launch to point at.
-                places["launch"] = places["code"] or next(iter(code.locations), None)
-        order = ("launch", "code") if self._kernel.library else cause.fix.places
-        return next(filter(None, map(places.get, order)), None)
+    def _blamed(self, cause: KernelCause) -> RankedLine | None:
+        if not (self._code and self._analysis.code):
+            return None
+        return next(iter(ranked_lines(self._code, self._analysis.code, cause.blame)), None)
+
+    @property
+    def _declaration(self) -> Location | None:
+        """The compiler gives a kernel's first instruction the line on which the kernel begins."""
+        code = self._code
+        if not code or not code.lines or self._kernel.library:
+            return None
+        is_inlined = bool(code.inlined_from) and code.inlined_from[0] is not None
+        return None if is_inlined else own_line(code, 0)
+
+    def _add_launch(self, finding: Finding) -> None:
+        program = self._profile.program
+        if program and self._kernel.site is not None:
+            add_site(finding, self.site, program)
+        if not (finding.file or finding.line_hint):
+            finding.line_hint = _LAUNCH_NOT_RECORDED
 
     def add_to(self, finding: Finding, cause: KernelCause) -> None:
-        if location := self._location(cause):
-            finding.file, finding.line = location.file, location.line
-        if self._kernel.library:
-            if self._profile.holds_every_launch:
-                finding.line_hint = lines.site_hint(self.site)
-        elif self._code and not self._code.lines:
-            finding.line_hint = lines.kernel_hint(self.site.framework)
+        blamed, code = self._blamed(cause), self._code
+        first: str = "launch" if self._kernel.library else cause.fix.places[0]
+        if self._analysis.facts_of(StaticKernel):  # It has no launch to point at.
+            first = "code" if blamed else "declaration"
+        if first == "launch":
+            self._add_launch(finding)
+        elif blamed and (first == "code" or not self._declaration):
+            _place(finding, blamed.location, blamed.callers)
+        elif first != "code" and self._declaration:
+            _place(finding, self._declaration)
+        else:
+            _place(finding, self.site.location, self.site.callers)
+        lacks_lines = code and not code.lines and not self._kernel.library
+        if lacks_lines and (first != "launch" or not self._profile.program):
+            finding.line_hint = kernel_hint(self.site.framework)
+
+        if blamed and (finding.file, finding.line) != (blamed.location.file, blamed.location.line):
+            _relate(finding, blamed.location, "code")
+            _relate(finding, blamed.callers[-1] if blamed.callers else None, "code")
+        _relate(finding, self.site.location, "launch")
+        _relate(finding, self._declaration, "declaration")

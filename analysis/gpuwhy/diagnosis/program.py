@@ -44,7 +44,7 @@ def _at_site(
             (s.framework for s in program.sites if s.framework not in ("python", "cuda")), framework
         )
     finding = found.finding("trace", framework)
-    places.add_site(finding, site)
+    places.add_site(finding, site, program)
     return finding
 
 

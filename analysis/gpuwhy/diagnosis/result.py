@@ -90,6 +90,8 @@ class HotLine(Struct):
     line: int
     #: Its share of the PC samples, or else of the instructions.
     share: float
+    #: For a line of a called or inlined function, the line in the kernel that calls it.
+    called_from: Related | None = None
 
 
 class KernelRow(Struct, kw_only=True):

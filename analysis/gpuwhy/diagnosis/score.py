@@ -139,7 +139,10 @@ def score(diagnosis: Diagnosis) -> Score:
 
 def without_counters(profile: Profile) -> Profile:
     """What would have been recorded, had the counters been refused."""
-    kernels = [replace(kernel, counters={}, counts={}, samples={}) for kernel in profile.kernels]
+    kernels = [
+        replace(kernel, counters={}, counts={}, samples={}, callee_samples={})
+        for kernel in profile.kernels
+    ]
     return replace(profile, kernels=kernels)
 
 

@@ -81,9 +81,14 @@ def _in_calls(
     )
 
 
-def _sampled_in_callees(kernel: Kernel, code: Code, calls: list[Op]) -> Weights:
-    """A function that no call in the kernel names was called by a callee. Its samples are shared
-    as those of the callees themselves are."""
+def _external_calls(code: Code, joined: KernelCode) -> list[Op]:
+    return [op for op in CallChains(code, joined).external if op.executed or not joined.executed]
+
+
+def in_callees(kernel: Kernel, code: Code, joined: KernelCode) -> Weights:
+    """The samples outside the kernel's own code, put on the calls that lead there. A function that
+    none of those calls names was called by a callee, and is shared as the callees' samples are."""
+    calls = _external_calls(code, joined)
     by_name: dict[str | None, list[Op]] = defaultdict(list)
     for call in calls:
         by_name[code.callees.get(call.index)].append(call)
@@ -133,9 +138,9 @@ def of(kernel: Kernel, analysis: Analysis, profile: Profile) -> TimeShares:
         return TimeShares(_scaled(whole, 1), busy, measured=True)
 
     code = profile.codes[kernel.code]
-    calls = [op for op in CallChains(code, joined).external if op.executed or not joined.executed]
+    calls = _external_calls(code, joined)
     if is_sampled(kernel):
-        own, called = stalls.from_samples(kernel, joined), _sampled_in_callees(kernel, code, calls)
+        own, called = stalls.from_samples(kernel, joined), in_callees(kernel, code, joined)
         if called or not (calls and _uncounted_share(kernel, joined)):
             return TimeShares(_scaled(_added(own, called), 1), busy, measured=True)
     elif analysis.emulated:

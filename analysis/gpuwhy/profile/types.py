@@ -61,3 +61,6 @@ class Site(Record):
     framework: str = "cuda"
     #: The vendor's library through which the call came.
     library: str | None = None
+    #: The user's lines that called the function that holds `location`, the innermost first. Where a
+    #: call has several such chains, this is the one by which it was made most often.
+    callers: list[Location] = []

@@ -16,7 +16,8 @@ from gpuwhy.profile.format import MAX_INSTRUCTIONS, Code
 from gpuwhy.profile.types import Launch, Location
 from gpuwhy.record import kernels, native
 from gpuwhy.record.common import work_folder
-from gpuwhy.record.disassemble import Cubin, Listing
+from gpuwhy.record.disassemble import Cubin
+from gpuwhy.record.listing import Listing
 from gpuwhy.record.modules import modules
 from gpuwhy.record.selection import OLDEST_ARCHITECTURE, Selection
 

@@ -2,65 +2,16 @@
 
 import contextlib
 import os
-import re
 import subprocess
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from gpuwhy import _sass
 from gpuwhy.record import native
-from gpuwhy.record.sources import is_users
-
-INSTRUCTION_BYTES = 16
-
-_INSTRUCTION = re.compile(r"\s*/\*([0-9a-f]{4,})\*/\s+(.*?)\s*;")
-_FILE = re.compile(r'\s*//## File "(.*?)", line (\d+)')
-_LABEL = re.compile(r"([^\s:]+):\s*$")
-_SECTION = re.compile(r"^[ \t]*\.section\s+\.text\.([^,]+),", re.MULTILINE)
-_REFERENCE = re.compile(r"`\((.*?)\)")
-_ANNOTATION = re.compile(r"\s*\(\*.*?\*\)|\.reuse")
-
-
-@dataclass
-class Listing:
-    instructions: list[str]
-    #: For each instruction, the innermost line of the user's own code.
-    lines: list[tuple[str, int] | None]
-    debug: bool = False
-    literals: list[int] = field(default_factory=list)
-
-
-def parse_listings(text: str) -> dict[str, Listing]:
-    """Each function in the output of `nvdisasm -c -gi`."""
-    _, *parts = _SECTION.split(text)
-    return {symbol: _parse(part) for symbol, part in zip(parts[::2], parts[1::2], strict=True)}
-
-
-def _parse(text: str) -> Listing:
-    instructions: list[str] = []
-    lines: list[tuple[str, int] | None] = []
-    labels: dict[str, int] = {}
-    inlined: list[tuple[str, int]] = []
-    line = None
-    for row in text.splitlines():
-        if instruction := _INSTRUCTION.match(row):
-            if inlined:
-                line = next((place for place in inlined if is_users(place[0])), None)
-                inlined = []
-            instructions.append(" ".join(_ANNOTATION.sub("", instruction[2]).split()))
-            lines.append(line)
-        elif file := _FILE.match(row):
-            inlined.append((file[1], int(file[2])))
-        elif label := _LABEL.match(row):
-            labels[label[1]] = len(instructions) * INSTRUCTION_BYTES
-
-    def resolve(reference: re.Match[str]) -> str:
-        return hex(labels[reference[1]]) if reference[1] in labels else "external"
-
-    resolved = [_REFERENCE.sub(resolve, instruction)[:400] for instruction in instructions]
-    return Listing(resolved, lines)
+from gpuwhy.record.called_functions import CalledFunctions
+from gpuwhy.record.listing import Listing, parse_listings
 
 
 @dataclass(frozen=True)
@@ -71,12 +22,14 @@ class Cubin:
     #: Symbol -> its index.
     functions: dict[str, int]
     kernels: dict[str, _sass.Resources]
+    called: CalledFunctions
 
     @staticmethod
     def read(path: Path) -> "Cubin":
         """Raises ValueError for a file that is not a whole cubin."""
         own = _sass.read_cubin(path.read_bytes())
-        return Cubin(path, own.architecture, own.debug, own.functions, own.kernels)
+        called = CalledFunctions(path)
+        return Cubin(path, own.architecture, own.debug, own.functions, own.kernels, called)
 
     def listings(self, nvdisasm: str, symbols: Iterable[str]) -> dict[str, Listing]:
         indices = ",".join(str(self.functions[symbol]) for symbol in symbols)
@@ -84,7 +37,8 @@ class Cubin:
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if result.returncode < 0:  # What a signal cut short would pass for a shorter kernel.
             return {}
-        found = {s: own for s, own in parse_listings(result.stdout).items() if own.instructions}
+        parsed = parse_listings(result.stdout, self.called)
+        found = {symbol: own for symbol, own in parsed.items() if own.instructions}
         for symbol, listing in found.items():
             listing.debug = self.debug
             listing.literals = self.kernels[symbol].literals if symbol in self.kernels else []

@@ -65,6 +65,7 @@ class Probed(Record):
     counts: PerInstruction
     samples: PerInstruction
     cubin: int | None
+    callee_samples: dict[str, dict[str, int]] = {}
 
 
 class Missing(Record):
@@ -176,6 +177,7 @@ class Site(Record):
     python: Frame | None
     callee: str
     native: list[Frame]
+    callers: list[Frame] = []
 
 
 class Failure(Record):

@@ -1,14 +1,17 @@
 """Joins what the passes learned about each kernel to its machine code."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from gpuwhy.profile.format import MAX_INSTRUCTIONS, Code, Kernel, Missing
+from gpuwhy.names import function_name
+from gpuwhy.profile.format import MAX_INSTRUCTIONS, Code, InlinedCall, Kernel, Missing
 from gpuwhy.profile.types import Location
-from gpuwhy.record.disassemble import INSTRUCTION_BYTES, Cubins, Listing
+from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.journal import PerInstruction, Probed
+from gpuwhy.record.listing import INSTRUCTION_BYTES, Inlined, Line, Listing
 from gpuwhy.record.sources import Sources
 
 
@@ -23,11 +26,40 @@ def _columns(rows: PerInstruction, length: int) -> dict[str, list[int]]:
 
 
 def code_of(listing: Listing, locate: Callable[[str, int], Location]) -> Code:
-    places = list(dict.fromkeys(place for place in listing.lines if place))
-    index = {place: i for i, place in enumerate(places)}
-    locations = [locate(*place) for place in places]
-    lines = [index[place] if place else None for place in listing.lines] if places else []
-    return Code(listing.instructions, lines, locations, listing.literals, listing.debug)
+    code = Code(
+        listing.instructions,
+        literals=listing.literals,
+        debug=listing.debug,
+        callees=listing.callees,
+    )
+    places: dict[Line, int] = {}
+    chains: dict[tuple[Inlined, ...], int] = {}
+
+    def innermost(chain: tuple[Inlined, ...]) -> int | None:
+        """Enters each call of the chain in the code's table, once."""
+        index = None
+        for depth, call in enumerate(chain, 1):
+            if chain[:depth] not in chains:
+                chains[chain[:depth]] = len(code.inlined_calls)
+                line = places.setdefault(call.line, len(places))
+                code.inlined_calls.append(InlinedCall(line, call.function, index))
+            index = chains[chain[:depth]]
+        return index
+
+    if any(listing.lines):
+        code.lines = [places.setdefault(at, len(places)) if at else None for at in listing.lines]
+    if any(listing.inlined):
+        code.inlined_from = [chains.get(chain) or innermost(chain) for chain in listing.inlined]
+    code.locations = [locate(*place) for place in places]
+    return code
+
+
+def _by_function(probed: Probed) -> dict[str, dict[str, int]]:
+    """The samples outside the kernel's own code, under the names that `Code.callees` uses."""
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for symbol, by_reason in probed.callee_samples.items():
+        totals[function_name(symbol)].update(by_reason)
+    return {name: dict(by_reason) for name, by_reason in totals.items()}
 
 
 def absorb(kernel: Kernel, probes: list[Probed], codes: list[Code]) -> None:
@@ -40,6 +72,7 @@ def absorb(kernel: Kernel, probes: list[Probed], codes: list[Code]) -> None:
             length = len(codes[kernel.code].instructions)
             kernel.counts = kernel.counts or _columns(probed.counts, length)
             kernel.samples = kernel.samples or _columns(probed.samples, length)
+            kernel.callee_samples = kernel.callee_samples or _by_function(probed)
 
 
 def attach(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpuwhy import _sass
-from gpuwhy.names import kernel_name
+from gpuwhy.names import kernel_name, short_name
 from gpuwhy.profile.binary import Reason
 from gpuwhy.record.disassemble import Cubin
 from gpuwhy.record.fatbin import Image
@@ -76,8 +76,10 @@ class Selection:
         if not self.include and not self.exclude:
             return True
         name = kernel_name(symbol)
-        is_excluded = self.exclude and self.exclude.search(name)
-        return not is_excluded and bool(not self.include or self.include.search(name))
+        if self.exclude and self.exclude.search(name):
+            return False
+        include = self.include
+        return not include or bool(include.search(name) or include.search(short_name(name)))
 
     def _keep(self, image: Image, symbols: list[str]) -> None:
         if symbols:

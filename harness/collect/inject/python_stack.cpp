@@ -2,9 +2,12 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstdlib>
 #include <string>
 #include <vector>
@@ -15,6 +18,7 @@ namespace {
 using Address = std::uintptr_t;
 
 constexpr int kMaxFrames = 256;
+constexpr std::size_t kMaxCallers = 3;
 constexpr std::size_t kMaxPathLength = 4096;
 constexpr std::size_t kMaxTableBytes = 1 << 20;
 constexpr int kNone = -1;
@@ -145,13 +149,19 @@ bool is_library_file(std::string_view file) {
          });
 }
 
+bool is_autograd_thread() {
+  std::array<char, 16> name{};
+  prctl(PR_GET_NAME, name.data());
+  return std::string_view{name.data()}.starts_with("pt_autograd");
+}
+
 std::uintptr_t python_thread() {
   static auto* const current =
       reinterpret_cast<void* (*)()>(dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState"));
   return layout() != nullptr && current != nullptr ? reinterpret_cast<Address>(current()) : 0;
 }
 
-std::optional<records::Site> python_site(std::uintptr_t thread) {
+std::optional<records::Site> python_site(std::uintptr_t thread, std::size_t max_callers) {
   if (thread == 0) return std::nullopt;
   const Layout& at = *layout();
   Address frame = read(thread, at.thread_frame);
@@ -165,14 +175,38 @@ std::optional<records::Site> python_site(std::uintptr_t thread) {
     if (read(code, kObjectType) != code_type) continue;
     std::string file = read_string(read(code, at.code_file), at);
     if (file.find('\0') != std::string::npos) return std::nullopt;
-    if (!is_library_file(file)) {
-      site.python = {std::move(file),
-                     static_cast<std::uint64_t>(std::max(line_of(frame, code, at), 0))};
-      return site;
+    if (file.empty() || file == "<shim>") continue;
+    if (is_library_file(file)) {
+      if (site.python) break;
+      site.callee = std::move(file);
+      continue;
     }
-    if (!file.empty() && file != "<shim>") site.callee = std::move(file);
+    records::Frame line{std::move(file),
+                        static_cast<std::uint64_t>(std::max(line_of(frame, code, at), 0))};
+    if (site.python) {
+      site.callers.push_back(std::move(line));
+    } else {
+      site.python = std::move(line);
+    }
+    if (site.callers.size() >= max_callers) break;
   }
-  return site.callee.empty() ? std::nullopt : std::optional{site};
+  return site.python || !site.callee.empty() ? std::optional{site} : std::nullopt;
+}
+
+std::optional<records::Site> python_call_site() {
+  // The last thread to make a call from the user's own code. It ran the forward pass.
+  static std::atomic<Address> users_thread{0};
+  const Address own = python_thread();
+  std::optional<records::Site> site = python_site(own, kMaxCallers);
+  const bool has_line = site && site->python;
+  if (!is_autograd_thread()) {
+    if (has_line) users_thread = own;
+    return site;
+  }
+  if (has_line) return site;
+  auto waiting = python_site(users_thread, kMaxCallers);
+  const bool is_in_torch = waiting && waiting->callee.find("/torch/") != std::string::npos;
+  return is_in_torch ? waiting : site;
 }
 
 }  // namespace gpuwhy::collect

@@ -17,8 +17,17 @@ namespace gpuwhy::collect {
 /// The calling thread's interpreter state, or 0 where it runs no Python.
 std::uintptr_t python_thread();
 
-/// The innermost frame that is not in an installed package. Callable from any thread.
-std::optional<records::Site> python_site(std::uintptr_t thread);
+/// The innermost frame that is not in an installed package, and up to `max_callers` such frames
+/// that directly called it. Callable from any thread.
+std::optional<records::Site> python_site(std::uintptr_t thread, std::size_t max_callers = 0);
+
+/// Whether this is a thread on which PyTorch runs backward passes. Its older releases do not name
+/// those threads, and so are not recognised.
+bool is_autograd_thread();
+
+/// The site of a call that the calling thread is making. The calls of autograd's thread get the
+/// line of the thread that is waiting for them in `backward()`.
+std::optional<records::Site> python_call_site();
 
 /// Decodes a code object's line table: the lines from its first to the one that holds code unit
 /// `index`.

@@ -59,7 +59,7 @@ bool is_in_python(const records::Site& site) { return site.python || !site.calle
 }  // namespace
 
 records::Site call_site() {
-  records::Site site = python_site(python_thread()).value_or(records::Site{});
+  records::Site site = python_call_site().value_or(records::Site{});
   site.native = native_stack();
   if (is_in_python(site)) {
     // Under Python, the native frames only say which libraries the call came through.
@@ -202,7 +202,8 @@ void TracePass::report_failure(records::Failure failure) {
 
 std::uint32_t TracePass::walk_stack() {
   records::Site site = call_site();
-  if (is_in_python(site)) python_thread_ = python_thread();
+  // During a backward pass, the thread to sample is still the one that waits for it.
+  if (is_in_python(site) && !is_autograd_thread()) python_thread_ = python_thread();
   return log_.site_id(std::move(site));
 }
 

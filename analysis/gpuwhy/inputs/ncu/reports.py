@@ -12,8 +12,8 @@ from gpuwhy.inputs.ncu import metrics
 from gpuwhy.inputs.ncu.launches import Export, Instructions, Launched
 from gpuwhy.inputs.reader import Unusable
 from gpuwhy.profile.format import MAX_INSTRUCTIONS, Code
-from gpuwhy.record.disassemble import INSTRUCTION_BYTES, Listing
 from gpuwhy.record.kernels import code_of
+from gpuwhy.record.listing import INSTRUCTION_BYTES, Listing
 from gpuwhy.record.sources import Sources, is_users
 
 UNREADABLE = "is an Nsight Compute report that cannot be read"

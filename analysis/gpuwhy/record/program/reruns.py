@@ -1,11 +1,11 @@
 """The later runs of a program, and what they add to its profile."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gpuwhy.names import short_name
-from gpuwhy.profile.format import Missing, Profile
+from gpuwhy.profile.format import Missing
 from gpuwhy.record import journal, kernels
 from gpuwhy.record.common import PROBE_PASSES, Progress
 from gpuwhy.record.disassemble import Cubins
@@ -74,28 +74,28 @@ class Reruns:
     timeout: float | None
     stop_early: bool
     progress: Progress
-    #: The kernels of a profile for which PC samples are worth a run.
-    worth_sampling: Callable[[Profile], Collection[str]]
     _records: list[journal.Record] = field(default_factory=list)
     _missing: list[Missing] = field(default_factory=list)
     _hangs: int = 0
     _can_go_on: bool = True
 
-    def probe(self, chosen: Sequence[tuple[Digest, list[Traced]]]) -> None:
-        """Adds what the probes find to each digest's profile."""
+    def probe(self, chosen: Sequence[tuple[Digest, list[Traced]]], sample_all: bool) -> None:
+        """Adds what the probes find to each digest's profile. PC samples are taken of the costliest
+        kernels, or with `sample_all` of every one that was chosen."""
         launches = sum((Counter(digest.launches) for digest, _ in chosen), Counter[str]())
         first, records = FirstRun(self.first, launches), self._records
         cubins = Cubins(self.supervisor.folder / "cubins")
         counted = self._pass("counters", [target for _, own in chosen for target in own], first)
         with cubins.reading_ahead(target.launch.symbol for target in counted):
             self._pass("instructions", counted, first)
-        unsettled: list[tuple[Digest, Traced]] = []
+        to_sample: list[tuple[Digest, Traced]] = []
         for digest, own in chosen:
             _attach(digest, own, records, cubins)
-            ids = self.worth_sampling(digest.profile) if counted and self._can_go_on else ()
-            unsettled += [(digest, t) for t in own if t.kernel.id in ids and not t.kernel.skipped]
-        self._pass("samples", [target for _, target in unsettled], first)
-        for digest, target in unsettled:
+            probed = [target for target in own if counted and not target.kernel.skipped]
+            wanted = probed if sample_all else targets.worth_sampling(probed, digest.traced)
+            to_sample += [(digest, target) for target in wanted]
+        self._pass("samples", [target for _, target in to_sample], first)
+        for digest, target in to_sample:
             probes = journal.of_kind(_records_of(target, records), journal.Probed)
             kernels.absorb(target.kernel, probes, digest.profile.codes)
         missing = [m for i, m in enumerate(self._missing) if m not in self._missing[:i]]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -162,7 +162,7 @@ def _look_closer(digests: list[Digest], reruns: Reruns, pattern: re.Pattern[str]
         return
     chosen = [(one, targets.choose(one.traced, pattern)) for one in digests]
     if any(own for _, own in chosen):
-        reruns.probe(chosen)
+        reruns.probe(chosen, sample_all=pattern is not None)
     elif pattern:
         digests[0].profile.missing.append(
             Missing("counters", "no kernel that can be probed matches --kernel")
@@ -193,11 +193,7 @@ def _check_counters(
     return checked
 
 
-def record_program(
-    options: RunOptions, progress: Progress, worth_sampling: Callable[[Profile], Collection[str]]
-) -> Recording:
-    """`worth_sampling` gives the ids of the kernels for which PC samples are worth a run, once
-    their counts are known."""
+def record_program(options: RunOptions, progress: Progress) -> Recording:
     injection.refuse_other_profilers(options.command)
     with work_folder() as folder:
         checked = _check_counters(options, folder, progress)
@@ -224,9 +220,7 @@ def record_program(
         else:
             with signals.caught() as inbox:
                 supervisor = Supervisor(options.command, folder, stdin, inbox, not options.rerun)
-                reruns = Reruns(
-                    supervisor, first, options.timeout, options.stop_early, progress, worth_sampling
-                )
+                reruns = Reruns(supervisor, first, options.timeout, options.stop_early, progress)
                 _look_closer(digests, reruns, options.kernel)
                 if supervisor.is_interrupted() and supervisor.interrupt:
                     status = process.BY_SIGNAL + supervisor.interrupt

@@ -31,6 +31,7 @@ _CARRIERS = re.compile(r"/libcudart|/cupy_backends/|/cupy/cuda/function")
 _PACKAGE = re.compile(r"/(?:site|dist)-packages/([A-Za-z]+)")
 _FRAMEWORKS = ("torch", "numba", "cupy", "triton", "jax")
 _SYSTEM_BINARY = re.compile(r"^/(usr/)?lib|/libcudart|/(site|dist)-packages/")
+_MAX_CALLERS = 3
 _RUNTIME_FUNCTION = re.compile(r"_*(cu[A-Z]|cuda|libcudart|device_stub|wrapper__device_stub)|\?\?")
 
 
@@ -72,9 +73,10 @@ def _framework(site: journal.Site) -> str:
 
 class SiteResolver:
     def __init__(
-        self, sites: Iterable[journal.Site], kernel_names: Collection[str], sources: Sources
+        self, sites: Collection[journal.Site], kernel_names: Collection[str], sources: Sources
     ) -> None:
         self._sources = sources
+        self._is_python = any(site.python or site.callee for site in sites)
         # A launch passes through a host function that has the kernel's own name and line.
         self._kernels = {base_name(name) for name in kernel_names}
         wanted: dict[str, set[int]] = defaultdict(set)
@@ -101,18 +103,19 @@ class SiteResolver:
         if site.python or site.callee:
             python = site.python
             location = self._sources.locate(python.file, python.position) if python else None
-            return Site(location, framework=_framework(site), library=library)
+            callers = [self._sources.locate(frame.file, frame.position) for frame in site.callers]
+            return Site(location, framework=_framework(site), library=library, callers=callers)
         calls = [
             call
             for call in self._unwound(site)
             if not _RUNTIME_FUNCTION.match(base_name(call.function) or "??")
             and base_name(call.function) not in self._kernels
         ]
-        for call in calls:
-            if call.line and is_users(call.file):
-                return Site(
-                    self._sources.locate(call.file, call.line),
-                    base_name(call.function),
-                    library=library,
-                )
+        if own := [call for call in calls if call.line and is_users(call.file)]:
+            lines = list(dict.fromkeys((call.file, call.line) for call in own))[: 1 + _MAX_CALLERS]
+            location, *callers = (self._sources.locate(*line) for line in lines)
+            return Site(location, base_name(own[0].function), library=library, callers=callers)
+        # A thread of a Python framework's own, which runs no Python.
+        if self._is_python and (framework := _framework(site)) != "python":
+            return Site(framework=framework, library=library)
         return Site(function=base_name(calls[0].function) if calls else None, library=library)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from gpuwhy.names import short_name
+from gpuwhy.names import matches
 from gpuwhy.record import journal
 from gpuwhy.trace.launches import Traced
 from gpuwhy.trace.shape import Launch
@@ -15,6 +15,10 @@ MAX_TARGETS = 24
 # less than MIN_SHARE.
 COVERED_SHARE = 0.98
 MIN_SHARE = 0.005
+# PC samples are taken of the costliest kernel, and of the others that have this share of the time.
+MIN_SAMPLED_SHARE = 0.03
+# The sampler takes one sample every 2,048 cycles, so a shorter launch gives too few to use.
+MIN_SAMPLED_SECONDS = 5e-6
 
 
 def _obstacle(traced: Traced, to_probe: bool) -> str | None:
@@ -41,8 +45,7 @@ def choose(
     """The kernels to analyse, costliest first. Sets `skipped` on each of the others to say why."""
     wanted = []
     for entry in traced:
-        name = entry.kernel.name
-        if pattern and not (pattern.search(name) or pattern.search(short_name(name))):
+        if pattern and not matches(pattern, entry.kernel.name):
             entry.kernel.skipped = "it does not match --kernel"
         else:
             wanted.append(entry)
@@ -58,6 +61,19 @@ def choose(
         else:
             chosen.append(entry)
     return chosen
+
+
+def worth_sampling(probed: Sequence[Traced], traced: Sequence[Traced]) -> list[Traced]:
+    """Those of the `probed` kernels, which come costliest first, that get PC samples. `traced` is
+    all of the program's kernels."""
+    least = MIN_SAMPLED_SHARE * sum(entry.kernel.total_seconds for entry in traced)
+    return [
+        entry
+        for rank, entry in enumerate(probed)
+        if (rank == 0 or entry.kernel.total_seconds >= least)
+        and entry.kernel.code is not None
+        and entry.kernel.typical_seconds >= MIN_SAMPLED_SECONDS
+    ]
 
 
 def scope(traced: Traced) -> str:

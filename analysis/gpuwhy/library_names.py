@@ -1,0 +1,143 @@
+"""Finds the operation in the name of a library's kernel.
+
+Libraries run many operations through one kernel template, such as PyTorch's `elementwise_kernel`
+and CUTLASS's `Kernel2`, so that the operation shows only in a template argument.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_QUALIFIED = re.compile(r"(?<![\w:])[A-Za-z_]\w*(?:::\w+)*")
+_NOT_A_FUNCTOR = re.compile(
+    r"void|bool|char|short|int|long|float|double|(un)?signed|const|volatile|true|false|operator"
+    r"|lambda|instance|decltype|nullptr|T\d+|_*(nv_|half)\w*|u?(char|short|int|long|float|double)\d"
+)
+_STANDARD = ("std", "cuda", "c10", "cute")
+
+_PYTORCH_TEMPLATES = {
+    r"\w*elementwise\w*_kernel\w*": "",
+    r"reduce_kernel": "reduce_",
+    r"multi_tensor_apply_kernel": "foreach_",
+}
+_PYTORCH_ADAPTERS = re.compile(
+    r"gpu_\w*kernel\w*|[AB]?(Unary|Binary)Functor|ReduceOp|func_wrapper_t|OpaqueType|Array"
+    r"|\w*Metadata|(Unary|Binary|Pointwise|Ternary)Op\w*Functor|\w*OffsetCalculator|(Load|Store)With\w+"
+)
+_PYTORCH_AFFIXES = re.compile(
+    r"^(_cuda_|launch_|CUDAFunctor(On[A-Z][a-z]+)?_)"
+    r"|((Math)?Functor|Ops?|CUDA|Kernel|Impl|_(functor|kernel|cuda|impl|out|internal))+_?$"
+)
+_STANDARD_OPERATORS = {"plus": "add", "minus": "sub", "multiplies": "mul", "divides": "div"}
+
+_CUTLASS_GENERATED = re.compile(
+    r"cutlass\w*?_(?P<simt>simt_)?(?:[a-z]\d{3,}|(?=[sdczh]gemm))(?P<operation>[a-z]+\w*?)"
+    r"_(?P<tile>\d+x\d+)\w*?(?:_(?P<layout>[ntc]{2}))?(?P<align>_align\d+)?"
+)
+_CUTLASS_TYPES = {"bfloat16_t": "bf16", "half_t": "f16", "tfloat32_t": "tf32"}
+_XMMA = re.compile(
+    r"sm\d+_xmma_(?P<operation>[a-z]+)_(?:[a-z_]+?_)?(?P<type>(?:[bt]?f|i|e\dm)\d+)"
+    r"\w*?(?:_(?P<layout>[nt]{2})_\w*?)?_tilesize(?P<tile>\d+x\d+)\w*"
+)
+
+_THRUST_TEMPLATES = ("_kernel_agent", "static_kernel", "dynamic_kernel", "transform_kernel")
+#: Thrust builds many algorithms on `for_each` and `transform`, so those are tried last.
+_THRUST_ALGORITHMS = (r"::__(?!parallel_for)([a-z_]+)::", r"\b(for_each|transform)")
+#: A name made only of these words says nothing of what the kernel does.
+_GENERIC_WORDS = re.compile(
+    r"(_*(kernel|launch(er)?|global|device|cuda|gpu|run|apply|invoke|parallel|for|each|all"
+    r"|map|transform|elementwise|generic|lambda|wrapper|impl|local|constant|memory|\dd?))+",
+    re.IGNORECASE,
+)
+_FRAMEWORKS = (*_STANDARD, "thrust", "cub", "Kokkos", "RAJA", "amrex", "Eigen")
+#: No library has a longer name for one function or class, and matching one would be slow.
+_MAX_LENGTH = 256
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    #: What tells it from the library's other kernels of that name, such as "nt" for a product.
+    variant: str | None = None
+
+
+def _type_names(arguments: str) -> Iterator[list[str]]:
+    """The scopes and name of each class or function in the template arguments, in order."""
+    outside, depth = [], 0
+    for character in arguments:  # Parameter lists and casts name no functor.
+        depth += character == "("
+        outside.append(" " if depth else character)
+        depth -= character == ")" and depth > 0
+    for qualified in _QUALIFIED.findall("".join(outside)):
+        parts = qualified.removesuffix("::operator").split("::")
+        if len(parts[-1]) <= _MAX_LENGTH and not _NOT_A_FUNCTOR.fullmatch(parts[-1]):
+            yield parts
+
+
+def _pytorch(function: str, arguments: str) -> Operation | None:
+    prefix = next((p for t, p in _PYTORCH_TEMPLATES.items() if re.fullmatch(t, function)), None)
+    if prefix is None:
+        return None
+    for *scopes, name in _type_names(arguments):
+        if name in _STANDARD_OPERATORS:
+            return Operation(prefix + _STANDARD_OPERATORS[name])
+        if not (_PYTORCH_ADAPTERS.fullmatch(name) or (scopes and scopes[0] in _STANDARD)):
+            words = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", _PYTORCH_AFFIXES.sub("", name)).lower()
+            return Operation(prefix + words) if words else None
+    return None
+
+
+def _cutlass(arguments: str) -> Operation | None:
+    names = (parts[-1] for parts in _type_names(arguments))
+    kernel = next((name for name in names if not name.startswith("enable_")), None)
+    if kernel is None:
+        return None
+    if made := _CUTLASS_GENERATED.fullmatch(kernel):
+        name = f"{made['simt'] or ''}{made['operation']}_{made['tile']}{made['align'] or ''}"
+        return Operation(name, made["layout"])
+    element = re.search("|".join(_CUTLASS_TYPES), arguments)
+    tile = re.search(r"GemmShape<(?:\(int\))?(\d+), (?:\(int\))?(\d+)", arguments)
+    details = [element and _CUTLASS_TYPES[element[0]], tile and f"{tile[1]}x{tile[2]}"]
+    return Operation("_".join([kernel.removeprefix("cutlass_"), *filter(None, details)]))
+
+
+def functor(arguments: str) -> str | None:
+    """The first class among the template arguments that is no framework's own, or for a lambda the
+    function that holds it."""
+    own = next((parts for parts in _type_names(arguments) if parts[0] not in _FRAMEWORKS), None)
+    if own is None:
+        return None
+    holds_lambda = re.search(rf"\b{own[-1]}(<[^()]*>)?(\(|::[{{\[]lambda)", arguments)
+    return f"lambda in {own[-1]}" if holds_lambda else own[-1]
+
+
+def _thrust(scopes: list[str], function: str, arguments: str) -> Operation | None:
+    whole = " ".join([*scopes, function, arguments])
+    named = next(filter(None, (re.search(mark, whole) for mark in _THRUST_ALGORITHMS)), None)
+    if named is None:
+        return None
+    library = "thrust" if "thrust::" in arguments else scopes[0]
+    own = functor(arguments)
+    return Operation(f"{library}::{named[1]}" + (f"<{own}>" if own else ""))
+
+
+def operation(scopes: list[str], function: str, arguments: str) -> Operation | None:
+    """What a kernel does, where its function's name does not say it, or says it at great length.
+    `arguments` is the text of its template arguments."""
+    library = scopes[0] if scopes else ""
+    if len(function) > _MAX_LENGTH:
+        return None
+    if xmma := _XMMA.fullmatch(function):  # cuBLAS and cuDNN.
+        return Operation(f"{xmma['operation']}_{xmma['type']}_{xmma['tile']}", xmma["layout"])
+    if library == "at" or (not library and "at::native::" in arguments):
+        return _pytorch(function, arguments)
+    if library.startswith("cutlass") and function in ("Kernel", "Kernel2", "device_kernel"):
+        return _cutlass(arguments)
+    if library in ("thrust", "cub") and function in _THRUST_TEMPLATES:
+        return _thrust(scopes, function, arguments)
+    if not _GENERIC_WORDS.fullmatch(function):
+        return None
+    if library in ("internal", "epilogue"):  # cuBLAS names these by their namespace.
+        return Operation(scopes[-1] if library == "internal" else library)
+    own = functor(arguments)
+    return Operation(f"{function}<{own}>") if own else None
