@@ -1,0 +1,64 @@
+"""The answers for tests/pitfalls, and how its benchmark scores a diagnosis."""
+
+import pitfalls
+import pytest
+from applications import marked_lines
+
+ANSWERS = {answer.name: answer for answer in pitfalls.answers()}
+DOSE = ANSWERS["dose_plan"]
+RIGHT_LINE = {"file": "tests/pitfalls/dose_plan.cu", "line": DOSE.lines[0]}
+
+
+def failures(version="slow", counters=True, answer=DOSE, rules=(), step=1.0, **fields):
+    """The checks that a synthetic diagnosis fails, where a step of the program takes a second."""
+    result = {
+        "findings": [{"rule": rule} for rule in rules],
+        "outcome": "findings" if rules else "unexplained",
+        "unexplained": [],
+        "loop": step and {"seconds": step},
+    }
+    row = pitfalls.judge(answer, version, counters, result | fields, answer.steps[0])
+    return [check for check, passed in row.checks.items() if not passed]
+
+
+def test_every_program_has_an_answer():
+    programs = [path for path in pitfalls.SOURCES.iterdir() if path.suffix in (".cu", ".py")]
+    assert sorted(programs) == sorted(answer.source for answer in ANSWERS.values())
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_an_answer_gives_the_lines_that_its_program_marks(name):
+    answer = ANSWERS[name]
+    assert marked_lines(answer.source) == {line: [answer.rule] for line in answer.lines}
+
+
+def test_the_right_rule_passes_and_so_does_unexplained_time_on_the_right_line():
+    assert failures(rules=[DOSE.rule]) == []
+    assert failures(unexplained=[RIGHT_LINE]) == []
+    elsewhere = [RIGHT_LINE | {"line": 1}, {"file": None, "line": None}]
+    assert failures(unexplained=elsewhere) == ["right rule or line"]
+
+
+def test_a_wrong_cause_first_and_an_all_clear_fail_even_without_counters():
+    assert failures(counters=False, outcome="not-checked") == []
+    assert failures(counters=False, outcome="at-limit") == ["no all-clear"]
+    assert failures(counters=False, rules=["small-grid", DOSE.rule]) == ["no wrong cause first"]
+
+
+def test_a_fixed_version_may_have_no_finding():
+    assert failures("fixed", outcome="at-limit") == []
+    assert failures("fixed", rules=[DOSE.rule]) == ["no finding when fixed"]
+
+
+def test_a_loop_is_held_closer_to_the_timer_where_the_gpu_bounds_it():
+    assert failures("fixed", step=1.04) == []
+    assert failures("fixed", step=1.1) == failures("fixed", step=None) == ["loop time"]
+    host_bound = ANSWERS["sonar_spectra"]
+    assert failures("fixed", answer=host_bound, step=1.1) == []
+    assert failures("fixed", answer=host_bound, step=0.8) == ["loop time"]
+
+
+def test_either_level_of_a_nested_loop_may_be_the_step():
+    nested = ANSWERS["river_basins"]
+    assert failures("fixed", answer=nested, step=1 / 8) == []
+    assert failures("fixed", answer=nested, step=1 / 4) == ["loop time"]
