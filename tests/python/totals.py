@@ -61,10 +61,10 @@ def _from_instruction_counts(counts, instructions):
 
 
 def _from_launch(kernel, card):
-    """The driver says how many blocks fit. Only the name of the tightest limit is gpuwhy's."""
+    """The driver says how many blocks fit. What each limit alone allows is gpuwhy's figure."""
     launch, fit = kernel.launch, kernel.blocks_per_sm
-    limiter = occupancy(launch, card).limiter
-    return {name: fit + (limit != limiter) for limit, name in LIMITS.items()} | {
+    allowed = occupancy(launch, card).limits
+    return {name: allowed.get(limit, card.blocks_per_sm) for limit, name in LIMITS.items()} | {
         "sms": card.sms,
         "waves": launch.blocks / (fit * card.sms),
         "occupancy_limit_percent": 100 * fit * launch.warps_per_block * 32 / card.threads_per_sm,

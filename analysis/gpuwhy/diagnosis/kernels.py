@@ -1,19 +1,17 @@
 """Turns the causes that the rules find in one kernel into findings, with their lines and gains."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpuwhy.diagnosis import engine, lines
 from gpuwhy.diagnosis.engine import Fired
+from gpuwhy.diagnosis.gains import Prediction, Predictor
 from gpuwhy.diagnosis.limit import limiting_unit
 from gpuwhy.diagnosis.places import KernelPlaces
-from gpuwhy.diagnosis.result import Finding, KernelRow, Step
+from gpuwhy.diagnosis.result import Finding, KernelRow
 from gpuwhy.diagnosis.verdict import verdict
 from gpuwhy.facts.analysis import Analysis
 from gpuwhy.facts.kernel import CodeFacts
 from gpuwhy.facts.static_kernel import StaticKernel
-from gpuwhy.model.demands import ROOFS
-from gpuwhy.model.kernel import KernelModel
-from gpuwhy.model.workload import Workload
 from gpuwhy.names import short_name
 from gpuwhy.profile.format import Kernel, Profile
 from gpuwhy.rules.base import MIN_GAIN, KernelCause
@@ -41,25 +39,11 @@ class KernelDiagnosis:
             finding.kernel = name
 
 
-def _steps(model: KernelModel, found: list[Fired[KernelCause]]) -> list[Step]:
-    """Orders the fixes greedily by gain. One fix may gain only after another is made."""
-    left = [
-        (one.rule.id, one.cause.after)
-        for one in found
-        if isinstance(one.cause.after, Workload) and not one.cause.note_only
-    ]
-    steps: list[Step] = []
-    so_far = None
-    while left:
-        start = so_far or model.workload
-        options = [start.followed_by(model.workload, after) for _, after in left]
-        gains = [model.gain(option, so_far).speedup for option in options]
-        best = gains.index(max(gains))
-        if gains[best] < MIN_GAIN:
-            break
-        so_far = options[best]
-        steps.append(Step(left.pop(best)[0], gains[best]))
-    return steps if len(steps) > 1 else []
+@dataclass(frozen=True)
+class _Judged:
+    found: Fired[KernelCause]
+    finding: Finding
+    prediction: Prediction | None
 
 
 class _Diagnoser:
@@ -67,8 +51,11 @@ class _Diagnoser:
         self._kernel, self._analysis, self._profile = kernel, analysis, profile
         self._code = None if kernel.code is None else profile.codes[kernel.code]
         self._places = KernelPlaces(kernel, analysis, profile)
+        self.predictor = Predictor(analysis, analysis.model) if analysis.model else None
 
-    def finding(self, found: Fired[KernelCause]) -> Finding:
+    def judge(self, found: Fired[KernelCause]) -> _Judged:
+        if self._kernel.library and found.cause.is_uncertain_in_libraries:
+            found = replace(found, cause=replace(found.cause, after=None, note_only=True))
         kernel, model, cause = self._kernel, self._analysis.model, found.cause
         needs_no_counts = found.detector.needs in (CodeFacts, StaticKernel)
         is_emulated = self._analysis.emulated is not None
@@ -81,13 +68,14 @@ class _Diagnoser:
                 item.measured = False
         finding.kernel, finding.kernel_id = short_name(kernel.name), kernel.id
         self._places.add_to(finding, cause)
-        if model and model.is_complete and cause.after:
-            gain = model.gain(cause.after)
+        prediction = self.predictor.predict(cause) if self.predictor else None
+        if model and prediction:
+            gain = prediction.gain
             finding.speedup = gain.speedup
             finding.speedup_low, finding.speedup_high = gain.low, gain.high
             finding.seconds_saved = kernel.shape_seconds * (1 - 1 / gain.speedup)
-            finding.next_bound = model.next_bound(cause.after)
-        return finding
+            finding.next_bound = model.next_bound(prediction.after)
+        return _Judged(found, finding, prediction)
 
     def row(self) -> KernelRow:
         kernel, model, counted = self._kernel, self._analysis.model, self._analysis.code
@@ -119,42 +107,49 @@ def diagnose_kernel(
     """`all_seconds` is the time of all the kernels in its variant or program."""
     diagnoser = _Diagnoser(kernel, analysis, profile)
     result = KernelDiagnosis(diagnoser.row())
-    judged = [(found, diagnoser.finding(found)) for found in engine.fired(analysis)]
+    judged = [diagnoser.judge(found) for found in engine.fired(analysis)]
 
-    for found, _ in judged:
-        if analysis.model and found.cause.after:
-            demands = analysis.model.demands_of(found.cause.after)
-            result.card_shares[found.rule.id] = (
-                max(demands.get(r, 0) for r in ROOFS) / analysis.model.seconds
-            )
+    result.card_shares = {
+        entry.finding.rule: entry.prediction.card_share for entry in judged if entry.prediction
+    }
 
-    def matters(cause: KernelCause, finding: Finding) -> bool:
+    def matters(entry: _Judged) -> bool:
+        cause, finding = entry.found.cause, entry.finding
+        if cause.note_only:
+            return False
         if finding.speedup is None:
             return cause.after is None  # A flaw whose gain is unknown is a note.
         large = (finding.seconds_saved or 0) >= MIN_SHARE * all_seconds
-        return (
-            finding.speedup >= (MIN_LIBRARY_GAIN if kernel.library else MIN_GAIN)
-            and large
-            and not cause.note_only
-        )
+        return large and finding.speedup >= (MIN_LIBRARY_GAIN if kernel.library else MIN_GAIN)
 
     # A cause hides a symptom only if its speed-up is at least the square root of the symptom's.
-    gains = {finding.rule: finding.speedup or 1 for _, finding in judged}
-    for found, finding in judged:
-        if matters(found.cause, finding):
-            own = finding.speedup or float("inf")
-            result.superseded |= {r for r in found.supersedes if own**2 >= gains.get(r, 1)}
-    judged = [entry for entry in judged if entry[1].rule not in result.superseded]
-    for found, finding in sorted(judged, key=lambda entry: -(entry[1].speedup or 0)):
-        cause = found.cause
-        if matters(cause, finding):
-            result.findings.append(finding)
+    gains = {entry.finding.rule: entry.finding.speedup or 1 for entry in judged}
+    for entry in filter(matters, judged):
+        own = entry.finding.speedup or float("inf")
+        result.superseded |= {r for r in entry.found.supersedes if own**2 >= gains.get(r, 1)}
+    # A note that claims no time is not a symptom of anything.
+    judged = [
+        entry
+        for entry in judged
+        if entry.finding.rule not in result.superseded
+        or (entry.found.cause.note_only and entry.found.cause.after is None)
+    ]
+    for entry in sorted(judged, key=lambda entry: -(entry.finding.speedup or 0)):
+        cause = entry.found.cause
+        if matters(entry):
+            result.findings.append(entry.finding)
         elif (
             cause.note_only or (cause.always_a_flaw and not kernel.library)
         ) and kernel.total_seconds >= MIN_SHARE * all_seconds:
-            result.notes.append(finding)
-    if analysis.counted and result.findings:
-        result.row.steps = _steps(analysis.counted, [found for found, _ in judged])
+            result.notes.append(entry.finding)
+    if diagnoser.predictor and result.findings:
+        result.row.steps = diagnoser.predictor.steps(
+            [
+                (entry.finding.rule, entry.prediction, matters(entry))
+                for entry in judged
+                if entry.prediction and not entry.found.cause.note_only
+            ]
+        )
     is_probed = result.row.roof is not None and not kernel.skipped
     limit = limiting_unit(analysis) if is_probed and not result.findings else None
     result.row.at_limit = limit is not None

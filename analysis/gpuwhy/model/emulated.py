@@ -6,7 +6,7 @@ part, and no fix is credited with it.
 """
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -82,9 +82,13 @@ class EmulatedModel(KernelModel):
             op.target is None and op.opcode == "CALL" for op in ran
         )
 
-    @property
-    def unexplained_seconds(self) -> float:
-        return max(self.seconds - combined(self.demands), 0)
+    def share_of_time(self, ops: Collection[Op]) -> float:
+        """Where the data decides how often they run, they may also hold all the unexplained
+        time."""
+        share = super().share_of_time(ops)
+        if not any(self.emulation.is_uncertain(op, Uncertainty.REACH) for op in ops):
+            return share
+        return share + (1 - share) * self.unexplained_seconds / self.seconds
 
     @property
     def knows_bound(self) -> bool:

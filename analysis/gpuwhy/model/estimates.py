@@ -10,8 +10,8 @@ import math
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.code import Op
 from gpuwhy.model.emulation import Emulation, Uncertainty
-from gpuwhy.model.kernel import cache_passes
 from gpuwhy.model.occupancy import occupancy
+from gpuwhy.model.passes import cache_passes
 from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.profile.format import Card, Kernel
 

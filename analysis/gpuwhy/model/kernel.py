@@ -1,15 +1,16 @@
 """The time model of a launch whose bytes, requests and instructions were counted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from gpuwhy.hardware.ceilings import CardCeilings
-from gpuwhy.model import latency
+from gpuwhy.model import busy, latency, samples
 from gpuwhy.model.code import BLOCK, THREAD, KernelCode, Op
-from gpuwhy.model.demands import ROOFS, Demands, Resource, busiest_roof, demands
+from gpuwhy.model.demands import ROOFS, Demands, Resource, busiest_roof, combined, demands
 from gpuwhy.model.occupancy import occupancy
+from gpuwhy.model.passes import cache_passes, l1_passes, shared_passes
 from gpuwhy.model.time_model import NEAR_ROOF, TimeModel
-from gpuwhy.model.workload import SECTOR_BYTES, Workload
+from gpuwhy.model.workload import SECTOR_BYTES, TRAFFIC, Workload
 from gpuwhy.profile.format import Card, Kernel
 
 NEEDED_COUNTERS = (
@@ -20,6 +21,12 @@ NEEDED_COUNTERS = (
 )  # fmt: skip
 # Without the machine code, the stalls that a warp would have even alone stand in for its path.
 _OWN_STALLS = ("selected", "wait", "short_scoreboard", "branch_resolving")
+# A card whose FP64 is at least this many times slower than its FP32 converts on the FP64 pipe.
+_SLOW_FP64 = 16
+# The per-instruction counts miss up to this share of a kernel's own instructions.
+_UNCOUNTED = 0.2
+# DRAM moves sectors in pairs.
+_DRAM_BYTES_A_SECTOR = 2 * SECTOR_BYTES
 
 
 class KernelModel(TimeModel[Workload]):
@@ -38,13 +45,27 @@ class KernelModel(TimeModel[Workload]):
         self.occupancy = occupancy(kernel.launch, card, kernel.blocks_per_sm)
         self.waits = latency.waits(self._code, kernel, ceilings) if self._code else None
         self.workload = self._measured_workload()
+        on_whole_card = demands(self.workload.changed(balance=1), card, ceilings)
+        self._corrections = busy.corrections(on_whole_card, kernel.counters, self.seconds)
 
     @cached_property
     def demands(self) -> Demands:
         return self.demands_of(self.workload)
 
     def demands_of(self, workload: Workload) -> Demands:
-        return demands(workload, self._card, self._ceilings)
+        return self._corrections.applied_to(demands(workload, self._card, self._ceilings))
+
+    def least_seconds(self, workload: Workload) -> float:
+        needs = self.demands_of(workload)
+        return max(self.floor_seconds, *(needs[unit] for unit in ("dram", *self._measured_units)))
+
+    @cached_property
+    def _measured_units(self) -> list[Resource]:
+        return list(busy.measured_shares(self._kernel.counters))
+
+    def is_measured(self, unit: Resource) -> bool:
+        """Whether a profiler measured how busy the unit was."""
+        return unit in self._measured_units
 
     @property
     def waves(self) -> float:
@@ -80,6 +101,68 @@ class KernelModel(TimeModel[Workload]):
         # When nothing is even half busy, the warps are waiting.
         return largest if self.demands[largest] >= 0.5 * self.seconds else "latency"
 
+    @property
+    def unexplained_seconds(self) -> float:
+        return max(self.seconds - combined(self.demands), 0)
+
+    @cached_property
+    def _sampled(self) -> dict[Op, float]:
+        return samples.samples_held(self._code, self._kernel.samples) if self._code else {}
+
+    @property
+    def is_sampled(self) -> bool:
+        return bool(self._sampled)
+
+    def share_of_time(self, ops: Collection[Op]) -> float:
+        """The share of the warps' lives that these instructions hold: by the PC samples, or else by
+        the modelled waits."""
+        if self._sampled or not (self._code and self.waits):
+            return samples.share_of(self._sampled, ops)
+        memory, path = self.waits.memory, self.waits.path
+        return samples.share_of({o: memory[o.index] + path[o.index] for o in self._code.ran}, ops)
+
+    def most_time_held_by(self, ops: Collection[Op]) -> float:
+        """The largest share of the time that the PC samples allow these instructions to have
+        caused, or 1 without samples. Other accesses queue behind theirs, so they answer for as
+        much of those accesses' waits as they have of the traffic."""
+        if not (self._code and self._sampled):
+            return 1
+        ran = self._code.ran
+        traffic = max(
+            samples.share_of({op: cost(op) for op in ran}, ops) for cost in (l1_passes, _sectors)
+        )
+        behind = [op for op in ran if op.pipe == "lsu" and op not in ops]
+        return min(self.share_of_time(ops) + traffic * self.share_of_time(behind), 1)
+
+    @cached_property
+    def share_outside_code(self) -> float:
+        """The share of the time in functions that are not part of the kernel's code, such as the
+        device's malloc or printf. Those functions wait more than they compute, so they are also
+        given the time that the model leaves unexplained."""
+        if self._code is None:
+            return 0
+        uncounted = 1 - self._code.executed / max(self.workload.instructions, 1)
+        if any(op.opcode == "CALL" and op.target is None for op in self._code.ran):
+            return max(uncounted, self.unexplained_seconds / self.seconds)
+        return uncounted if uncounted > _UNCOUNTED else 0
+
+    def keeping_other_traffic(self, after: Workload, changed: Collection[Op]) -> Workload:
+        """`after`, but with no more traffic removed than the `changed` instructions have. That of
+        other instructions, and of copy engines and textures, is still there."""
+        now = self.workload
+        read = sum(_sectors(op) for op in changed if op.access != "store")
+        written = sum(_sectors(op) for op in changed if op.access != "load")
+        # A store to part of a sector makes DRAM read the rest.
+        left = now.less(
+            l2_read_sectors=read,
+            l2_read_requests=read,
+            l2_write_sectors=written,
+            l2_write_requests=written,
+            dram_read_bytes=_DRAM_BYTES_A_SECTOR * (read + written),
+            dram_write_bytes=_DRAM_BYTES_A_SECTOR * written,
+        )
+        return after.changed(**{n: max(getattr(after, n), getattr(left, n)) for n in TRAFFIC})
+
     def without(self, shares: Mapping[Op, float] | Iterable[Op]) -> Workload:
         """The workload with these instructions removed: a share of each if given, or else all."""
         if not isinstance(shares, Mapping):
@@ -101,9 +184,9 @@ class KernelModel(TimeModel[Workload]):
         accesses = 0.0
         for op, share in shares.items():
             removed["instructions"] += share * op.executed
-            if (pipe := _pipe_of(op)) in removed:
+            if (pipe := self._pipe_of(op)) in removed:
                 removed[pipe] += share * op.executed
-            removed["shared_wavefronts"] += share * _shared_passes(op)
+            removed["shared_wavefronts"] += share * shared_passes(op)
             accesses += share * cache_passes(op)
             if self.waits:
                 removed["memory_cycles"] += share * self.waits.memory[op.index]
@@ -112,7 +195,7 @@ class KernelModel(TimeModel[Workload]):
         kept = 1 - accesses / max(sum(map(cache_passes, ran)), 1)
         # The counter sees more passes than the instructions account for, so scale to match it.
         removed["shared_wavefronts"] *= self.workload.shared_wavefronts / max(
-            sum(map(_shared_passes, ran)), 1
+            sum(map(shared_passes, ran)), 1
         )
         in_l2 = self._l2_reads_kept(shares, ran)
         return self.workload.less(**removed).scaled(
@@ -163,11 +246,17 @@ class KernelModel(TimeModel[Workload]):
             min(on_one_address / ceilings.atomics_one_address, self.seconds),
         )
 
+    def _pipe_of(self, op: Op) -> str:
+        is_slow = (self._card.fp32_to_fp64_ratio or 0) >= _SLOW_FP64
+        if is_slow and op.pipe == "xu" and "F64" in op.modifiers:
+            return "fp64"
+        return "adu" if op.opcode in ("BAR", "LDC") else op.pipe
+
     def _pipe(self, pipe: str) -> float:
         """A pipe's warp instructions, from its counter or else from the per-instruction counts."""
         if f"pipe_{pipe}" in self._kernel.counters or self._code is None:
             return self._kernel.counters.get(f"pipe_{pipe}", 0)
-        return sum(op.executed for op in self._code.ran if _pipe_of(op) == pipe)
+        return sum(op.executed for op in self._code.ran if self._pipe_of(op) == pipe)
 
     def _measured_workload(self) -> Workload:
         counters, launch = self._kernel.counters, self._kernel.launch
@@ -201,16 +290,5 @@ class KernelModel(TimeModel[Workload]):
         )
 
 
-def _pipe_of(op: Op) -> str:
-    return "adu" if op.opcode in ("BAR", "LDC") else op.pipe
-
-
-def _shared_passes(op: Op) -> float:
-    return max(op.wavefronts, op.executed) if op.is_shared or op.opcode == "SHFL" else 0
-
-
-def cache_passes(op: Op) -> float:
-    """A measure of what an instruction costs the L1, shared memory aside."""
-    if op.pipe != "lsu" or op.is_shared or not op.access:
-        return 0
-    return max(op.tags, op.local_sectors / 4, op.bytes / 128, op.executed)
+def _sectors(op: Op) -> float:
+    return op.sectors + op.local_sectors

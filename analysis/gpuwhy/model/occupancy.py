@@ -1,5 +1,6 @@
 """How many blocks fit on a multiprocessor, and what stops more."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +20,8 @@ class Occupancy:
     limiter: Limiter
     #: The share of the multiprocessor's warp slots that can be filled.
     theoretical: float
+    #: The blocks that each limit alone would allow.
+    limits: Mapping[Limiter, int]
 
 
 def _round_up(value: int, grain: int) -> int:
@@ -40,6 +43,8 @@ def occupancy(launch: Launch, card: Card, by_driver: int | None = None) -> Occup
     if launch.shared:
         per_block = _round_up(launch.shared + card.shared_reserved_per_block, _SHARED_GRAIN)
         limits["shared memory"] = card.shared_per_sm // per_block
+        if by_driver and by_driver < min(limits.values()):
+            limits["shared memory"] = by_driver
     limiter = min(limits, key=limits.__getitem__)
     blocks = max(by_driver or limits[limiter], 1)
-    return Occupancy(blocks, limiter, min(blocks * warps * 32 / card.threads_per_sm, 1))
+    return Occupancy(blocks, limiter, min(blocks * warps * 32 / card.threads_per_sm, 1), limits)

@@ -4,6 +4,7 @@ A workload needs some time of each of the card's resources, and `combined` gives
 whole. The subclasses differ only in how much they know of the workload.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -27,6 +28,15 @@ class Gain:
     speedup: float
     low: float
     high: float
+
+    def within(self, reach: float) -> "Gain":
+        """The gain, if no more than this share of the time can go."""
+        most = 1 / (1 - reach) if reach < 1 else math.inf
+        if self.speedup <= most:
+            return Gain(self.speedup, self.low, min(self.high, most * _SLACK))
+        # The range keeps its width below the prediction, in proportion to the gain.
+        low = most ** (math.log(self.low) / math.log(self.speedup))
+        return Gain(most, low, min(self.high, most * _SLACK))
 
 
 class TimeModel(ABC, Generic[W]):
@@ -72,6 +82,10 @@ class TimeModel(ABC, Generic[W]):
     def is_short(self) -> bool:
         return 0 < self.seconds < _MIN_LENGTH_IN_FLOORS * self.floor_seconds
 
+    def least_seconds(self, workload: W) -> float:
+        """A time that the launch cannot beat with this workload, whatever the model's error."""
+        return max(self.demands_of(workload).get("dram", 0), self.floor_seconds)
+
     def next_bound(self, after: W) -> Resource:
         """What would limit the launch once its workload is `after`."""
         demands = self.demands_of(after)
@@ -91,7 +105,7 @@ class TimeModel(ABC, Generic[W]):
         likely = max(fixed * error ** self._error_kept(kept, error), min_seconds)
         slack = _SLACK / max(kept, 1e-9) ** _SLACK_POWER
         slowest = max(fixed * error, fixed + now - modelled, likely * slack)
-        floor = min(min_seconds, max(new.get("dram", 0), self.floor_seconds))
+        floor = min(min_seconds, self.least_seconds(after))
         fastest = max(min(fixed, likely) / slack, floor)
         return Gain(max(now / likely, 1), max(now / slowest, 1), max(now / fastest, 1))
 

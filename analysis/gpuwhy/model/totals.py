@@ -5,24 +5,16 @@ from dataclasses import dataclass
 
 from gpuwhy.hardware.architectures import H100_TIMINGS
 from gpuwhy.hardware.ceilings import CardCeilings
+from gpuwhy.model.busy import BUSY_COUNTERS
 from gpuwhy.model.demands import OVERLAP, Demands, Resource, combined
 from gpuwhy.model.time_model import ATTAINABLE, NEAR_ROOF, Gain, TimeModel
 from gpuwhy.profile.format import Kernel
 
 Shares = dict[Resource, float]
 
-_MEMORY: dict[Resource, str] = {"dram": "dram_percent", "l1": "l1_percent", "l2": "l2_percent"}
-_COMPUTE: dict[Resource, str] = {
-    "tensor": "tensor_busy_percent",
-    "fp64": "pipe_fp64_percent",
-    "fp32": "pipe_fma_percent",
-    "integer": "pipe_alu_percent",
-    "special": "pipe_xu_percent",
-    "issue": "issue_percent",
-}
 #: The memory units other than DRAM, and the units that run instructions.
 CACHES: tuple[Resource, ...] = ("l1", "l2", "memory")
-ARITHMETIC: tuple[Resource, ...] = (*_COMPUTE, "compute")
+ARITHMETIC: tuple[Resource, ...] = (*BUSY_COUNTERS["compute"], "compute")
 # A busiest unit this near to a named one is taken to be that one.
 _SAME_UNIT = 0.03
 # The range of a gain, as exponents of the speed-up.
@@ -64,8 +56,7 @@ def _shares(kernel: Kernel, ceilings: CardCeilings) -> Shares:
     counters = kernel.counters
     counted = _from_counts(kernel, ceilings) if ceilings.can_model_kernels and kernel.timed else {}
     shares: Shares = {}
-    sides: dict[Resource, dict[Resource, str]] = {"memory": _MEMORY, "compute": _COMPUTE}
-    for side, units in sides.items():
+    for side, units in BUSY_COUNTERS.items():
         busiest = counters.get(f"{side}_percent", 100) / 100
         named = {
             resource: min(counters[name] / 100 if name in counters else counted[resource], busiest)
@@ -97,6 +88,15 @@ class BusyTimes:
         kept = combined(busy) / max(combined(self.busy), 1e-30)
         return BusyTimes(busy, self.waiting * factors.get("latency", kept**busiest))
 
+    def followed_by(self, before: "BusyTimes", after: "BusyTimes") -> "BusyTimes":
+        """These times, changed in the same proportions as `before` was to give `after`."""
+
+        def changed(own: float, old: float, new: float) -> float:
+            return own * new / old if old else own
+
+        busy = {u: changed(own, before.busy[u], after.busy[u]) for u, own in self.busy.items()}
+        return BusyTimes(busy, changed(self.waiting, before.waiting, after.waiting))
+
 
 class TotalsModel(TimeModel[BusyTimes]):
     attainable = ATTAINABLE
@@ -118,6 +118,9 @@ class TotalsModel(TimeModel[BusyTimes]):
 
     def demands_of(self, workload: BusyTimes) -> Demands:
         return workload.busy | {"latency": workload.waiting}
+
+    def least_seconds(self, workload: BusyTimes) -> float:
+        return max([*workload.busy.values(), self.floor_seconds])
 
     @property
     def demands(self) -> Demands:
@@ -157,7 +160,7 @@ class TotalsModel(TimeModel[BusyTimes]):
         """The gain, with a wider range, as totals do not show which instructions a fix would
         remove."""
         speedup = super().gain(after, before).speedup
-        max_speedup = self.seconds / max(*after.busy.values(), self.floor_seconds)
+        max_speedup = self.seconds / self.least_seconds(after)
         return Gain(
             speedup, speedup**_LOW_POWER, max(min(speedup**_HIGH_POWER, max_speedup), speedup)
         )

@@ -5,6 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, fields, replace
 
 SECTOR_BYTES = 32
+#: The amounts of a workload that are traffic beyond the L1.
+TRAFFIC = (
+    "dram_read_bytes", "dram_write_bytes", "l2_read_sectors", "l2_write_sectors",
+    "l2_read_requests", "l2_write_requests",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,7 @@ def _in_global(kernel: KernelFacts) -> Iterator[KernelCause]:
         supersedes=("load-imbalance", "low-occupancy"),
         after=after,
         blame=by_executions(atomics),
+        changes=atomics,
     )
 
 
@@ -123,6 +124,7 @@ def _in_shared(kernel: KernelFacts) -> Iterator[KernelCause]:
             shared_wavefronts=sum(op.wavefronts - 2 * op.wavefronts_ideal for op in queued)
         ),
         blame={op: op.wavefronts for op in contended},
+        changes=[*shares, *queued],
     )
 
 

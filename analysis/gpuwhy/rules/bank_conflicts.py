@@ -62,7 +62,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     after = kernel.model.workload.less(
         shared_wavefronts=wasted, path_cycles=_CYCLES_PER_WAVEFRONT * wasted
     )
-    yield replace(_cause(passes, ideal), after=after, blame=excess)
+    yield replace(_cause(passes, ideal), after=after, blame=excess, changes=conflicts)
 
 
 @RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="source counters")

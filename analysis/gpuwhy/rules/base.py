@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -70,6 +70,14 @@ class KernelCause(Cause):
     after: Workload | BusyTimes | None = None
     #: The instructions at fault, each with a weight that ranks their source lines.
     blame: Mapping[Op, float] = field(default_factory=dict)
+    #: The instructions that the fix changes or removes, where it leaves the others as they are. It
+    #: then gains no more time, and removes no more traffic, than these have.
+    changes: Collection[Op] = ()
+    #: The largest share of the kernel's time that the fix can remove, where the rule knows of one.
+    reach: float = 1
+    #: Whether the caller of a vendor's kernel may be unable to make the fix. For such a kernel it
+    #: is then a note, with no gain.
+    is_uncertain_in_libraries: bool = False
     #: Whether it is a flaw even when it costs nothing, and so is still reported as a note.
     always_a_flaw: bool = False
 

@@ -50,6 +50,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         ),
         after=kernel.model.without(idle.shares),
         blame=idle.culprits,
+        changes=[*idle.shares, *idle.culprits],
     )
 
 

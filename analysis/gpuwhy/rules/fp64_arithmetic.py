@@ -119,7 +119,8 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     as_floats = executions(doubles) * (
         _FLOAT_ROUTINE if has_routines or len(constants) > len(doubles) / 2 else 1
     )
-    after = kernel.model.without({*doubles, *conversions, *constants})
+    changed = {*doubles, *conversions, *constants}
+    after = kernel.model.without(changed)
     # Where FP64 is slow, the conversions run on its pipe too.
     after = after.changed(
         fp64=0, fma=after.fma + as_floats, instructions=after.instructions + as_floats
@@ -135,6 +136,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         ],
         Fix(_FIX, _FRAMEWORK_FIXES),
         after=after,
+        changes=changed,
         blame=by_executions(
             [*conversions, *doubles] if conversions[0].opcode == "F2F" else conversions
         ),

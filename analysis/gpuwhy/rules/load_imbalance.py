@@ -3,14 +3,16 @@
 Why it is slow: a warp runs as long as its slowest lane, a block as long as its slowest warp, and
 the kernel as long as its slowest block. The rest of the GPU is idle meanwhile.
 
-Stays quiet: on a grid that is too small to fill the GPU, which is `small-grid`; and on loops whose
-exit depends on values computed inside them, which is `divergence`.
+Stays quiet: on a grid that is too small to fill the GPU, which is `small-grid`; on loops whose
+exit depends on values computed inside them, which is `divergence`; and when equal blocks would
+leave the GPU as idle, because their number does not divide evenly among the multiprocessors.
 
 Can mislead: the gain assumes that the long items can be split.
 
 From totals alone: only the imbalance among multiprocessors is seen.
 """
 
+import math
 from collections.abc import Iterator
 
 from gpuwhy import units
@@ -23,6 +25,7 @@ from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
 RULE = Rule("load-imbalance", "kernel", order=140, supersedes=("thin-threads", "divergence"))
 
 #: The mean multiprocessor's busy time over the busiest's; and achieved over possible occupancy.
+#: Both are relative to what blocks of equal work would give.
 MAX_BALANCE = 0.75
 MAX_SLOT_USE = 0.5
 MIN_WASTE = 0.25
@@ -42,6 +45,17 @@ _FIX = Fix(
 
 def _balance(counters: dict[str, float]) -> float:
     return counters["active_cycles_mean"] / max(counters["active_cycles_max"], 1)
+
+
+def _filled(rounds: float) -> float:
+    """The share of whole rounds that this many fill."""
+    return rounds / math.ceil(rounds) if rounds > 1 else 1
+
+
+def _balance_of_equal_blocks(blocks: int, sms: float, waves: float) -> float:
+    """The lowest balance that the grid's size explains: some multiprocessors get one block more
+    than the others, or the last wave fills only some of them."""
+    return min(_filled(blocks / sms), _filled(waves))
 
 
 def _balance_evidence(balance: float) -> Evidence:
@@ -65,11 +79,13 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
 
     balance = _balance(counters)
     fills_card = kernel.launch.blocks >= kernel.card.sms and model.roof[1] < NEAR_ROOF
-    if fills_card and balance <= MAX_BALANCE:
+    if_equal = _balance_of_equal_blocks(kernel.launch.blocks, kernel.card.sms, model.waves)
+    if fills_card and balance <= MAX_BALANCE * if_equal:
         evidence.append(_balance_evidence(balance))
     slot_use = model.achieved_occupancy / (model.occupancy.theoretical * min(model.waves, 1))
     long_lived = counters["warp_cycles"] / kernel.warps >= _LONG_LIFE_CYCLES
-    if fills_card and long_lived and slot_use <= MAX_SLOT_USE and model.bound == "latency":
+    is_emptied = slot_use <= MAX_SLOT_USE * _filled(model.waves)
+    if fills_card and long_lived and is_emptied and model.bound == "latency":
         evidence.append(
             Evidence(
                 f"warps that finish early leave {units.percent(1 - slot_use)} of their slots empty"
@@ -88,10 +104,12 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
 
 @RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="cycles of each multiprocessor")
 def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
-    balance = _balance(kernel.counters)
+    counters, blocks = kernel.counters, kernel.launch.blocks
+    balance, sms = _balance(counters), max(counters["sms"], 1)
     # With few blocks for each multiprocessor, one block more or less is imbalance enough.
-    fills_card = kernel.launch.blocks >= _BLOCKS_TO_EVEN_OUT * kernel.counters["sms"]
-    if fills_card and 0 < balance <= MAX_BALANCE and kernel.model.busiest < NEAR_ROOF:
+    fills_card = blocks >= _BLOCKS_TO_EVEN_OUT * sms
+    if_equal = _balance_of_equal_blocks(blocks, sms, counters.get("waves", 1))
+    if fills_card and 0 < balance <= MAX_BALANCE * if_equal and kernel.model.busiest < NEAR_ROOF:
         yield KernelCause(
             _SUMMARY,
             [_balance_evidence(balance)],

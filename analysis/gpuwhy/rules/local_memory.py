@@ -40,12 +40,12 @@ _FRAMEWORK_FIXES = {
 }
 
 
-def _in_registers(kernel: KernelFacts, local: list[Op]) -> Workload:
+def _in_registers(kernel: KernelFacts, removed: list[Op]) -> Workload:
     counters = kernel.counters
     loads, stores = counters["global_load_sectors"], counters["global_store_sectors"]
     reads = loads / max(loads + counters.get("local_load_sectors", 0), 1)
     writes = stores / max(stores + counters.get("local_store_sectors", 0), 1)
-    workload = kernel.model.without([*local, *kernel.code.serving_only(local)])
+    workload = kernel.model.without(removed)
     first_reads = min(workload.dram_read_bytes / SECTOR_BYTES, loads) / max(
         workload.l2_read_sectors, 1
     )
@@ -104,7 +104,8 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         Evidence(f"they move {units.size(sum(op.bytes for op in local))}"),
     ]
     cause = _cause(kernel.code, local, kernel.launch.registers, evidence)
-    yield replace(cause, after=_in_registers(kernel, local))
+    changes = [*local, *kernel.code.serving_only(local)]
+    yield replace(cause, after=_in_registers(kernel, changes), changes=changes)
 
 
 @RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="memory tables")

@@ -5,14 +5,16 @@ shared memory limit how many are there to run. A block size that is not a multip
 lanes empty.
 
 Stays quiet: when the few warps have enough work in flight to keep a unit busy, as in a tuned matrix
-multiplication. Low occupancy is then harmless.
+multiplication. Low occupancy is then harmless. It is also quiet when lifting one limit would bring
+no more warps, because another limit is as tight, or because the grid has no more blocks to bring.
 
 From totals alone: it fires on partly filled warps, and when the theoretical occupancy is a third or
 less while no unit is much over half busy. Where small blocks are the limit, the threshold is a
 half.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from gpuwhy import units
@@ -22,7 +24,7 @@ from gpuwhy.model.emulated import Guess
 from gpuwhy.model.occupancy import Limiter
 from gpuwhy.model.totals import ARITHMETIC, Shares
 from gpuwhy.profile.types import Launch
-from gpuwhy.rules.base import AT_LAUNCH, Evidence, Fix, KernelCause, Rule, by_executions
+from gpuwhy.rules.base import AT_LAUNCH, MIN_GAIN, Evidence, Fix, KernelCause, Rule, by_executions
 
 RULE = Rule("low-occupancy", "kernel", order=120, supersedes=("thin-threads", "small-grid"))
 
@@ -54,11 +56,23 @@ def _small_blocks(fill: float, limiter: Limiter) -> bool:
     return fill < MIN_FILL or limiter == "blocks"
 
 
+def _growth(
+    fill: float, limiter: Limiter, limits: Mapping[Limiter, float], theoretical: float, waves: float
+) -> float:
+    """The factor by which the fix would raise the number of resident warps. `limits` are the
+    blocks that each limit alone allows."""
+    growth, blocks = 1 / theoretical, max(limits[limiter], 1)
+    if limiter == "registers" and not _small_blocks(fill, limiter):
+        # Fewer registers only make room for more of the same blocks, if the grid has them.
+        others = min(allowed for limit, allowed in limits.items() if limit != limiter)
+        return min(growth, _MAX_FROM_REGISTERS, others / blocks, waves)
+    # The other fixes make the blocks larger, and their threads need registers too.
+    return min(growth, max(limits.get("registers", math.inf) / blocks, 1))
+
+
 def _cause(
     launch: Launch, fill: float, limiter: Limiter, theoretical: float, achieved: float | None
-) -> tuple[KernelCause, float]:
-    """The cause, and the factor by which its fix would raise the number of resident warps."""
-    growth = 1 / theoretical
+) -> KernelCause:
     if _small_blocks(fill, limiter):
         idle = "most" if fill * theoretical <= 0.5 else "part"
         summary = (
@@ -67,7 +81,6 @@ def _cause(
         )
         fix = f"launch blocks of {GOOD_BLOCK} threads, or another multiple of 32"
     elif limiter == "registers":
-        growth = min(growth, _MAX_FROM_REGISTERS)
         summary = f"{launch.registers} registers a thread leave too few warps to hide the waits"
         fix = (
             "keep fewer values alive, or cap the registers with __launch_bounds__ and check for"
@@ -88,7 +101,7 @@ def _cause(
     if fill < MIN_FILL:
         evidence.append(Evidence(f"each warp has only {32 * fill:.0f} of its 32 lanes"))
     forms = {"triton": "raise num_warps, or use smaller blocks or fewer stages"}
-    return KernelCause(summary, evidence, Fix(fix, forms, places=AT_LAUNCH)), growth
+    return KernelCause(summary, evidence, Fix(fix, forms, places=AT_LAUNCH))
 
 
 @RULE.detector(needs=KernelFacts, blind_to=Guess.GLOBAL_ADDRESSES, is_misled_when_blind=True)
@@ -97,11 +110,14 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     fill = launch.threads_per_block / (32 * launch.warps_per_block)
     limit, demands = model.occupancy, model.demands
     waiting = max(demands["latency"], demands["dispatch"]) >= 0.9 * demands[busiest_roof(demands)]
+    growth = _growth(fill, limit.limiter, limit.limits, limit.theoretical, model.waves)
     starved = limit.theoretical <= MAX_OCCUPANCY and waiting and model.waves > 0.75
+    starved = starved and growth >= MIN_GAIN
     if not starved and (fill >= MIN_FILL or model.waves < 0.25):
         return
 
-    cause, growth = _cause(launch, fill, limit.limiter, limit.theoretical, model.achieved_occupancy)
+    growth = max(growth, 1)
+    cause = _cause(launch, fill, limit.limiter, limit.theoretical, model.achieved_occupancy)
     # Full warps do the same work in fewer instructions. A grid that only just fills the card gets
     # its extra warps by splitting the work more finely.
     workload = model.workload.work_scaled(fill).changed(
@@ -122,16 +138,19 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
 def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     counters, model, fill = kernel.counters, kernel.model, kernel.fill
     theoretical = max(counters["occupancy_limit_percent"] / 100, 0.01)
-    limiter = min(_LIMITS, key=lambda limit: counters[_LIMITS[limit]])
+    limits = {limit: counters[name] for limit, name in _LIMITS.items()}
+    limiter = min(limits, key=limits.__getitem__)
+    growth = max(_growth(fill, limiter, limits, theoretical, counters["waves"]), 1)
     starved = (
         theoretical <= (MAX_OCCUPANCY if limiter == "blocks" else _MAX_FROM_TOTALS)
         and limiter != "threads"
         and model.busiest <= _MAX_BUSY
         and model.shares.get("tensor", 0) < _TENSOR_CODE
         and counters["waves"] > 0.75
+        and growth >= MIN_GAIN
     )
     if not starved and (fill >= MIN_FILL or counters["waves"] < 0.25):
         return
-    cause, growth = _cause(kernel.launch, fill, limiter, theoretical, model.achieved_occupancy)
+    cause = _cause(kernel.launch, fill, limiter, theoretical, model.achieved_occupancy)
     factors: Shares = dict.fromkeys((*ARITHMETIC, "l1"), fill)
     yield replace(cause, after=kernel.model.scaled({**factors, "latency": fill / growth}))

@@ -126,6 +126,7 @@ def _shared_values(kernel: KernelFacts) -> KernelCause | None:
         supersedes=("slow-math",),
         after=kernel.model.without(dict.fromkeys(wasted, share)),
         blame=by_executions([*shared, *loads]),
+        changes=wasted,
     )
 
 

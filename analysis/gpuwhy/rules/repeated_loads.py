@@ -4,17 +4,20 @@ Why it is slow: a cache hit is not free. Each load takes an issue slot and a pas
 even if the value was loaded just before. A value that stays in a register costs nothing.
 
 Stays quiet: when something else limits the kernel, as in a stencil that waits on DRAM; on
-look-ups whose address comes from data; and on a broadcast that feeds much arithmetic.
+look-ups whose address comes from data; when the only repeats are broadcasts, which serve a whole
+warp at once; and when each loaded value already serves eight results.
 
 Can mislead: the gain assumes that each loaded value can serve about eight results.
 """
 
+import math
 from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
-from gpuwhy.model.code import Op, executions
+from gpuwhy.model.code import THREAD, KernelCode, Op, executions
 from gpuwhy.model.demands import busiest_roof
+from gpuwhy.model.passes import l1_passes
 from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
@@ -25,6 +28,8 @@ MIN_REUSE = 4
 #: the busiest unit.
 MIN_SHARE = 0.3
 _TILE = 8
+# Two counts of the distinct bytes agree if they differ by no more than this share.
+_AGREEING = 0.2
 # A tiled kernel holds more registers and fewer warps, and does not keep its pipes full.
 _TILED_EFFICIENCY = 0.85
 
@@ -38,6 +43,30 @@ _FIX = Fix(
         )
     },
 )
+_TENSOR_FIX = Fix(
+    "give each block and each warp a larger tile, so that a loaded fragment serves more tensor"
+    " instructions",
+    {"triton": "use larger blocks, so that a loaded tile serves more outputs"},
+)
+
+
+def _is_broadcast(code: KernelCode, load: Op) -> bool:
+    """Whether a warp's lanes all read the same value, or the few that share its sector."""
+    in_one_sector = load.is_global and load.width >= 4 and load.sectors <= load.executed
+    return in_one_sector or not code.address_dependence(load) & THREAD
+
+
+def _is_well_used(code: KernelCode, load: Op) -> bool:
+    """Whether each of its values already serves as many results as the fix would give it."""
+    uses = sum(min(user.executed, load.executed) for user in code.users[load] if user.flops)
+    is_double = any(user.precision == "fp64" for user in code.users[load])
+    values = max(load.width / (8 if is_double else 4), 1)
+    return uses >= _TILE * values * load.executed
+
+
+def _stages(code: KernelCode, load: Op) -> bool:
+    """Whether it only fills shared memory."""
+    return load.is_global and all(user.is_shared for user in code.users[load])
 
 
 def _global_reuse(kernel: KernelFacts, loads: list[Op]) -> float:
@@ -71,40 +100,64 @@ def _repeated(kernel: KernelFacts) -> dict[Op, float]:
         reuse |= dict.fromkeys(from_shared, sum(op.bytes for op in from_shared) / staged)
     # A common value that each thread loads only once or twice is not worth reporting.
     often = executions(reuse) >= MIN_REUSE * kernel.warps
-    return {op: times for op, times in reuse.items() if often and times >= MIN_REUSE}
+    repeated = {
+        op: times
+        for op, times in reuse.items()
+        if often and times >= MIN_REUSE and not _is_well_used(code, op)
+    }
+    # Where the threads have their tile of results already, the block's loads serve those too.
+    if from_shared and all(_is_well_used(code, op) for op in from_shared):
+        return {op: times for op, times in repeated.items() if not _stages(code, op)}
+    return repeated
+
+
+def _costliest(code: KernelCode, repeated: dict[Op, float]) -> list[Op]:
+    """The repeated loads of the memory space where they cost the L1 most, broadcasts aside."""
+    own = [op for op in repeated if not _is_broadcast(code, op)]
+    spaces = [op for op in own if op.is_shared], [op for op in own if not op.is_shared]
+    return max(spaces, key=lambda loads: sum(map(l1_passes, loads)))
+
+
+def _repeats(kernel: KernelFacts, loads: dict[Op, float]) -> tuple[str, Evidence]:
+    """The summary, and the bytes that it follows from."""
+    loaded = sum(op.bytes for op in loads)
+    distinct = sum(op.bytes / times for op, times in loads.items())
+    where = "shared" if next(iter(loads)).is_shared else "global"
+    supplied = kernel.model.workload.dram_read_bytes
+    lanes = f"lanes load {units.size(loaded)}"
+    if where == "global" and math.isclose(supplied, distinct, rel_tol=_AGREEING):
+        evidence = Evidence(f"{lanes}, of which DRAM supplies {units.size(supplied)}")
+    else:
+        evidence = estimated(f"{lanes} from {where} memory, to read {units.size(distinct)} of data")
+    times = units.count(loaded / distinct)
+    return f"each value is loaded from {where} memory about {times} times", evidence
 
 
 @RULE.detector(needs=KernelFacts)
 def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code, model, repeated = kernel.code, kernel.model, _repeated(kernel)
-    if not repeated:
+    worst = [op for op in _costliest(code, repeated) if op.bytes]
+    if not worst:
         return
     shares = {op: 1 - 1 / min(times, _TILE) for op, times in repeated.items()}
     shares |= dict.fromkeys(code.serving_only(repeated), min(shares.values()))
     nearest = busiest_roof(model.demands)
     if nearest not in ("l1", "l2") and executions(shares) < MIN_SHARE * code.executed:
         return
-    workload = model.workload
-    after = model.without(shares).scaled(balance=_TILED_EFFICIENCY)
-
-    worst = max(repeated, key=lambda op: op.executed)
-    where = "shared" if worst.is_shared else "global"
+    summary, repeats = _repeats(kernel, {op: repeated[op] for op in worst})
+    l1_busy = units.percent(min(model.demands["l1"] / model.seconds, 1))
     yield KernelCause(
-        f"each value is loaded from {where} memory about {units.count(repeated[worst])} times",
+        summary,
         [
+            repeats,
             Evidence(
-                f"lanes load {units.size(sum(op.bytes for op in repeated))}, of which DRAM supplies"
-                f" {units.size(workload.dram_read_bytes)}"
-            ),
-            Evidence(
-                "these loads and their addresses are"
+                "repeated loads and their addresses are"
                 f" {units.percent(executions(shares) / code.executed)} of the instructions"
             ),
-            estimated(
-                f"the L1 is {units.percent(min(model.demands['l1'] / model.seconds, 1))} busy"
-            ),
+            Evidence(f"the L1 is {l1_busy} busy", measured=model.is_measured("l1")),
         ],
-        _FIX,
-        after=after,
-        blame=by_executions(repeated),
+        _TENSOR_FIX if any(op.pipe == "tensor" for op in code.ran) else _FIX,
+        after=model.without(shares).scaled(balance=_TILED_EFFICIENCY),
+        blame=by_executions(worst),
+        changes=shares,
     )

@@ -3,33 +3,50 @@
 Why it is slow: multiprocessors without a block stand idle, and those with one have too few warps to
 hide latency.
 
-Stays quiet: when each thread has little work, as the problem is then simply small; and when the few
-threads already keep a unit near its peak throughput.
+Stays quiet: when each thread has little work, as the problem is then simply small; when the few
+threads already keep a unit near its peak throughput; and when the time goes to waiting for a flag,
+or to a function outside the kernel such as the device's `malloc`.
 
-Can mislead: the gain assumes that a thread's loop can be split among more threads, which is not so
-if each iteration depends on the one before.
+It is only a note, with no gain, when each iteration of the loop needs the result of the one before,
+in a register or through memory. A sum, a maximum and the like do not count, as those can be split.
+It is also only a note for a vendor's kernel, whose grid follows from the size of the problem.
+
+Can mislead: a recurrence is not seen if it passes through global memory with no barrier, or if the
+compiler has unrolled all of it into registers.
 
 From totals alone: it fires when multiprocessors are left without a block, or when the grid is under
-half a wave and no unit is half busy.
+half a wave and no unit is half busy. Totals do not show whether the loop can be split, so it is
+only a note when the warps mostly wait at barriers.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.facts.loops import spin_waits
+from gpuwhy.facts.serial_work import serial_share
 from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.profile.types import Launch
-from gpuwhy.rules.base import AT_LAUNCH, Evidence, Fix, KernelCause, Rule, by_executions
+from gpuwhy.rules.base import AT_LAUNCH, Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
 RULE = Rule("small-grid", "kernel", order=130, supersedes=("thin-threads", "load-imbalance"))
 
 MAX_WAVES = 0.5
 #: Splitting the work must leave each warp at least this many instructions.
 MIN_INSTRUCTIONS = 60
+#: The share of the time that must be in work that can be split.
+MIN_DIVISIBLE = 0.5
 _MIN_SECONDS = 3e-6
 _COUNTERS = ("waves", "compute_percent", "memory_percent")
 
 _LIBRARY_FIX = {"library": "give each call more work: batch the small problems into one"}
+_SERIAL_FIX = Fix(
+    "give the card more independent work at once: batch several problems into one launch, or run"
+    " them in separate streams. If multiprocessors have no block, smaller blocks can reach them",
+    _LIBRARY_FIX,
+    places=AT_LAUNCH,
+)
 
 
 def _summary(launch: Launch, card: str) -> str:
@@ -43,6 +60,17 @@ def _fix(launch: Launch, split: float) -> str:
     return (
         f"share the work among about {units.count(launch.blocks * split)} blocks: give each thread"
         " less of its loop"
+    )
+
+
+def _indivisible(cause: KernelCause, doubt: str, evidence: Evidence) -> KernelCause:
+    return replace(
+        cause,
+        summary=f"{cause.summary}, but {doubt}",
+        evidence=[*cause.evidence, evidence],
+        fix=_SERIAL_FIX,
+        after=None,
+        note_only=True,
     )
 
 
@@ -61,12 +89,16 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     # With every multiprocessor at work, more warps help only a kernel that waits.
     if model.workload.balance > 0.8 and model.bound != "latency":
         return
+    waiting = [op for loop in spin_waits(kernel.code) for op in loop.body]
+    if model.share_outside_code + model.share_of_time(waiting) > 1 - MIN_DIVISIBLE:
+        return
+    serial, chained = serial_share(kernel)
     workload = model.workload
     after = workload.scaled(warps=split, blocks=split).changed(
         balance=min(workload.balance * split, 1),
         warps_per_sm=max(workload.warps_per_sm, workload.warps * split / sms),
     )
-    yield KernelCause(
+    cause = KernelCause(
         _summary(launch, f"{sms} multiprocessors"),
         [
             Evidence(f"the grid fills {100 * model.waves:.2g}% of the card's room for blocks"),
@@ -75,7 +107,16 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         Fix(_fix(launch, split), _LIBRARY_FIX, places=AT_LAUNCH),
         after=after,
         blame=by_executions(kernel.code.ran),
+        reach=1 - serial,
+        is_uncertain_in_libraries=True,
     )
+    if serial > 1 - MIN_DIVISIBLE:
+        held = estimated(
+            f"steps that depend on each other hold {units.percent(serial)} of the time"
+        )
+        cause = replace(cause, blame=by_executions(chained))
+        cause = _indivisible(cause, "each step of their work needs the one before", held)
+    yield cause
 
 
 @RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="occupancy figures")
@@ -92,7 +133,7 @@ def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
         split = min(split, counters["instructions"] / kernel.warps / MIN_INSTRUCTIONS)
     if split < 1.25:
         return
-    yield KernelCause(
+    cause = KernelCause(
         _summary(launch, f"{sms:.0f} multiprocessors" if sms else "the card"),
         [
             Evidence(f"the grid fills {100 * waves:.2g}% of the card's room for blocks"),
@@ -100,4 +141,11 @@ def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
         ],
         Fix(_fix(launch, split), _LIBRARY_FIX),
         after=kernel.model.scaled({"latency": 1 / split}),
+        is_uncertain_in_libraries=True,
     )
+    stalls = sum(cycles for name, cycles in counters.items() if name.startswith("stall_"))
+    at_barriers = counters.get("stall_barrier", 0) / max(stalls, counters.get("warp_cycles", 1), 1)
+    if at_barriers > 1 - MIN_DIVISIBLE:
+        held = Evidence(f"warps wait at barriers for {units.percent(at_barriers)} of their lives")
+        cause = _indivisible(cause, "their work may be steps that depend on each other", held)
+    yield cause

@@ -5,11 +5,15 @@ Why it is slow: to keep DRAM busy, the bytes in flight must equal its bandwidth 
 such as its launch, its index arithmetic and its part in a tree reduction, which little work does
 not amortise.
 
-Stays quiet: when a unit is already at its peak throughput, and when too few warps are the cause,
-which is `low-occupancy` or `small-grid`.
+Stays quiet: when a unit is already at its peak throughput; when too few warps are the cause, which
+is `low-occupancy` or `small-grid`; and when something else explains the time. That is so when the
+warps spend under half of their lives waiting for loads, when arithmetic keeps a unit half busy,
+when barriers lie between the loads, and when a loop stores to one address in every iteration,
+which keeps its loads from going out together.
 
 From totals alone: it fires when many waves of threads each move 16 bytes or fewer, in few
-instructions. It cannot detect too few bytes in flight within a loop.
+instructions, and no unit is half busy with arithmetic. It cannot detect too few bytes in flight
+within a loop.
 """
 
 from collections.abc import Iterator
@@ -17,9 +21,11 @@ from dataclasses import replace
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
-from gpuwhy.model.code import Op, executions
+from gpuwhy.facts.loops import Loop
+from gpuwhy.model.code import KernelCode, Op, executions
 from gpuwhy.model.emulated import Guess
-from gpuwhy.model.totals import ARITHMETIC
+from gpuwhy.model.kernel import KernelModel
+from gpuwhy.model.totals import ARITHMETIC, TotalsModel
 from gpuwhy.model.workload import Workload
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
@@ -35,6 +41,16 @@ _REDUCTION_COARSENING = 32
 #: A thread that runs more than this has work of its own, however little it moves. A tree reduction
 #: may take twice as many.
 MAX_INSTRUCTIONS = 150
+#: The share of the warps' lives that must go to waiting for loads. It is not asked of a thread
+#: with hardly any instructions, whose launch costs more than they do.
+MIN_WAITING = 0.5
+_HARDLY_ANY_INSTRUCTIONS = 50
+#: Arithmetic that keeps a unit busy for this share of the time is a cause in itself.
+MAX_ARITHMETIC = 0.5
+# A kernel that stages its data once passes up to this many barriers.
+_FEW_BARRIERS = 3
+# A tree that divides in each step takes up to this many instructions.
+_MAX_TREE_INSTRUCTIONS = 500
 _COUNTERS = (
     "instructions", "waves", "occupancy_limit_percent", "global_load_sectors",
     "global_store_sectors", "global_load_requests",
@@ -49,6 +65,35 @@ _FRAMEWORK_FIXES = {
         " more elements"
     ),
 }
+
+
+def _held_back(code: KernelCode) -> set[Op]:
+    """The loads of loops that store to one global address in every iteration. The compiler does
+    that where the pointers may overlap, and then cannot move a load ahead of the store."""
+    stores = [op for op in code.ran if op.is_global and op.access == "store" and op.loop >= 0]
+    in_place = {op.loop for op in stores if Loop(code, op.loop).has_fixed_address(op)}
+    return {op for op in code.ran if op.is_global and op.access == "load" and op.loop in in_place}
+
+
+def _is_busy_computing(model: KernelModel | TotalsModel) -> bool:
+    busy = model.utilisation
+    return any(busy.get(unit, 0) >= MAX_ARITHMETIC for unit in ARITHMETIC)
+
+
+def _waits_for_loads(
+    kernel: KernelFacts, loads: list[Op], trips: float, held_back: set[Op]
+) -> bool:
+    """Whether waiting for loads that could go out together is what takes the time."""
+    model, counters = kernel.model, kernel.counters
+    barriers = executions(op for op in kernel.code.ran if op.opcode == "BAR")
+    if barriers > max(_FEW_BARRIERS * kernel.warps, trips / 2):
+        return False
+    if kernel.code.executed <= _HARDLY_ANY_INSTRUCTIONS * kernel.warps and not held_back:
+        return max(model.utilisation["fp64"], model.utilisation["special"]) < MAX_ARITHMETIC
+    waiting = model.share_of_time([op for op in loads if op not in held_back])
+    if "stall_long_scoreboard" in counters and not (held_back or model.is_sampled):
+        waiting = counters["stall_long_scoreboard"] / max(counters["warp_cycles"], 1)
+    return waiting >= MIN_WAITING and not _is_busy_computing(model)
 
 
 def _coarsened(kernel: KernelFacts, accesses: list[Op], reduces: bool) -> Workload:
@@ -114,6 +159,10 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     exchanges = any(op.is_shared or op.opcode in ("SHFL", "REDUX") for op in code.ran)
     results = sum(op.lanes_on for op in accesses if op.access != "load")
     reduces = exchanges and 16 * results <= kernel.threads and moved <= 4 * MAX_LIFETIME_BYTES
+    reduces = reduces and code.executed <= _MAX_TREE_INSTRUCTIONS * kernel.warps
+    held_back = _held_back(code)
+    if not (reduces or _waits_for_loads(kernel, loads, model.waits.trips, held_back)):
+        return
 
     evidence = [_work_evidence(moved, code.executed / kernel.warps)]
     if loads:
@@ -123,7 +172,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     yield replace(
         _cause(reduces, evidence),
         after=_coarsened(kernel, accesses, reduces),
-        blame=by_executions(loads or accesses),
+        blame=by_executions(op for op in loads or accesses if op not in held_back),
     )
 
 
@@ -140,6 +189,7 @@ def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
         and each <= MAX_INSTRUCTIONS * (2 if reduces else 1)
         and counters["waves"] >= _COARSENING
         and counters["occupancy_limit_percent"] > 50
+        and (reduces or not _is_busy_computing(kernel.model))
         and atomics <= 2 * kernel.launch.blocks
         # More loads than that depend on each other, or share their sectors.
         and 0 < counters["global_load_requests"] <= MAX_LIFETIME_BYTES / 4 * warps

@@ -143,6 +143,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
             Fix(_FIX, _FRAMEWORK_FIXES),
             after=after,
             blame=_waste(strided),
+            changes=[*strided, *conflicts],
             always_a_flaw=True,
         )
     elif gathers and sum(_waste(gathers).values()) >= min_waste:
@@ -161,6 +162,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
                 note_only=True,
                 after=after,
                 blame=_waste(gathers),
+                changes=gathers,
             )
 
 

@@ -78,7 +78,8 @@ def _untouched(kernel: KernelFacts, unused: int) -> KernelCause:
 def _private(kernel: KernelFacts, ops: list[Op]) -> KernelCause:
     code = kernel.code
     barriers = [op for op in code.ran if op.opcode == "BAR"]
-    after = kernel.model.without([*ops, *barriers, *code.serving_only(ops)])
+    removed = [*ops, *barriers, *code.serving_only(ops)]
+    after = kernel.model.without(removed)
     # Bank conflicts have a cause of their own, and are credited to its fix.
     conflicts = sum(strides.excess_wavefronts(strides.conflicting(code)).values())
     after = after.changed(
@@ -99,6 +100,7 @@ def _private(kernel: KernelFacts, ops: list[Op]) -> KernelCause:
         supersedes=("repeated-loads",),
         after=after,
         blame=by_executions(ops),
+        changes=removed,
         always_a_flaw=True,
     )
 
@@ -111,15 +113,14 @@ def _unread(kernel: KernelFacts, stores: list[Op], written: int, read: int) -> K
         for s in code.inputs(op)
         if s.is_global and set(code.users[s]) <= set(stores)
     ]
-    staging = [*stores, *loads]
+    staging = [*stores, *loads, *code.serving_only([*stores, *loads])]
     return KernelCause(
         "far more is written to shared memory than is ever read",
         [Evidence(f"{units.size(written)} are written, and {units.size(read)} read")],
         Fix("stage only what the block reads more than once, and load the rest directly"),
         supersedes=("repeated-loads",),
-        after=kernel.model.without(
-            dict.fromkeys([*staging, *code.serving_only(staging)], 1 - read / written)
-        ),
+        after=kernel.model.without(dict.fromkeys(staging, 1 - read / written)),
+        changes=staging,
         blame=by_executions(stores),
     )
 

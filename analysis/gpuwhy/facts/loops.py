@@ -1,0 +1,255 @@
+"""Tells the loops whose iterations could run on separate threads from those that cannot."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gpuwhy.model.code import DATA, KernelCode, Op, executions
+
+# The ways of combining values whose order does not matter, by their instructions.
+_SUMS = {"FADD", "DADD", "HADD2", "FADD2", "IADD", "IADD3", "VIADD", "LEA", "IDP"}
+_MULTIPLY_ADDS = {"FFMA", "FFMA2", "DFMA", "HFMA2", "IMAD"}
+_OTHER_REDUCTIONS = (
+    {"FMUL", "DMUL", "HMUL2"},
+    {"FMNMX", "FMNMX3", "DMNMX", "HMNMX2", "IMNMX", "VIMNMX", "VIMNMX3"},
+    {"LOP3"},
+)
+# These keep one of two values, or change a value's format.
+_CHOICES = {"MOV", "SEL", "FSEL", "PRMT", "F2F", "F2FP", "FSETP", "DSETP", "ISETP", "PLOP3"}
+_OPERANDS = re.compile(r"(?:@\S+ )?\S+ ?(.*)")
+_REGISTER = re.compile(r"\b(U?R)(\d+)")
+# The loop around a flag or a clock has a load, a test, a branch, and little else.
+_MAX_SPIN_INSTRUCTIONS = 12
+
+
+def _opcode(op: Op) -> str:
+    """The same name for an instruction's ordinary and uniform forms."""
+    return op.opcode.removeprefix("U") if op.pipe == "uniform" else op.opcode
+
+
+def _operands(op: Op) -> list[str]:
+    """Its operands, the result first, without any predicates."""
+    found = _OPERANDS.match(op.text)
+    operands = [operand.strip() for operand in found[1].split(",")] if found else []
+    return [operand for operand in operands if not re.fullmatch(r"!?U?P[\dT]", operand)]
+
+
+def _written(op: Op) -> set[str]:
+    """The registers that hold its result."""
+    first = _REGISTER.fullmatch(next(iter(_operands(op)), ""))
+    if first is None:
+        return set()
+    is_pair = op.pipe == "fp64" or op.opcode == "CS2R" or {"WIDE", "64", "F64"} & {*op.modifiers}
+    count = max(op.width // 4, 2 if is_pair else 1)
+    return {f"{first[1]}{int(first[2]) + offset}" for offset in range(count)}
+
+
+@dataclass(frozen=True)
+class Loop:
+    code: KernelCode
+    #: Its index among the code's loops.
+    number: int
+
+    @property
+    def span(self) -> range:
+        first, last = self.code.loops[self.number]
+        return range(first, last + 1)
+
+    @property
+    def body(self) -> list[Op]:
+        """The instructions that ran, with those of the loops inside it."""
+        return [op for op in self.code.ops[self.span.start : self.span.stop] if op.executed]
+
+    @property
+    def entries(self) -> int:
+        return max(self.code.entries(self.span.start), 1)
+
+    @property
+    def iterations(self) -> float:
+        return max(self.code.ops[self.span.start].executed / self.entries, 1)
+
+    def __contains__(self, op: Op) -> bool:
+        first, last = self.code.loops[self.number]
+        return first <= op.index <= last
+
+    def encloses(self, other: "Loop") -> bool:
+        return self.span.start < other.span.start and other.span.stop <= self.span.stop
+
+    def has_fixed_address(self, access: Op) -> bool:
+        """Whether every iteration makes this access at the same address."""
+        sources = self.code.ancestors(self.code.address_inputs(access), self.__contains__)
+        return not any(
+            op.reads_memory or any(op.index <= source in self.span for source in op.inputs)
+            for op in sources
+            if op in self
+        )
+
+
+def loops_of(code: KernelCode, min_share: float = 0) -> list[Loop]:
+    """The loops that ran and hold this share of the instructions, each before those inside it."""
+    before = [0]
+    for op in code.ops:
+        before.append(before[-1] + op.executed)
+    return [
+        Loop(code, number)
+        for number, (first, last) in enumerate(code.loops)
+        if code.ops[first].executed
+        and before[last + 1] - before[first] >= min_share * code.executed
+    ]
+
+
+def _carried(loop: Loop) -> list[Op]:
+    """The instructions whose results the next iteration reads. A value that an inner loop carries
+    counts only if it was set up before this loop, and not anew in each iteration."""
+    carried = []
+    for user in loop.body:
+        inputs = loop.code.inputs(user)
+        earlier = [op for op in inputs if op.index < loop.span.start]
+        carried += [
+            op
+            for op in inputs
+            if user.index <= op.index < loop.span.stop
+            and (
+                loop.number in (user.loop, op.loop)
+                or any(_written(op) & _written(start) for start in earlier)
+            )
+        ]
+    return carried
+
+
+def _recurrences(loop: Loop) -> list[set[Op]]:
+    """The cycles of the data flow that go round the loop."""
+    code, cycles, seen = loop.code, [], set[Op]()
+    for start in _carried(loop):
+        if start in seen:
+            continue
+        behind = set(filter(loop.__contains__, code.ancestors([start], loop.__contains__)))
+        cycle, pending = set[Op](), [start]
+        while pending:
+            fresh = behind.intersection(code.users[pending.pop()]) - cycle
+            cycle |= fresh
+            pending += fresh
+        seen |= cycle | {start}
+        if cycle:
+            cycles.append(cycle)
+    return cycles
+
+
+def _is_copy(op: Op) -> bool:
+    return _opcode(op) in _CHOICES or "MOV" in op.modifiers
+
+
+def _adds_to(code: KernelCode, op: Op, cycle: set[Op]) -> bool:
+    """Whether it adds something to the carried value, and does not scale it."""
+    if _opcode(op) in _SUMS or op.pipe == "tensor" or "IADD" in op.modifiers:
+        return True
+    if _opcode(op) not in _MULTIPLY_ADDS:
+        return False
+    carried = {name for source in code.inputs(op) if source in cycle for name in _written(source)}
+    factors = _operands(op)[1:3]
+    scaled = any(name[0] in carried for name in map(_REGISTER.search, factors) if name)
+    return not scaled or "0x1" in factors
+
+
+def _is_sum(code: KernelCode, cycle: set[Op]) -> bool:
+    return all(_is_copy(op) or _adds_to(code, op, cycle) for op in cycle)
+
+
+def _takes_in_values(loop: Loop, cycle: set[Op]) -> bool:
+    """Whether anything that it depends on is loaded or computed in floating point in the loop."""
+    behind = loop.code.ancestors(cycle, loop.__contains__)
+    return any(op.reads_memory or (op.flops and op not in cycle) for op in behind if op in loop)
+
+
+def _is_reduction(loop: Loop, cycle: set[Op]) -> bool:
+    """Whether it combines values in any order, and the loop does not use the partial results."""
+    code = loop.code
+    steps = {_opcode(op) for op in cycle if not _is_copy(op)}
+    if not (_is_sum(code, cycle) or any(steps <= kind for kind in _OTHER_REDUCTIONS)):
+        return False
+    users = {user for op in cycle for user in code.users[op] if user in loop} - cycle
+    return all(
+        _is_copy(user)
+        or user.opcode == "BRA"
+        or (user.access == "store" and loop.has_fixed_address(user))
+        for user in users
+    )
+
+
+def _has_register_recurrence(loop: Loop) -> bool:
+    generators, has_results = False, any(op.access in ("store", "atomic") for op in loop.body)
+    for cycle in _recurrences(loop):
+        takes_in = _takes_in_values(loop, cycle)
+        if not takes_in and _is_sum(loop.code, cycle):  # A counter, or a sum of plain numbers.
+            has_results |= any(op.guarded or op.flops for op in cycle) or _is_fed(loop, cycle)
+        elif _is_reduction(loop, cycle):
+            has_results = True
+        elif takes_in or any(op.flops or op.opcode == "MUFU" for op in cycle):
+            return True
+        else:
+            generators = True
+    # Integer state that takes nothing in is a random number generator, of which each thread can
+    # have its own. But if nothing else comes of the loop, that state is the result.
+    return generators and not has_results
+
+
+def _is_fed(loop: Loop, cycle: set[Op]) -> bool:
+    return any(s in loop and s not in cycle for op in cycle for s in loop.code.inputs(op))
+
+
+def shared_updates(code: KernelCode) -> set[Op]:
+    """The stores to shared memory of values that were computed from shared memory."""
+    pending = [op for op in code.ran if op.is_shared and op.access == "load"]
+    derived = set(pending)
+    while pending:
+        fresh = {u for u in code.users[pending.pop()] if u.is_arithmetic or u.is_shared} - derived
+        derived |= fresh
+        pending += fresh
+    return {op for op in derived if op.access == "store"}
+
+
+def _has_memory_recurrence(loop: Loop, updates: set[Op]) -> bool:
+    """Whether its threads work on data in place. A loop that stages new data in shared memory in
+    each iteration starts afresh, whatever its barriers."""
+    body = loop.body
+    stores = [op for op in body if op.is_shared and op.access == "store"]
+    if any(op.opcode == "LDGSTS" or op.moves_uncounted_bytes for op in body):
+        return False
+    if not updates.issuperset(stores):
+        return False
+    if any(op.opcode == "BAR" for op in body):
+        return any(op.access == "store" for op in body)
+    # An update at an address that comes from data is a histogram's, which is a reduction.
+    return any(not loop.code.address_dependence(op) & DATA for op in stores)
+
+
+def is_serial(loop: Loop, updates: set[Op]) -> bool:
+    """Whether each iteration needs the result of the one before. `updates` are the code's
+    `shared_updates`."""
+    return _has_memory_recurrence(loop, updates) or _has_register_recurrence(loop)
+
+
+def _polls(loop: Loop, op: Op) -> bool:
+    if "SR_CLOCK" in op.text or "SR_GLOBALTIMER" in op.text:
+        return True
+    return op.reads_memory and op.space != "local" and loop.has_fixed_address(op)
+
+
+def _exit_tests(loop: Loop) -> Iterable[Op]:
+    exits = (op for op in loop.body if op.opcode in ("BRA", "EXIT") and op.guarded)
+    return [test for op in exits for test in loop.code.guard_inputs(op)]
+
+
+def spin_waits(code: KernelCode) -> list[Loop]:
+    """The loops that do nothing but wait for a flag in memory, or for the clock."""
+    found = []
+    for loop in loops_of(code):
+        if len(loop.span) > 2 * _MAX_SPIN_INSTRUCTIONS:
+            continue
+        body = loop.body
+        is_idle = not any(op.flops or op.access == "store" for op in body)
+        if is_idle and executions(body) <= _MAX_SPIN_INSTRUCTIONS * body[0].executed:
+            tested = code.ancestors(_exit_tests(loop), loop.__contains__)
+            if any(op in loop and _polls(loop, op) for op in tested):
+                found.append(loop)
+    return found

@@ -1,0 +1,69 @@
+"""The part of a kernel's time that more threads cannot share."""
+
+import math
+from collections import defaultdict
+
+from gpuwhy.facts import loops
+from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.facts.loops import Loop
+from gpuwhy.model.code import KernelCode, Op, executions
+
+# A loop with less of the instructions than this is not examined.
+_MIN_LOOP_SHARE = 0.02
+# One step of a serial loop is worth a launch of its own if a warp runs this many instructions.
+_LONG_STEP = 2000
+# So many updates of shared memory outside any loop are a recurrence that has been unrolled.
+_MIN_UNROLLED_UPDATES = 8
+
+
+def _ways_to_split(nest: list[Loop], serial: set[int]) -> float:
+    """Into how many independent pieces the work inside these loops, outermost first, can be cut."""
+    if serial.isdisjoint(loop.number for loop in nest):
+        return math.inf
+    ways, is_in_serial = 1.0, False
+    for loop in nest:
+        if loop.number in serial:
+            is_in_serial = True
+        elif not is_in_serial or executions(loop.body) >= _LONG_STEP * loop.entries:
+            ways *= loop.iterations
+    return ways
+
+
+def _unrolled_recurrence(code: KernelCode, updates: set[Op]) -> list[Op]:
+    straight = [op.index for op in updates if op.loop < 0]
+    if len(straight) < _MIN_UNROLLED_UPDATES:
+        return []
+    loads = (op.index for op in code.ran if op.is_shared and op.access == "load")
+    return [op for op in code.ops[min(loads) : max(straight) + 1] if op.executed]
+
+
+def _callee(code: KernelCode, entry: int) -> list[Op]:
+    end = next((op.index for op in code.ops[entry:] if op.opcode == "RET" and op.executed), entry)
+    return [op for op in code.ops[entry : end + 1] if op.executed]
+
+
+def _pieces(code: KernelCode) -> dict[Op, float]:
+    """The instructions that a recurrence holds together, each with the number of independent
+    pieces that its executions could be cut into."""
+    updates, hot = loops.shared_updates(code), loops.loops_of(code, _MIN_LOOP_SHARE)
+    serial = {loop.number for loop in hot if loops.is_serial(loop, updates)}
+    pieces = dict.fromkeys(_unrolled_recurrence(code, updates), 1.0)
+    for loop in hot:
+        ways = _ways_to_split([*(outer for outer in hot if outer.encloses(loop)), loop], serial)
+        if ways < math.inf:
+            pieces |= dict.fromkeys(loop.body, ways)
+    # A subroutine, such as a division's, can be split as far as the call that runs it most.
+    calls = sorted((op for op in code.ran if op.opcode == "CALL"), key=lambda op: op.executed)
+    for entry, call in {op.target: op for op in calls}.items():
+        if entry is not None and call in pieces:
+            pieces |= dict.fromkeys(_callee(code, entry), pieces[call])
+    return pieces
+
+
+def serial_share(kernel: KernelFacts) -> tuple[float, list[Op]]:
+    """The share of the time that would remain on any number of threads, and its instructions."""
+    pieces, groups = _pieces(kernel.code), defaultdict(list)
+    for op, ways in pieces.items():
+        groups[ways].append(op)
+    share = sum(kernel.model.share_of_time(ops) / ways for ways, ops in groups.items())
+    return min(share, 1), list(pieces)
