@@ -86,7 +86,7 @@ class Loop:
 
 
 def loops_of(code: KernelCode, min_share: float = 0) -> list[Loop]:
-    """The loops that ran and hold this share of the instructions, each before those inside it."""
+    """The loops that went round and hold this share of the instructions, outer ones first."""
     before = [0]
     for op in code.ops:
         before.append(before[-1] + op.executed)
@@ -94,6 +94,7 @@ def loops_of(code: KernelCode, min_share: float = 0) -> list[Loop]:
         Loop(code, number)
         for number, (first, last) in enumerate(code.loops)
         if code.ops[first].executed
+        and code.ops[last].lanes_on
         and before[last + 1] - before[first] >= min_share * code.executed
     ]
 
@@ -117,21 +118,39 @@ def _carried(loop: Loop) -> list[Op]:
     return carried
 
 
+def _in_finishing_order(code: KernelCode, body: list[Op]) -> list[Op]:
+    """The instructions in the order in which a depth-first search along their inputs ends."""
+    unseen, order = set(body), []
+    for root in body:
+        path = [(root, iter(code.inputs(root)))] if root in unseen else []
+        unseen.discard(root)
+        while path:
+            source = next((op for op in path[-1][1] if op in unseen), None)
+            if source is None:
+                order.append(path.pop()[0])
+            else:
+                unseen.remove(source)
+                path.append((source, iter(code.inputs(source))))
+    return order
+
+
 def _recurrences(loop: Loop) -> list[set[Op]]:
-    """The cycles of the data flow that go round the loop."""
-    code, cycles, seen = loop.code, [], set[Op]()
-    for start in _carried(loop):
-        if start in seen:
+    """The cycles of the data flow that go round the loop, by Kosaraju's algorithm."""
+    code, body, carried = loop.code, loop.body, set(_carried(loop))
+    left, cycles = set(body), []
+    for root in reversed(_in_finishing_order(code, body)):
+        if root not in left:
             continue
-        behind = set(filter(loop.__contains__, code.ancestors([start], loop.__contains__)))
-        cycle, pending = set[Op](), [start]
+        component, pending = {root}, [root]
+        left.remove(root)
         while pending:
-            fresh = behind.intersection(code.users[pending.pop()]) - cycle
-            cycle |= fresh
+            fresh = left.intersection(code.users[pending.pop()])
+            left -= fresh
+            component |= fresh
             pending += fresh
-        seen |= cycle | {start}
-        if cycle:
-            cycles.append(cycle)
+        is_cycle = len(component) > 1 or root.index in root.inputs
+        if is_cycle and not carried.isdisjoint(component):
+            cycles.append(component)
     return cycles
 
 
@@ -171,6 +190,7 @@ def _is_reduction(loop: Loop, cycle: set[Op]) -> bool:
     return all(
         _is_copy(user)
         or user.opcode == "BRA"
+        or "X" in user.modifiers  # It takes the carry into the high word of a 64-bit sum.
         or (user.access == "store" and loop.has_fixed_address(user))
         for user in users
     )

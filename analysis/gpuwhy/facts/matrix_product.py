@@ -22,10 +22,8 @@ def has_tensor_cores(card: Card, precision: str) -> bool:
 def _multiplies_loaded_values(code: KernelCode, op: Op) -> bool:
     """Whether it is `sum += a * b`, where both factors were loaded."""
     sources = list(code.ancestors(code.inputs(op), lambda step: step.opcode in _COPIES))
-    others = (step for step in sources if step.flops and step.opcode not in _COPIES)
-    return sum(step.reads_memory for step in sources) >= 2 and all(
-        step.opcode == op.opcode for step in others
-    )
+    computed = {step.opcode for step in sources if step.flops and step.opcode not in _COPIES}
+    return sum(step.reads_memory for step in sources) >= 2 and computed == {op.opcode}
 
 
 def could_use_tensor_cores(code: KernelCode, card: Card, dram_bytes: float) -> bool:

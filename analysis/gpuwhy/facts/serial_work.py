@@ -14,6 +14,9 @@ _MIN_LOOP_SHARE = 0.02
 _LONG_STEP = 2000
 # So many updates of shared memory outside any loop are a recurrence that has been unrolled.
 _MIN_UNROLLED_UPDATES = 8
+# A recurrence with this share of the time fixes the number of threads, so that the code which each
+# thread runs once around it cannot be shared out either.
+_MIN_SERIAL_SHARE = 0.25
 
 
 def _ways_to_split(nest: list[Loop], serial: set[int]) -> float:
@@ -66,4 +69,7 @@ def serial_share(kernel: KernelFacts) -> tuple[float, list[Op]]:
     for op, ways in pieces.items():
         groups[ways].append(op)
     share = sum(kernel.model.share_of_time(ops) / ways for ways, ops in groups.items())
+    if share >= _MIN_SERIAL_SHARE:
+        once = [op for op in kernel.code.ran if op.executed <= kernel.warps and op not in pieces]
+        share += kernel.model.share_of_time(once)
     return min(share, 1), list(pieces)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 
-from gpuwhy.model.code import KernelCode, Op
+from gpuwhy.model.code import KernelCode, Op, executions
 
 #: With fewer samples than this, a share of them is mostly chance.
 MIN_SAMPLES = 200
@@ -37,18 +37,31 @@ def samples_held(code: KernelCode, samples: Mapping[str, Sequence[int]]) -> dict
     if sum(map(sum, samples.values())) < MIN_SAMPLES:
         return {}
     held: dict[Op, float] = defaultdict(float)
+    # Asynchronous copies and stores give no result to wait for, so their waits are pooled.
+    pools = {
+        "long_scoreboard": [op for op in code.ran if op.opcode == "LDGSTS"],
+        "drain": [op for op in code.ran if op.is_global and op.access != "load"],
+    }
+    pooled: Counter[str] = Counter()
     at_barriers: Counter[int] = Counter()
     for reason, column in samples.items():
         for op in compress(code.ops, () if reason in _QUEUEING else column):
             if reason == "barrier":
                 at_barriers[_barrier_before(code, op).loop] += column[op.index]
                 continue
-            owners = _awaited(code, op, reason) or [op]
-            for owner in owners:
-                held[owner] += column[op.index] / len(owners)
+            owners = _awaited(code, op, reason)
+            if not owners and pools.get(reason):
+                pooled[reason] += column[op.index]
+                continue
+            for owner in owners or [op]:
+                held[owner] += column[op.index] / max(len(owners), 1)
+    for reason, count in pooled.items():
+        each = count / executions(pools[reason])
+        for op in pools[reason]:
+            held[op] += each * op.executed
     in_loop: dict[int, float] = defaultdict(float)
-    for op, count in held.items():
-        in_loop[op.loop] += count
+    for op, own in held.items():
+        in_loop[op.loop] += own
     return {op: n * (1 + at_barriers[op.loop] / in_loop[op.loop]) for op, n in held.items()}
 
 

@@ -6,7 +6,8 @@ branch it runs both sides, one after the other, and it stays in a loop until its
 Stays quiet: when whole warps branch together; on bounds checks and the last steps of a tree
 reduction, which are brief; and on blocks that are too small to fill a warp, which is
 `low-occupancy`. A loop whose trip count is known when it starts, but differs among lanes, is
-`load-imbalance`.
+`load-imbalance`. In a very small grid, lanes that are idle in a chain of dependent steps cost
+nothing, as fuller warps would not shorten the chain.
 
 Can mislead: the gain assumes that the work can be regrouped at little cost.
 
@@ -19,6 +20,7 @@ from collections.abc import Iterator
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
 from gpuwhy.facts.lanes import idle_lanes
+from gpuwhy.facts.serial_work import serial_share
 from gpuwhy.model.emulated import Guess
 from gpuwhy.model.totals import ARITHMETIC
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule
@@ -30,6 +32,8 @@ MIN_WASTE = 0.25
 #: The largest share of active lanes, among those that have a thread, at which it fires from totals.
 #: The last steps of a tree reduction leave more than this active.
 MAX_ACTIVE = 0.7
+# A grid of up to this many waves takes as long as its longest chain of dependent steps.
+_FEW_WAVES = 0.1
 _COUNTERS = ("instructions", "lane_instructions")
 
 
@@ -50,6 +54,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         ),
         after=kernel.model.without(idle.shares),
         blame=idle.culprits,
+        reach=1 - serial_share(kernel)[0] if kernel.model.waves <= _FEW_WAVES else 1,
         changes=[*idle.shares, *idle.culprits],
     )
 

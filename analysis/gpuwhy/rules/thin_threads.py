@@ -21,7 +21,7 @@ from dataclasses import replace
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
-from gpuwhy.facts.loops import Loop
+from gpuwhy.facts.loops import loops_of
 from gpuwhy.model.code import KernelCode, Op, executions
 from gpuwhy.model.emulated import Guess
 from gpuwhy.model.kernel import KernelModel
@@ -70,8 +70,9 @@ _FRAMEWORK_FIXES = {
 def _held_back(code: KernelCode) -> set[Op]:
     """The loads of loops that store to one global address in every iteration. The compiler does
     that where the pointers may overlap, and then cannot move a load ahead of the store."""
-    stores = [op for op in code.ran if op.is_global and op.access == "store" and op.loop >= 0]
-    in_place = {op.loop for op in stores if Loop(code, op.loop).has_fixed_address(op)}
+    loops = {loop.number: loop for loop in loops_of(code)}
+    stores = [op for op in code.ran if op.is_global and op.access == "store" and op.loop in loops]
+    in_place = {op.loop for op in stores if loops[op.loop].has_fixed_address(op)}
     return {op for op in code.ran if op.is_global and op.access == "load" and op.loop in in_place}
 
 

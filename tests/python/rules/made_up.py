@@ -8,12 +8,14 @@ with all of its lanes and with no wasted sector or wavefront, unless a comment s
     LDG.E R4, desc[UR4][R2.64]  # runs=10 lanes=16 sectors=16
 
 `runs` is for each warp. The rest are for each run: `lanes` that are active, those of them that the
-guard leaves `on`, and the `sectors` or `wavefronts` that the access takes.
+guard leaves `on`, and the `sectors` or `wavefronts` that the access takes. A stall reason in
+capitals, as in `LONG_SCOREBOARD=500`, gives the instruction's PC samples.
 """
 
 import math
 from collections import defaultdict
 
+from gpuwhy.facts.analysis import Analysis
 from gpuwhy.facts.cpu_result import CpuResult
 from gpuwhy.facts.kernel import CodeFacts, KernelFacts, TotalFacts
 from gpuwhy.facts.program import ProgramFacts
@@ -191,12 +193,20 @@ def kernel(sass=COPY, *, seconds=MS, counters=None, card=CARD, debug=False, **sh
     record, (stored, comments) = launched(seconds, **shape), _parsed(sass, debug)
     columns = defaultdict(lambda: [0] * len(comments))
     for op, comment in zip(KernelCode(stored, {}, None).ops, comments, strict=True):
+        for reason in [name for name in comment if name.isupper()]:
+            samples = record.samples.setdefault(reason.lower(), [0] * len(comments))
+            samples[op.index] = round(comment.pop(reason))
         for name, count in _counts_of(op, record.launch, **comment).items():
             columns[name][op.index] = count
     code = KernelCode(stored, columns, launch_of(record, stored, card))
     record.counters = _counters_of(code, seconds) | (counters or {})
     model = KernelModel(record, code, card, CEILINGS)
     return KernelFacts(record.launch, record.parameters, code, card, record.counters, model)
+
+
+def analysed(facts):
+    """The analysis of a kernel that has these facts, from `kernel` or `totals`."""
+    return Analysis([facts], code=getattr(facts, "code", None), model=facts.model)
 
 
 def uncounted(sass=COPY, *, parameters=POINTERS, debug=False, **shape):

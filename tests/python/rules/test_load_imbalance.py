@@ -27,14 +27,14 @@ def uneven(share, dram=0, **shape):
     )
 
 
-def emptying(slot_use, life=20_000):
+def emptying(slot_use, life=20_000, grid=12_800):
     """Warps that live this many cycles, and fill this share of the card's 6,400 slots."""
-    cycles = life * WARPS / (6400 * slot_use)
-    return kernel(seconds=cycles / 1e9, counters={"warp_cycles": life * WARPS})
+    cycles = life * 8 * grid / (6400 * slot_use)
+    return kernel(seconds=cycles / 1e9, counters={"warp_cycles": life * 8 * grid}, grid=grid)
 
 
-def uneven_totals(share, blocks=BLOCKS, busiest=20):
-    return totals(balance(share) | {"sms": 100, "memory_percent": busiest}, grid=blocks)
+def uneven_totals(share, blocks=BLOCKS, busiest=20, **more):
+    return totals(balance(share) | {"sms": 100, "memory_percent": busiest} | more, grid=blocks)
 
 
 def test_fires_on_loops_of_unequal_length_in_a_warp():
@@ -84,6 +84,21 @@ def test_nearly_fires_on_fuller_slots_or_shorter_lives():
     assert not list(detect(emptying(0.49, life=9_900)))
     [cause] = detect(emptying(0.49, life=10_000))
     assert "51% of their slots" in evidence(cause)[0]
+
+
+def test_stays_quiet_when_a_few_multiprocessors_get_one_block_more():
+    assert not list(detect(uneven(0.52, grid=104)))
+    assert not list(detect(uneven(0.4, grid=104)))
+    [cause] = detect(uneven(0.38, grid=104))
+    assert "38% as long" in evidence(cause)[0]
+
+
+def test_stays_quiet_when_the_last_wave_is_nearly_empty():
+    assert not list(detect(uneven(0.55, grid=880)))
+    assert not list(detect(emptying(0.45, grid=880)))
+    assert list(detect(emptying(0.27, grid=880)))
+    assert not list(detect_in_totals(uneven_totals(0.55, blocks=880, waves=1.1)))
+    assert list(detect_in_totals(uneven_totals(0.4, blocks=880, waves=1.1)))
 
 
 def test_fires_in_totals_and_shortens_only_the_waiting():

@@ -7,12 +7,12 @@ from rules.made_up import BLOCKS, MS, blamed, evidence, kernel, totals
 KIB = 1024
 
 
-def limited(percent=25, by="registers", waves=10, busiest=20, tensor=0, **shape):
+def limited(percent=25, by="registers", waves=10, busiest=20, tensor=0, also=None, **shape):
     """Totals of a launch that can fill this share of the warp slots."""
     blocks = {f"blocks_by_{limit}": 32 for limit in ("threads", "slots", "registers", "shared")}
     counters = {"occupancy_limit_percent": percent, "waves": waves, "memory_percent": busiest}
     tensors = {"tensor_busy_percent": tensor}
-    return totals(blocks | {f"blocks_by_{by}": 2} | counters | tensors, **shape)
+    return totals(blocks | {f"blocks_by_{by}": 2} | counters | tensors | (also or {}), **shape)
 
 
 def test_fires_on_many_registers():
@@ -66,9 +66,20 @@ def test_nearly_fires_when_over_half_of_the_slots_can_be_filled():
 
 
 def test_nearly_fires_on_a_grid_too_small_to_use_more_room():
-    assert not list(detect(kernel(registers=128, grid=150)))
-    [cause] = detect(kernel(registers=128, grid=151))
-    assert cause.after.warps == 2 * 151 * 8
+    assert not list(detect(kernel(registers=128, grid=218)))
+    [cause] = detect(kernel(registers=128, grid=222))
+    assert cause.after.warps_per_sm == approx(222 * 8 / 100)
+
+
+def test_stays_quiet_when_registers_and_shared_memory_are_equally_tight():
+    assert not list(detect(kernel(registers=128, dynamic_shared=100 * KIB)))
+    assert not list(detect_in_totals(limited(also={"blocks_by_shared": 2})))
+
+
+def test_the_next_limit_caps_the_warps_after_the_fix():
+    [registers] = detect(kernel(registers=128, dynamic_shared=70 * KIB))
+    [shared] = detect(kernel(registers=80, dynamic_shared=100 * KIB))
+    assert registers.after.warps_per_sm == shared.after.warps_per_sm == 3 * 8
 
 
 def test_nearly_fires_on_fuller_warps_or_under_a_quarter_of_a_wave():
@@ -87,11 +98,11 @@ def test_fires_in_totals_on_many_registers():
 
 @pytest.mark.parametrize(
     "change",
-    [{"percent": 35}, {"busiest": 56}, {"tensor": 10}, {"waves": 0.75}, {"by": "threads"}],
+    [{"percent": 35}, {"busiest": 56}, {"tensor": 10}, {"waves": 1.09}, {"by": "threads"}],
     ids=str,
 )
 def test_nearly_fires_in_totals(change):
-    only_just = {"percent": 34, "busiest": 55, "tensor": 9.9, "waves": 0.76}
+    only_just = {"percent": 34, "busiest": 55, "tensor": 9.9, "waves": 1.1}
     assert not list(detect_in_totals(limited(**only_just | change)))
     [cause] = detect_in_totals(limited(**only_just))
     assert evidence(cause)[0].startswith("34% of the warp slots")

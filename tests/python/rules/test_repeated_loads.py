@@ -35,7 +35,7 @@ def test_fires_on_global_loads_that_the_l1_serves():
     assert cause.summary == "each value is loaded from global memory about 10 times"
     assert evidence(cause) == [
         "lanes load 1.28 GB, of which DRAM supplies 128 MB",
-        "these loads and their addresses are 94% of the instructions",
+        "repeated loads and their addresses are 94% of the instructions",
         "the L1 is 10% busy",
     ]
     assert blamed(cause) == {"LDG": 100 * WARPS}
@@ -48,6 +48,49 @@ def test_fires_on_a_tile_that_is_read_many_times():
     assert cause.summary == "each value is loaded from shared memory about 32 times"
     assert blamed(cause) == {"LDS": 320 * WARPS}
     assert cause.after.shared_wavefronts == approx((10 + 320 / 8) * WARPS)
+
+
+def test_the_bytes_in_the_evidence_give_the_figure_in_the_summary():
+    [tile] = detect(from_a_tile(32))
+    assert evidence(tile)[0] == "lanes load 4.10 GB from shared memory, to read 128 MB of data"
+    # Every block loads the same 256 values, whatever else DRAM supplies.
+    table = "IMAD.WIDE R8, R0, 0x4, c[0x0][0x210]", "LDG.E R4, desc[UR4][R8.64]  # runs=100"
+    [cause] = detect(kernel(elementwise(*table)))
+    assert cause.summary == "each value is loaded from global memory about 12,500 times"
+    assert evidence(cause)[0].endswith("1.28 GB from global memory, to read 102,400 bytes of data")
+
+
+def test_stays_quiet_when_only_broadcasts_are_repeated():
+    weights = "LDC.64 R8, c[0x0][0x210]", "LDG.E R4, desc[UR4][R8.64]  # runs=100 sectors=1"
+    assert not list(detect(kernel(elementwise(*weights))))
+    assert not list(detect(from_a_tile(32, address="RZ")))
+
+
+def test_nearly_fires_when_each_value_already_serves_eight_results():
+    def serving(results):
+        uses = [f"FFMA R{10 + i}, R4, R4, R{10 + i}  # runs=320" for i in range(results)]
+        tile = elementwise("STS [R0], R4  # runs=10", "LDS R4, [R0]  # runs=320", *uses)
+        return kernel(tile, counters={"l1_wavefronts": 9e7})
+
+    assert not list(detect(serving(8)))
+    [cause] = detect(serving(7))
+    assert blamed(cause) == {"LDS": 320 * WARPS}
+
+
+def test_a_measured_l1_figure_replaces_the_modelled_one():
+    [modelled], [measured] = detect(reloading()), detect(reloading(l1_percent=30))
+    assert [(c.evidence[2].text, c.evidence[2].measured) for c in (modelled, measured)] == [
+        ("the L1 is 10% busy", False),
+        ("the L1 is 30% busy", True),
+    ]
+
+
+def test_tl_dot_is_not_advised_where_tensor_instructions_run():
+    tile = "STS [R0], R4  # runs=10", "LDS R4, [R0]  # runs=320"
+    [plain] = detect(kernel(elementwise(*tile)))
+    [tensor] = detect(kernel(elementwise(*tile, "HMMA.16816.F32 R8, R4, R4, R8  # runs=100")))
+    assert "tl.dot" in plain.fix.worded_for("triton")
+    assert "tl.dot" not in tensor.fix.worded_for("triton")
 
 
 def test_stays_quiet_on_a_stream_that_is_read_once():
@@ -81,6 +124,6 @@ def test_nearly_fires_when_the_loads_are_under_three_tenths_of_the_instructions(
 def test_fires_on_fewer_loads_than_that_if_the_l1_is_the_bound():
     [cause] = detect(reloading(loads=28, arithmetic=263, l1_wavefronts=9e7))
     assert evidence(cause)[1:] == [
-        "these loads and their addresses are 10% of the instructions",
+        "repeated loads and their addresses are 10% of the instructions",
         "the L1 is 90% busy",
     ]

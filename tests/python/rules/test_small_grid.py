@@ -62,6 +62,36 @@ def test_nearly_fires(quiet, firing, blocks_after):
     assert cause.after.blocks == approx(blocks_after)
 
 
+def looping(step, iterations=1000):
+    counts = f"  # runs={iterations}"
+    loop = [step, "IADD3 R20, R20, 0x1, RZ", "ISETP.LT.AND P0, PT, R20, 0x3e8, PT", "@P0 BRA again"]
+    sass = elementwise("MOV R20, RZ", "MOV R8, R4", "again:", *(line + counts for line in loop))
+    return kernel(sass, grid=10, counters={"active_cycles_mean": 1e5})
+
+
+def test_a_recurrence_is_a_note_with_no_gain_but_a_sum_is_a_finding():
+    [adding] = detect(looping("FFMA R4, R8, R8, R4"))
+    assert (adding.note_only, adding.reach, adding.after.blocks) == (False, 1, approx(669, abs=1))
+    [scaling] = detect(looping("FFMA R4, R4, R8, R8"))
+    assert (scaling.note_only, scaling.after) == (True, None)
+    assert scaling.summary.endswith("but each step of their work needs the one before")
+
+
+def test_stays_quiet_when_most_instructions_ran_outside_the_kernels_code():
+    def counted(instructions):
+        counters = {"active_cycles_mean": 1e5, "instructions": 80 * instructions}
+        return kernel(elementwise(work(990)), grid=10, counters=counters)
+
+    assert not list(detect(counted(2010)))
+    assert list(detect(counted(1990)))
+
+
+def test_is_a_note_in_totals_when_the_warps_mostly_wait_at_barriers():
+    [waiting] = detect_in_totals(few_waves(stall_barrier=51, stall_wait=49))
+    [working] = detect_in_totals(few_waves(stall_barrier=50, stall_wait=50))
+    assert (waiting.note_only, waiting.after, working.note_only) == (True, None, False)
+
+
 def test_fires_in_totals_on_a_tenth_of_a_wave():
     facts = few_waves()
     [cause] = detect_in_totals(facts)

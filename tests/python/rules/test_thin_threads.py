@@ -14,6 +14,7 @@ from rules.made_up import (
     kernel,
     listing,
     totals,
+    work,
 )
 
 WIDE_LOAD = "LDG.E.128 R8, desc[UR4][R2.64]"
@@ -120,6 +121,52 @@ def test_nearly_fires_on_under_half_a_wave():
     assert not list(detect(kernel(grid=399)))
     [cause] = detect(kernel(grid=400))
     assert cause.after.blocks == 400
+
+
+def test_nearly_fires_when_the_warps_wait_for_loads_under_half_of_their_lives():
+    def waiting(share):
+        return streaming(1, warp_cycles=1e9, stall_long_scoreboard=share * 1e9)
+
+    assert not list(detect(waiting(0.49)))
+    assert list(detect(waiting(0.5)))
+
+
+def test_nearly_fires_when_the_samples_are_on_other_instructions():
+    def sampled(elsewhere):
+        use = "FADD R4, R4, R4  # runs=100 LONG_SCOREBOARD=500"
+        rest = f"FMUL R4, R4, R4  # WAIT={elsewhere}"
+        return kernel(listing(INDEX, f"{LOAD}  # runs=100", use, rest, STORE, "EXIT"))
+
+    assert not list(detect(sampled(501)))
+    assert list(detect(sampled(500)))
+
+
+@pytest.mark.parametrize("pipe", ["fp64", "xu"])
+def test_nearly_fires_when_arithmetic_keeps_a_unit_half_busy(pipe):
+    a_millisecond = {"fp64": 2e8, "xu": 5e7}[pipe]
+    assert not list(detect(kernel(counters={f"pipe_{pipe}": 0.51 * a_millisecond})))
+    assert list(detect(kernel(counters={f"pipe_{pipe}": 0.49 * a_millisecond})))
+    assert not list(detect_in_totals(thin(**{f"pipe_{pipe}_percent": 51, "compute_percent": 51})))
+    assert list(detect_in_totals(thin(**{f"pipe_{pipe}_percent": 49, "compute_percent": 49})))
+
+
+def test_nearly_fires_when_barriers_lie_between_the_loads():
+    def passing(barriers):
+        loads = f"{LOAD}  # runs=100", "FADD R4, R4, R4  # runs=100"
+        return kernel(listing(INDEX, *loads, f"BAR.SYNC 0x0  # runs={barriers}", STORE, "EXIT"))
+
+    assert not list(detect(passing(60)))
+    assert list(detect(passing(40)))
+
+
+def test_a_long_computation_before_one_store_is_not_taken_for_a_tree():
+    def staged(instructions):
+        tile = "STS [R0], R4", "LDS R4, [R0]", work(instructions)
+        return kernel(listing(INDEX, LOAD, *tile, f"{STORE}  # lanes=1", "EXIT"))
+
+    assert not list(detect(staged(490)))
+    [cause] = detect(staged(480))
+    assert "share of the reduction" in cause.summary
 
 
 def test_fires_in_totals_on_one_float_a_thread():

@@ -1,0 +1,208 @@
+// Kernels that resemble a rule's flaw but are slow for another reason, beside those that have it.
+// test_lookalikes.py emulates them.
+#include <cuda_fp16.h>
+#include <curand_kernel.h>
+#include <mma.h>
+
+#define KERNEL extern "C" __global__ void
+
+__device__ int thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ int thread_count() { return gridDim.x * blockDim.x; }
+
+__device__ float decayed(float input, int steps) {
+  float level = 0;
+  for (int step = 0; step < steps; ++step) level = fmaf(level, 0.999f, input);
+  return level;
+}
+
+// Loops that more threads could share.
+
+KERNEL sum(const float* in, float* out, int n) {
+  float total = 0;
+  for (int i = thread_index(); i < n; i += thread_count()) total += in[i] * in[i];
+  out[thread_index()] = total;
+}
+
+KERNEL wide_sum(const int* in, long long* out, int n) {
+  long long total = 0;
+  for (int i = thread_index(); i < n; i += thread_count()) total += in[i];
+  out[thread_index()] = total;
+}
+
+KERNEL least(const float* in, int* out, int n) {
+  float best = INFINITY;
+  int place = 0;
+  for (int i = thread_index(); i < n; i += thread_count()) {
+    if (in[i] < best) best = in[i], place = i;
+  }
+  out[thread_index()] = place;
+}
+
+KERNEL scaled(const float* in, float* out, int n) {
+  for (int i = thread_index(); i < n; i += thread_count()) out[i] = 2 * in[i];
+}
+
+KERNEL integral(const float* start, float* out, int n) {
+  double total = 0;
+  float x = start[thread_index()];
+  for (int i = 0; i < n / 4096; ++i, x += 1e-3f) total += __expf(-x * x);
+  out[thread_index()] = total;
+}
+
+KERNEL darts(const unsigned* seeds, int* out, int n) {
+  curandState state;
+  curand_init(seeds[thread_index()], 0, 0, &state);
+  int hits = 0;
+  for (int i = 0; i < n / 4096; ++i) {
+    const float x = curand_uniform(&state), y = curand_uniform(&state);
+    hits += x * x + y * y < 1;
+  }
+  out[thread_index()] = hits;
+}
+
+KERNEL many_decays(const float* in, float* out, int n) {
+  for (int i = thread_index(); i < n / 64; i += thread_count()) out[i] = decayed(in[i], n / 65536);
+}
+
+KERNEL many_trees(const float* in, float* out, int n) {
+  __shared__ float partial[256];
+  for (int row = blockIdx.x; row < n / 256; row += gridDim.x) {
+    partial[threadIdx.x] = in[row * 256 + threadIdx.x];
+    for (int stride = blockDim.x / 2; stride > 0; stride /= 2) {
+      __syncthreads();
+      if (threadIdx.x < stride) partial[threadIdx.x] += partial[threadIdx.x + stride];
+    }
+    if (threadIdx.x == 0) out[row] = partial[0];
+  }
+}
+
+// Loops in which each iteration needs the one before.
+
+KERNEL decay(const float* in, float* out, int n) {
+  out[thread_index()] = decayed(in[thread_index()], n / 1024);
+}
+
+KERNEL spring(const float* in, float* out, int n) {
+  float x = in[thread_index()], v = 0;
+  for (int step = 0; step < n / 1024; ++step) {
+    v = fmaf(-1e-4f, x, v * 0.99999f);
+    x = fmaf(1e-4f, v, x);
+  }
+  out[thread_index()] = x;
+}
+
+KERNEL pendulum(const float* in, float* out, int n) {
+  float angle = in[thread_index()], speed = 0;
+  for (int frame = 0; frame < n / 65536; ++frame) {
+    for (int step = 0; step < n / 65536; ++step) {
+      speed -= 1e-3f * __sinf(angle);
+      angle += 1e-3f * speed;
+    }
+    out[frame * thread_count() + thread_index()] = angle;
+  }
+}
+
+KERNEL smoothed(const float* in, float* out, int n) {
+  float level = 0;
+  for (int i = thread_index(); i < n; i += thread_count()) out[i] = level = 0.9f * level + in[i];
+}
+
+KERNEL hash_chain(const unsigned* in, unsigned* out, int n) {
+  unsigned hash = in[thread_index()];
+  for (int round = 0; round < n / 1024; ++round) hash = (hash ^ (hash >> 15)) * 0x85ebca77u + 1;
+  out[thread_index()] = hash;
+}
+
+KERNEL chase(const int* next, int* out, int n) {
+  int node = thread_index();
+  for (int hop = 0; hop < n / 4096; ++hop) node = next[node];
+  out[thread_index()] = node;
+}
+
+KERNEL diffuse(const float* in, float* out, int n) {
+  __shared__ float heat[256];
+  heat[threadIdx.x] = in[thread_index()];
+  for (int step = 0; step < n / 4096; ++step) {
+    __syncthreads();
+    const float mean = 0.5f * (heat[(threadIdx.x + 1) % 256] + heat[(threadIdx.x + 255) % 256]);
+    __syncthreads();
+    heat[threadIdx.x] = mean;
+  }
+  out[thread_index()] = heat[threadIdx.x];
+}
+
+KERNEL eliminate(const float* in, float* out, int) {
+  __shared__ float tile[16][17];
+  const int row = threadIdx.x / 16, column = threadIdx.x % 16;
+  tile[row][column] = in[thread_index()];
+#pragma unroll
+  for (int pivot = 0; pivot < 60; ++pivot) {
+    __syncthreads();
+    const float change = tile[row][pivot % 16] * tile[pivot % 16][column];
+    __syncthreads();
+    tile[row][column] -= change;
+  }
+  out[thread_index()] = tile[row][column];
+}
+
+// Time that is not the kernel's own work.
+
+KERNEL await_flag(const volatile int* flag, float* out, int) {
+  while (*flag == 0) continue;
+  out[thread_index()] = decayed(threadIdx.x, 200);
+}
+
+KERNEL allocate(const float* in, float* out, int n) {
+  const int length = n / 65536;
+  float* copy = new float[length];
+  for (int i = 0; i < length; ++i) copy[i] = in[i * thread_count() + thread_index()];
+  float total = 0;
+  for (int i = 0; i < length; ++i) total += copy[i];
+  out[thread_index()] = total;
+  delete[] copy;
+}
+
+// Few bytes in flight.
+
+KERNEL copied(const float* in, float* out, int) { out[thread_index()] = in[thread_index()]; }
+
+KERNEL summed_in_place(const float* field, float* out, const float* weight, int layers) {
+  out[thread_index()] = 0;
+  for (int layer = 0; layer < layers; ++layer)
+    out[thread_index()] += weight[layer] * field[layer * thread_count() + thread_index()];
+}
+
+KERNEL powered(const float* in, float* out, int) {
+  out[thread_index()] = powf(in[thread_index()], 1.7f);
+}
+
+// Matrix products.
+
+KERNEL product(const float* a, const float* b, float* c, int n) {
+  const int row = blockIdx.y * 32 + threadIdx.y, column = blockIdx.x * 32 + threadIdx.x;
+  __shared__ float left[32][32], right[32][32];
+  float total = 0;
+  for (int k = 0; k < n; k += 32) {
+    left[threadIdx.y][threadIdx.x] = a[row * n + k + threadIdx.x];
+    right[threadIdx.y][threadIdx.x] = b[(k + threadIdx.y) * n + column];
+    __syncthreads();
+    for (int i = 0; i < 32; ++i) total += left[threadIdx.y][i] * right[i][threadIdx.x];
+    __syncthreads();
+  }
+  c[row * n + column] = total;
+}
+
+KERNEL tensor_product(const half* a, const half* b, float* c, int n) {
+  using namespace nvcuda::wmma;
+  const int row = 16 * (blockIdx.y * blockDim.y + threadIdx.y), column = 16 * blockIdx.x;
+  fragment<matrix_a, 16, 16, 16, half, row_major> left;
+  fragment<matrix_b, 16, 16, 16, half, col_major> right;
+  fragment<accumulator, 16, 16, 16, float> total;
+  fill_fragment(total, 0);
+  for (int k = 0; k < n; k += 16) {
+    load_matrix_sync(left, a + row * n + k, n);
+    load_matrix_sync(right, b + column * n + k, n);
+    mma_sync(total, left, right, total);
+  }
+  store_matrix_sync(c + row * n + column, total, n, mem_row_major);
+}

@@ -1,0 +1,98 @@
+"""Kernels that resemble a rule's flaw, in real machine code. The launches are synthetic."""
+
+import functools
+import subprocess
+
+import pytest
+from support import ROOT
+from synthetic_launches import diagnosed
+
+from gpuwhy.record import native
+from gpuwhy.record.binary import read_binary
+
+ELEMENTS = 2**24
+
+
+@pytest.fixture(scope="module")
+def launch(tmp_path_factory):
+    cubin = tmp_path_factory.mktemp("lookalikes") / "lookalikes.cubin"
+    source = ROOT / "tests/binaries/lookalikes.cu"
+    subprocess.run([native.tool("nvcc"), "-cubin", "-arch=sm_90", source, "-o", cubin], check=True)
+    return functools.partial(diagnosed, read_binary(cubin, 90, None))
+
+
+def rules(entries):
+    return [entry.rule for entry in entries]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["sum", "wide_sum", "least", "scaled", "integral", "darts", "many_decays", "many_trees"],
+)
+def test_a_loop_that_can_be_split_is_promised_a_gain_from_more_blocks(launch, name):
+    first = launch(name, 8, 256, ELEMENTS).findings[0]
+    assert first.rule == "small-grid"
+    assert first.speedup > 10
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["decay", "spring", "pendulum", "smoothed", "hash_chain", "chase", "diffuse", "eliminate"],
+)
+def test_a_recurrence_is_not(launch, name):
+    result = launch(name, 8, 256, ELEMENTS, slowdown=2)
+    assert "small-grid" not in rules(result.findings)
+    (note,) = (note for note in result.notes if note.rule == "small-grid")
+    assert note.speedup is None
+
+
+def test_recurrences_gain_no_more_than_the_number_that_each_thread_runs(launch):
+    n = 64 * 3 * 128 * 256  # Three for each thread of 128 blocks, which fill an eighth of the card.
+    (finding,) = launch("many_decays", 128, 256, n, slowdown=2).findings
+    assert (finding.rule, finding.speedup) == ("small-grid", pytest.approx(3, rel=0.1))
+
+
+@pytest.mark.parametrize("name", ["await_flag", "allocate"])
+def test_time_that_is_not_the_kernels_own_work_is_not_claimed(launch, name):
+    result = launch(name, 64, 128, ELEMENTS, slowdown=50)
+    assert result.findings == []
+    assert not result.kernels[0].at_limit
+
+
+def test_a_vendors_small_grid_is_a_note_with_no_gain(launch):
+    result = launch("sum", 8, 256, ELEMENTS, library="cuDNN")
+    assert result.findings == []
+    assert [(note.rule, note.speedup) for note in result.notes] == [("small-grid", None)]
+    assert "batch" in result.notes[0].fix
+
+
+@pytest.mark.parametrize(
+    ("name", "grid", "number", "expected"),
+    [
+        ("copied", 2**16, 0, ["thin-threads"]),
+        ("powered", 2**16, 0, ["slow-math"]),
+        ("summed_in_place", 2**14, 48, []),
+        ("many_trees", 1056, 2**26, []),
+    ],
+)
+def test_few_bytes_in_flight_are_blamed_only_if_nothing_else_explains_the_time(
+    launch, name, grid, number, expected
+):
+    assert rules(launch(name, grid, 256, number).findings) == expected
+
+
+def test_a_few_equal_blocks_too_many_are_not_unequal_work(launch):
+    uneven, even = launch("spring", 136, 1024, ELEMENTS), launch("spring", 1088, 128, ELEMENTS)
+    assert uneven.findings == even.findings == []
+    assert (uneven.kernels[0].at_limit, even.kernels[0].at_limit) == (False, True)
+
+
+def test_the_repeated_loads_of_a_tiled_product_are_those_of_shared_memory(launch):
+    (finding,) = launch("product", (64, 64, 1), (32, 32, 1), 2048).findings
+    assert finding.summary == "each value is loaded from shared memory about 32 times"
+
+
+def test_a_product_on_tensor_cores_is_told_to_enlarge_its_tiles(launch):
+    first = launch("tensor_product", (128, 32, 1), (32, 4, 1), 2048).findings[0]
+    assert first.rule == "repeated-loads"
+    assert "larger tile" in first.fix
