@@ -173,3 +173,15 @@ def test_the_program_never_sees_our_handler_of_sigterm():
         os.kill(os.getpid(), 15)
     """)
     assert "handlers 0 0" in said
+
+
+def test_one_kernel_that_many_lines_launch_in_turn_is_counted_on_each():
+    launches = [
+        f"    cuda.mockLaunch(function, 4000, {microseconds}, ctypes.c_longlong(WIDE))"
+        for microseconds in (100, 200, 300, 400)
+    ]
+    opening = 'start(); function = load("float")\nfor _ in range(100):\n'
+    Path("lines.py").write_text(opening + "\n".join(launches) + "\ncuda.cuCtxSynchronize()")
+    result, _ = run("exec(compile(open('lines.py').read(), 'lines.py', 'exec'))")
+    shares = {line["line"]: line["share"] for line in result["lines"]}
+    assert shares == pytest.approx({3: 0.1, 4: 0.2, 5: 0.3, 6: 0.4}, abs=0.02)

@@ -6,6 +6,7 @@ from gpuwhy import units
 from gpuwhy.comparison import gate, pairs, totals
 from gpuwhy.comparison.findings import finding_changes
 from gpuwhy.comparison.kernels import kernel_changes
+from gpuwhy.comparison.loops import loop_change
 from gpuwhy.comparison.naming import some
 from gpuwhy.comparison.result import Comparison, KernelChange, Recording
 from gpuwhy.comparison.side import Side
@@ -60,6 +61,8 @@ def _add_kernels(comparison: Comparison, old: Side, new: Side) -> None:
         if whole
         else totals.of_launches(paired, kernels, old, new)
     )
+    if whole and comparison.totals[0].verdict != "incomparable":
+        comparison.loop = loop_change(paired, old, new)
 
 
 def _may_be_emptied(kernel: KernelChange, comparison: Comparison, old: Side, new: Side) -> bool:

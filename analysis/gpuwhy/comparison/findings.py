@@ -59,6 +59,8 @@ class _Place:
 
 def _is_of(time: Change, finding: Finding) -> bool:
     """Whether a program rule's gain refers to this time, and not just to a one-time cost."""
+    if time.name in ("step", "loop"):
+        return not finding.outside_loop
     if not (finding.speedup and finding.seconds_saved and time.old_seconds):
         return False
     saved = time.old_seconds * (1 - 1 / finding.speedup)
@@ -107,7 +109,7 @@ def _of_kernel(kernel: KernelChange, old: _Place, new: _Place) -> Iterator[Findi
 def finding_changes(comparison: Comparison, old: Side, new: Side) -> list[FindingChange]:
     changes: list[FindingChange] = []
     wholes: dict[str | None, tuple[_Place, _Place]] = {None: (_Place(old), _Place(new))}
-    changes += _changes(*wholes[None], comparison.totals)
+    changes += _changes(*wholes[None], [*filter(None, [comparison.loop]), *comparison.totals])
     for variant in comparison.variants:
         if variant.old_id and variant.new_id:
             was, now = _Place(old, variant=variant.old_id), _Place(new, variant=variant.new_id)

@@ -2,7 +2,13 @@
 
 from gpuwhy import units
 
-TOTAL_NAMES = {"kernels": "the kernels", "job": "the job", "wall": "the whole run"}
+TOTAL_NAMES = {
+    "step": "a step of the loop",
+    "loop": "the loop",
+    "kernels": "the kernels",
+    "job": "the job",
+    "wall": "the whole run",
+}
 _MAX_NAMES = 3
 
 

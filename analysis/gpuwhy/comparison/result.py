@@ -98,6 +98,9 @@ class Comparison(Struct, kw_only=True):
     per_launch: bool = False
     #: Named "kernels" and, for two whole runs of a program, "job" and "wall". None for the bench.
     totals: list[Change] = []
+    #: For two whole runs that both have a steady loop. It is named "step", and has the time of one
+    #: iteration; or "loop", with that of them all, if a step is not the same work in both.
+    loop: Change | None = None
     variants: list[PairedChange] = []
     kernels: list[KernelChange] = []
     findings: list[FindingChange] = []

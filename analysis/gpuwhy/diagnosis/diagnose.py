@@ -26,12 +26,20 @@ def _is_remedy_for_rules(missing: Missing, profile: Profile) -> bool:
     return missing.what == "instructions" and not profile.holds_every_launch
 
 
+def _seconds_in_job(profile: Profile) -> dict[str, float]:
+    """For each kernel's id, its time in the program's loops, or else all its time."""
+    job = profile.program.job if profile.program else None
+    in_loops = {use.kernel: use.seconds for use in job.kernels} if job else {}
+    return {k.id: in_loops.get(k.id, 0) if in_loops else k.total_seconds for k in profile.kernels}
+
+
 def _not_checked(
     profile: Profile, analyses: dict[str, Analysis], totals: Mapping[str | None, float]
 ) -> list[NotChecked]:
     """The rules for which a kernel with a real share of the time lacks the data."""
-    hot = [k for k in profile.kernels if k.total_seconds >= MIN_SHARE * totals[k.variant]]
-    hot.sort(key=lambda kernel: -kernel.total_seconds)
+    seconds = _seconds_in_job(profile)
+    hot = [k for k in profile.kernels if seconds[k.id] >= MIN_SHARE * totals[k.variant]]
+    hot.sort(key=lambda kernel: -seconds[kernel.id])
     remedy = next((m.remedy for m in profile.missing if _is_remedy_for_rules(m, profile)), "")
     skipped = engine.not_checked([analyses[kernel.id] for kernel in hot], remedy)
     if not profile.holds_every_launch:
@@ -62,8 +70,9 @@ def _withhold_gains(result: Result) -> None:
 
 def diagnose(profile: Profile) -> Diagnosis:
     totals: dict[str | None, float] = defaultdict(float)
+    seconds = _seconds_in_job(profile)
     for kernel in profile.kernels:
-        totals[kernel.variant] += kernel.total_seconds
+        totals[kernel.variant] += seconds[kernel.id]
     ceilings = ceilings_of(profile)
     profile, analyses, kernels = diagnose_kernels(profile, totals, ceilings)
     result = Result(

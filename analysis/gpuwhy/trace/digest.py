@@ -174,6 +174,8 @@ def digest_trace(
     traced = finding_kernels.result()
     kernels = [entry.kernel for entry in traced]
     job_parts = parts if job.active is window else breakdown.partition(trace, calls, job.active)
+    of_shape = kernel_of_each_shape(trace, traced)
+    reduced = job.reduced(job_parts, groups[-1], kernels, of_shape, run.start, share)
     program = Program(
         name=run.name,
         ledger=breakdown.seconds_by_category(parts, window, share),
@@ -193,12 +195,12 @@ def digest_trace(
         failures=failed,
         timeline=drawing.result(),
         cpu_baseline=None if window is whole else baseline,
-        job=job.reduced(
-            job_parts, groups[-1], kernels, kernel_of_each_shape(trace, traced), run.start, share
-        ),
+        job=reduced,
     )
+    in_loops = {use.kernel: use.seconds for use in reduced.kernels}
     for entry in traced:
         entry.launches_work = entry.launch.symbol in run.launchers
+        entry.loop_seconds = in_loops.get(entry.kernel.id, 0) if in_loops else None
     profile = empty_profile()
     profile.complete, profile.program = run.complete, program
     profile.kernels = kernels

@@ -29,6 +29,8 @@ class Traced:
     #: Whether this stands for all the kernels that another kernel launched from the device.
     from_device: bool = False
     launches_work: bool = False
+    #: Its time in the program's loops. None if the program has none.
+    loop_seconds: float | None = None
 
 
 def _typical(durations: Ints, skips_first: bool) -> int:

@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ namespace {
 using Address = std::uintptr_t;
 
 constexpr int kMaxFrames = 256;
+constexpr int kSignatureFrames = 16;
 constexpr std::size_t kMaxCallers = 3;
 constexpr std::size_t kMaxPathLength = 4096;
 constexpr std::size_t kMaxTableBytes = 1 << 20;
@@ -61,6 +63,17 @@ template <class T = Address>
 T read(Address base, int offset) {
   T value{};
   return base != 0 && read_bytes(base + offset, &value, sizeof value) ? value : T{};
+}
+
+// Set once this thread's frames have led to a line, which shows that the layout is the right one.
+thread_local bool has_known_layout = false;
+
+template <class T = Address>
+T read_directly(Address base, int offset) {
+  T value{};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the interpreter's types are not known here.
+  if (base != 0) std::memcpy(&value, reinterpret_cast<const void*>(base + offset), sizeof value);
+  return value;
 }
 
 void append_utf8(std::uint32_t point, std::string& out) {
@@ -199,6 +212,7 @@ std::optional<records::Site> python_call_site() {
   const Address own = python_thread();
   std::optional<records::Site> site = python_site(own, kMaxCallers);
   const bool has_line = site && site->python;
+  has_known_layout = has_known_layout || (has_line && site->python->position > 0);
   if (!is_autograd_thread()) {
     if (has_line) users_thread = own;
     return site;
@@ -207,6 +221,23 @@ std::optional<records::Site> python_call_site() {
   auto waiting = python_site(users_thread, kMaxCallers);
   const bool is_in_torch = waiting && waiting->callee.find("/torch/") != std::string::npos;
   return is_in_torch ? waiting : site;
+}
+
+// A thread's frames stay as they are while it is in a call, except that an interpreter which shuts
+// down frees those of its daemon threads. So only the main thread's can be read directly.
+std::uint64_t python_signature() {
+  thread_local const bool is_main = gettid() == getpid();
+  if (!has_known_layout || !is_main) return 0;
+  const Layout& at = *layout();
+  Address frame = read_directly(python_thread(), at.thread_frame);
+  if (at.cframe_frame != kNone) frame = read_directly(frame, at.cframe_frame);
+  std::uint64_t hash = 0;
+  for (int depth = 0; frame != 0 && depth < kSignatureFrames; ++depth) {
+    hash = hash * 1000003 + read_directly(frame, at.frame_code);
+    hash = hash * 1000003 + read_directly<std::uint32_t>(frame, at.frame_position);
+    frame = read_directly(frame, at.frame_previous);
+  }
+  return hash;
 }
 
 }  // namespace gpuwhy::collect

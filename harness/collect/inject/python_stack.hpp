@@ -2,7 +2,8 @@
 //
 // Frameworks release the GIL around CUDA calls, and taking it inside a driver callback can
 // deadlock. So the interpreter's frames are read as plain memory, through /proc/self/mem, where a
-// stale pointer or an unexpected build gives no answer instead of a crash.
+// stale pointer or an unexpected build gives no answer instead of a crash. Only `python_signature`
+// reads them directly, where neither can occur.
 #pragma once
 
 #include <cstdint>
@@ -28,6 +29,11 @@ bool is_autograd_thread();
 /// The site of a call that the calling thread is making. The calls of autograd's thread get the
 /// line of the thread that is waiting for them in `backward()`.
 std::optional<records::Site> python_call_site();
+
+/// A hash of where the calling thread's innermost frames are, which costs a few nanoseconds and
+/// tells one line from another. It is 0 until `python_call_site` has found a line, and in any
+/// thread but the main one.
+std::uint64_t python_signature();
 
 /// Decodes a code object's line table: the lines from its first to the one that holds code unit
 /// `index`.

@@ -131,12 +131,12 @@ void TracePass::on_driver_exit(CUpti_CallbackId id, const CUpti_CallbackData& ca
   const bool is_kernel = launch && launch->function != nullptr;
   const char* name = is_kernel && call.symbolName != nullptr ? call.symbolName : call.functionName;
 
-  // The depth of the stack tells callers apart at no cost.
+  // The depth of the stack tells native callers apart at no cost, but not the lines of a script.
   const std::uint64_t signature =
       ((is_kernel ? reinterpret_cast<std::uintptr_t>(launch->function) : id) * 67 +
        std::bit_width(event.bytes)) *
           1000003 +
-      reinterpret_cast<std::uintptr_t>(&event);
+      reinterpret_cast<std::uintptr_t>(&event) + python_signature();
   SiteCache::Entry uncached;
   SiteCache* cache = site_cache();
   SiteCache::Entry& entry = cache != nullptr ? cache->visit(signature) : uncached;
@@ -160,7 +160,9 @@ void TracePass::on_driver_exit(CUpti_CallbackId id, const CUpti_CallbackData& ca
     if (launch) failure.launch = {name, launch->grid, launch->block, 0, 0, launch->dynamic_shared};
     report_failure(std::move(failure));
   }
-  if (const std::uint64_t done = now(); done - event.end > kMinLoggedOverhead) {
+  // Hashing a small copy's data takes about as long as the call, and must not pass for host work.
+  if (const std::uint64_t done = now();
+      done - event.end > kMinLoggedOverhead || event.content != 0) {
     log_.on_event(
         {.start = event.end, .end = done, .lane = event.lane, .kind = EventKind::kProfiler});
   }

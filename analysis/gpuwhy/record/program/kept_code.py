@@ -61,10 +61,11 @@ def _attach(
 ) -> None:
     chosen = targets.choose(digest.traced, pattern, to_probe=False)
     chosen = [traced for traced in chosen if traced.kernel.code is None]
-    least = _ALWAYS_SHARE * sum(traced.kernel.total_seconds for traced in digest.traced)
+    cost = targets.costs(digest.traced)
+    least = _ALWAYS_SHARE * sum(cost.values())
 
     def is_worth_it(kernel: Kernel) -> bool:
-        matters = not kernel.library and kernel.total_seconds >= least
+        matters = not kernel.library and cost[kernel.id] >= least
         if matters or pattern or time.monotonic() < deadline:
             return True
         kernel.skipped = "reading its code would delay the verdict; name it with --kernel"

@@ -19,6 +19,23 @@ MIN_SHARE = 0.005
 MIN_SAMPLED_SHARE = 0.03
 # The sampler takes one sample every 2,048 cycles, so a shorter launch gives too few to use.
 MIN_SAMPLED_SECONDS = 5e-6
+# A kernel of the set-up counts only if it is the user's own, and has this share of the loops' time.
+MIN_SHARE_OF_LOOPS = 0.5
+
+
+def costs(traced: Sequence[Traced]) -> dict[str, float]:
+    """For each kernel's id, the time by which it is ranked: that in the program's loops, if there
+    are any. So an autotuner's trials do not use up the probes."""
+    in_loops = sum(entry.loop_seconds or 0 for entry in traced)
+
+    def cost(entry: Traced) -> float:
+        seconds = entry.kernel.total_seconds
+        if entry.loop_seconds is None:
+            return seconds
+        is_large = not entry.kernel.library and seconds >= MIN_SHARE_OF_LOOPS * in_loops
+        return entry.loop_seconds or min(seconds, in_loops) * is_large
+
+    return {entry.kernel.id: cost(entry) for entry in traced}
 
 
 def _obstacle(traced: Traced, to_probe: bool) -> str | None:
@@ -49,13 +66,16 @@ def choose(
             entry.kernel.skipped = "it does not match --kernel"
         else:
             wanted.append(entry)
-    total, covered = sum(entry.kernel.total_seconds for entry in wanted), 0.0
+    cost = costs(traced)
+    total, covered = sum(cost[entry.kernel.id] for entry in wanted), 0.0
     chosen: list[Traced] = []
-    for entry in sorted(wanted, key=lambda entry: -entry.kernel.total_seconds):
-        minor = covered >= COVERED_SHARE * total or entry.kernel.total_seconds < MIN_SHARE * total
-        covered += entry.kernel.total_seconds
+    for entry in sorted(wanted, key=lambda e: (-cost[e.kernel.id], -e.kernel.total_seconds)):
+        minor = covered >= COVERED_SHARE * total or cost[entry.kernel.id] < MIN_SHARE * total
+        covered += cost[entry.kernel.id]
         if len(chosen) >= MAX_TARGETS or (minor and chosen and not pattern):
-            entry.kernel.skipped = "it holds little of the time; name it with --kernel"
+            is_set_up = entry.loop_seconds == 0
+            why = "it runs only outside the loop" if is_set_up else "it holds little of the time"
+            entry.kernel.skipped = f"{why}; name it with --kernel"
         elif obstacle := _obstacle(entry, to_probe):
             entry.kernel.skipped = obstacle
         else:
@@ -66,11 +86,12 @@ def choose(
 def worth_sampling(probed: Sequence[Traced], traced: Sequence[Traced]) -> list[Traced]:
     """Those of the `probed` kernels, which come costliest first, that get PC samples. `traced` is
     all of the program's kernels."""
-    least = MIN_SAMPLED_SHARE * sum(entry.kernel.total_seconds for entry in traced)
+    cost = costs(traced)
+    least = MIN_SAMPLED_SHARE * sum(cost.values())
     return [
         entry
         for rank, entry in enumerate(probed)
-        if (rank == 0 or entry.kernel.total_seconds >= least)
+        if (rank == 0 or cost[entry.kernel.id] >= least)
         and entry.kernel.code is not None
         and entry.kernel.typical_seconds >= MIN_SAMPLED_SECONDS
     ]

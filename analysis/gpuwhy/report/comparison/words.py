@@ -125,6 +125,7 @@ def rows(comparison: Comparison, max_rows: int) -> tuple[list[Row], str | None]:
     shown = [_row(change, name_of(change)) for change in changes[:max_rows]]
     rest = changes[max_rows:]
     totals = [c for c in comparison.totals if c.name != "kernels" or len(changes) > 1]
+    totals[:0] = filter(None, [comparison.loop])
     return (
         shown + [_row(change, names[change.name]) for change in totals],
         f"{len(rest):,} more: {_tally(rest)}" if rest else None,
@@ -146,9 +147,12 @@ def headline(comparison: Comparison) -> str:
     if distrust := _distrust(comparison):
         return distrust
     totals = {change.name: change for change in comparison.totals if not comparison.per_launch}
+    order = ("job", "kernels", "wall")
+    if (loop := comparison.loop) and loop.verdict != "same":
+        totals[loop.name], order = loop, (loop.name, "job")
     moved = [
         f"{TOTAL_NAMES[name]} {'are' if name == 'kernels' else 'is'} {_amount(totals[name])}"
-        for name in ("job", "kernels", "wall")
+        for name in order
         if name in totals and totals[name].verdict in ("faster", "slower")
     ]
     changes = comparison.variants or comparison.kernels
