@@ -132,12 +132,12 @@ def test_a_great_gain_that_cannot_be_checked_is_warned_of():
     assert "check its result" in result.warnings[0]
 
 
-def test_a_program_rule_is_set_against_the_job():
+def test_a_program_rule_is_set_against_the_loop():
     result = of_fix("examples/reupload")
     job = next(total for total in result.totals if total.name == "job")
     assert any(remark.startswith("bytes copied went from 12.6 GB") for remark in job.remarks)
     assert [(f.rule, f.new, f.measured_speedup) for f in result.findings] == [
-        ("transfer-bound", "absent", job.speedup)
+        ("transfer-bound", "absent", result.loop.speedup)
     ]
 
 

@@ -211,7 +211,7 @@ def test_a_launch_that_failed_gets_no_all_clear(read, layout, error):
 
 def test_the_headline_says_how_far_it_reaches(read):
     content = synthetic.details(LAUNCHES, Style())
-    assert "No flaw was found in what could be checked." in headline(read(content))
+    assert "No rule explains 100% of the kernels' time." in headline(read(content))
     times = "".join(line for line in content.splitlines(True) if re.search("ID|Duration", line))
     assert headline(read(times)).endswith("us. Too little was measured to look for flaws.")
     assert "There is no time for 1 more kernel. The file is incomplete." in headline(

@@ -45,7 +45,7 @@ def test_no_other_file_need_name_it(checkout):
     rule = checkout / "analysis/gpuwhy/rules/new_cause.py"
     filled_in = rule.read_text().replace("return False", "return True")
     rule.write_text(filled_in.replace("saved=0", "saved=program.steady / 2"))
-    profile = ROOT / "profiles/examples/bank_conflicts.json.gz"
+    profile = ROOT / "profiles/examples/host_loop.json.gz"
     run = f"sys.argv[1:] = ['report', {str(profile)!r}]"
     run += "; import runpy; runpy.run_module('gpuwhy', run_name='__main__')"
     said = python(checkout, "-c", _WITH_NEW_RULE + run).stdout

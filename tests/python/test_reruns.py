@@ -139,7 +139,7 @@ def test_a_killed_gpuwhy_leaves_no_rerun_and_its_folder_goes_on_the_next_start(f
 def test_a_probe_that_hangs_is_given_up_and_the_other_kernels_are_still_probed():
     result, said = run("""
         start()
-        cuda.mockLaunchWaiting(load("float", name="waits"), 2000)
+        cuda.mockLaunchWaiting(load("float", name="waits"), 20_000)
         cuda.mockRelease()
         work()
     """)

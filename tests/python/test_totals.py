@@ -48,7 +48,10 @@ def test_every_first_finding_is_a_declared_flaw(path):
 def test_totals_find_nothing_in_an_application_that_its_instructions_do_not():
     found = 0
     for path in sorted((PROFILES / "applications").iterdir()):
-        known = {(f.kernel_id, f.rule) for f in explained(path).result.findings}
+        result = explained(path).result
+        # Totals do not show which kernels run only during set-up.
+        set_up = [note for note in result.notes if note.outside_loop]
+        known = {(f.kernel_id, f.rule) for f in result.findings + set_up}
         assert {(f.kernel_id, f.rule) for f in from_totals(path).findings} <= known, path.name
         found += len(from_totals(path).findings)
     assert found >= 9

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from synthetic import SyntheticTrace
 from synthetic_journals import CollectedTrace
 
@@ -28,7 +29,7 @@ def test_the_journals_give_the_profile_that_the_columns_give(tmp_path):
     built, read = (
         fill(t).digest(100).profile for t in (SyntheticTrace(), CollectedTrace(tmp_path))
     )
-    assert read == built
+    assert read == replace(built, card=None)  # These journals name no card.
     assert read.program.ledger["kernels"] == pytest.approx(0.016)
     assert read.program.ledger["compile"] == pytest.approx(0.029)
     assert sum(calls.repeated_bytes for calls in read.program.calls) == 3 * 10**6

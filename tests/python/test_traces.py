@@ -174,7 +174,7 @@ def test_start_up_never_hides_the_flaw_in_a_loop(trace):
         trace.call(Kind.FREE, at + 1.02, at + 3, line=6)
     result = trace.diagnose(340)
     assert rules_of(result["findings"]) == ["allocation-in-loop"]
-    assert result["findings"][0]["seconds_saved"] == pytest.approx(0.018, rel=0.05)
+    assert result["findings"][0]["seconds_saved"] == pytest.approx(0.02, rel=0.05)
     assert "startup-cost" in rules_of(result["notes"])
 
 

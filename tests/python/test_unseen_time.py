@@ -55,7 +55,7 @@ def test_the_time_of_children_is_the_gpus_and_gets_no_all_clear(trace, waits):
     result = diagnosis.to_dict()
     assert result["ledger"]["kernels"] == pytest.approx(0.04, rel=0.02)
     assert result["findings"] == []
-    assert "children of parent, was not looked into" in run_summary.headline(diagnosis)
+    assert "children of parent was not looked into" in run_summary.headline(diagnosis)
     assert any("launched from the device" in warning for warning in result["warnings"])
 
 

@@ -7,7 +7,8 @@ from itertools import compress
 
 from gpuwhy.model.code import KernelCode, Op
 from gpuwhy.model.demands import ROOFS, Resource
-from gpuwhy.model.kernel import KernelModel, cache_passes
+from gpuwhy.model.kernel import KernelModel
+from gpuwhy.model.passes import cache_passes
 from gpuwhy.model.totals import ARITHMETIC
 from gpuwhy.profile.format import Kernel
 

@@ -36,8 +36,9 @@ def job_faults(program: Program, kernels: Sequence[Kernel]) -> Iterator[str]:
     if max(len(job.loops), len(job.calls), len(job.excerpts)) > MAX_PARTS:
         yield f"the job has more than {MAX_PARTS:,} loops, groups of calls or excerpts"
     if any(loop.iterations == 0 for loop in job.loops):
-        yield "a loop has no iterations"
-    if any(use.launches == 0 for use in job.kernels):
+        yield "a loop of the job has no iterations"
+    ids = {kernel.id for kernel in kernels}
+    if any(use.launches == 0 or use.kernel not in ids for use in job.kernels):
         yield "the job lists a kernel that it did not launch"
     groups = len(job.calls if job.loops else program.calls)
     for excerpt in job.excerpts:

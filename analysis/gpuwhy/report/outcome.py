@@ -46,6 +46,8 @@ def _at_limit(result: Result, coverage: Coverage) -> str:
 def _not_checked(result: Result, coverage: Coverage) -> str:
     if not result.kernels:
         return "No kernel ran, so there is nothing to check."
+    if not coverage.checked and not result.ledger:
+        return "Too little was measured to look for flaws."
     said = "It was not checked well enough to judge"
     if coverage.checked < 0.995:
         said += f": the rules could look into {units.percent(coverage.checked)} of {_whole(result)}"

@@ -58,7 +58,8 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
         _FIX,
         saved=seconds * (1 - 1 / worst.count),
         edit=Edit(
-            calls=program.numbered(allocations + frees, 1 / worst.count), no_wait=frozenset(program.numbered(frees))
+            calls=program.numbered(allocations + frees, 1 / worst.count),
+            no_wait=frozenset(program.numbered(frees)),
         ),
         out_of=program.steady,
         spread=(0.8, 1.2),

@@ -1,8 +1,9 @@
 """Finds the job of a profile that has none stored, from the first events that its timeline holds.
 
 Those events have no call sites and no correlation ids. They are joined to each other by their
-order, and to the profile's groups of calls by their names and times. Where the timeline ends inside
-the loop, the loop is taken to go on as it began, for as many launches as the profile counts.
+order, and to the profile's groups of calls by their names and times. Such a timeline labels each
+kernel with its scoped name. Where it ends inside the loop, the loop is taken to go on as it began,
+for as many launches as the profile counts.
 """
 
 import math
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from gpuwhy.names import short_name
+from gpuwhy.names import scoped_name
 from gpuwhy.profile.format import Kernel
 from gpuwhy.profile.program import (
     SUMMED_FIELDS,
@@ -62,7 +63,7 @@ def _spans(timeline: Timeline, track_prefix: str) -> list[_Span]:
 
 
 def _label(calls: Calls) -> str:
-    return f"launch {short_name(calls.name)}" if calls.kind == "launch" else calls.name
+    return f"launch {scoped_name(calls.name)}" if calls.kind == "launch" else calls.name
 
 
 def _groups_of(spans: list[_Span], groups: list[Calls]) -> list[int]:
@@ -120,7 +121,7 @@ class _Rebuilt:
         self.trace[Kind.COMPILE] = self.calls[self.calls.kind == Kind.COMPILE]
         # Of the kernels that share a short name, the costliest stands for all.
         by_cost = sorted(enumerate(kernels), key=lambda entry: entry[1].total_seconds)
-        numbers = {short_name(kernel.name): number for number, kernel in by_cost}
+        numbers = {scoped_name(kernel.name): number for number, kernel in by_cost}
         self._by_name = {kernel.name: number for number, kernel in enumerate(kernels)}
         for kernel in kernels:
             self.trace.shapes.values.append(Launch((1, 1, 1), (1, 1, 1), symbol=kernel.id))
@@ -138,7 +139,7 @@ class _Rebuilt:
     def _add_work(self, spans: list[_Span], numbers: dict[str, int]) -> None:
         waiting: dict[str | Kind, deque[int]] = defaultdict(deque)
         keys = [
-            short_name(c.name) if c.kind == "launch" else _KIND_OF[c.kind] for c in self._groups
+            scoped_name(c.name) if c.kind == "launch" else _KIND_OF[c.kind] for c in self._groups
         ]
         graphs: list[int] = []
         for index, number in enumerate(self.groups.tolist()):

@@ -1,5 +1,6 @@
 from pytest import approx
 
+from gpuwhy.profile.types import Site
 from gpuwhy.rules.allocation_in_loop import detect
 from rules.made_up import MS, calls, evidence, program
 
@@ -10,6 +11,7 @@ def loop(allocations=10, frees=10, first_free_at=0.1):
         calls("allocate", allocations, 3 * MS, bytes=allocations * 4e6, site=7),
         calls("free", frees, 1 * MS, first_at=first_free_at),
         calls("launch", 10, last_at=1),
+        sites=[Site()] * 8,
         allocation=(3 * allocations + frees) * MS,
         kernels=10 * MS,
     )

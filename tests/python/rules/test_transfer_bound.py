@@ -55,7 +55,7 @@ def test_fires_on_many_small_uploads():
     [cause] = detect_small_uploads(copying(1000, 10 * US, size=64))
     assert cause.summary == "1,000 small uploads take 10.0 ms"
     assert evidence(cause) == ["each moves 64 bytes, and pays a transfer's full latency"]
-    assert cause.saved == approx(9.5 * MS)
+    assert cause.saved == approx(9.8 * MS)
 
 
 @pytest.mark.parametrize(

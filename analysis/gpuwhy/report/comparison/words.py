@@ -147,9 +147,9 @@ def headline(comparison: Comparison) -> str:
     if distrust := _distrust(comparison):
         return distrust
     totals = {change.name: change for change in comparison.totals if not comparison.per_launch}
-    order = ("job", "kernels", "wall")
+    order = ["job", "kernels", "wall"]
     if (loop := comparison.loop) and loop.verdict != "same":
-        totals[loop.name], order = loop, (loop.name, "job")
+        totals[loop.name], order = loop, [loop.name, "job"]
     moved = [
         f"{TOTAL_NAMES[name]} {'are' if name == 'kernels' else 'is'} {_amount(totals[name])}"
         for name in order
