@@ -108,6 +108,18 @@ def test_a_kernel_hidden_by_the_host_counts_only_once_the_host_is_fixed():
     assert (kernel.job_speedup, kernel.sequence_speedup) == pytest.approx((1, 4), rel=0.03)
 
 
+@pytest.mark.parametrize(("size", "rule"), [(4, "excess-sync"), (10**6, "host-bound")])
+def test_host_work_after_a_wait_that_must_stay_is_not_put_down_to_a_sync(size, rule):
+    def step(program):
+        program.launch("work", 25)
+        program.copy(Kind.COPY_TO_HOST, 4, 0.002, line=6, waits=True)
+        program.copy(Kind.COPY_TO_HOST, size, 0.05, line=7, waits=True)
+        program.host(15)
+
+    (finding,) = run(step, 40)[0].result().findings
+    assert (finding.rule, finding.job_speedup) == (rule, pytest.approx(1.6, rel=0.03))
+
+
 def test_the_cost_of_tracing_is_not_saved():
     def rows(program):
         for _ in range(2048):

@@ -88,6 +88,18 @@ def test_occasional_logging_is_part_of_the_step_and_makes_no_outer_one(program):
     assert_loop(program.result(), 90, seconds)
 
 
+def test_two_steps_are_found_where_a_range_marks_them(program):
+    def step(number):
+        with program.range(f"step {number}"):
+            for part, length in enumerate((9, 2, 30, 4)):
+                for kernel in range(3 + 5 * part):
+                    program.launch(f"part_{part}_{kernel}", 0.1)
+                program.launch("exchange", length)
+
+    seconds = program.timed(step, 2)
+    assert_loop(program.result(), 2, seconds)
+
+
 def test_one_long_pause_does_not_move_the_step(program):
     def step(number):
         program.launch("work", 1)

@@ -120,8 +120,8 @@ class _Describer:
             active = counted.workload.balance
             yield self._entry(
                 1 - active,
-                f"the SMs are idle for {units.percent(1 - active)} of {row.name}, which has"
-                f" {units.counted(kernel.launch.blocks, 'block')} for {card.sms} SMs",
+                f"the SMs are idle for {units.percent(min(1 - active, 0.99))} of {row.name}, which"
+                f" has {units.counted(kernel.launch.blocks, 'block')} for {card.sms} SMs",
                 "idle_sms",
             )
             if (row.roof_fraction or 0) >= NEAR_ROOF * active:  # Those with work are busy.

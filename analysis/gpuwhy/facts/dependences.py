@@ -48,7 +48,7 @@ class Work(NamedTuple):
     blocker_gap: int
 
 
-def _waits(calls: Calls | None) -> bool:
+def blocks_host(calls: Calls | None) -> bool:
     """Whether such a call returns only when earlier work on the GPU has ended."""
     if calls is None or calls.kind not in ("sync", "free", "copy_to_device", "copy_to_host"):
         return False
@@ -109,7 +109,7 @@ class Dependences:
             lead = start - (call_ends[before] if before >= 0 else 0)
             own = range(bisect_right(work.call, index - 1), bisect_right(work.call, index))
             length, waits_for, latency = end - start, 0, 0
-            if _waits(group):
+            if blocks_host(group):
                 ended = bisect_right(work_ends, end)
                 waits_for, latency = first_work + ended, length
                 if ended and work_ends[ended - 1] > start:

@@ -49,10 +49,11 @@ def _not_checked(result: Result, coverage: Coverage) -> str:
     if not coverage.checked and not result.ledger:
         return "Too little was measured to look for flaws."
     said = "It was not checked well enough to judge"
-    if coverage.checked < 0.995:
-        said += f": the rules could look into {units.percent(coverage.checked)} of {_whole(result)}"
     unchecked = next((entry for entry in result.unexplained if not entry.checked), None)
-    return f"{said}, as {unchecked.summary}." if unchecked else f"{said}."
+    said += f", as {unchecked.summary}." if unchecked else "."
+    if 0.005 < coverage.checked < 0.995:
+        said += f" The rules could look into {units.percent(coverage.checked)} of {_whole(result)}."
+    return said
 
 
 def sentences(result: Result) -> str:

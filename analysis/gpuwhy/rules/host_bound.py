@@ -11,15 +11,20 @@ vendor's library takes to make a plan or a handle, which is listed as unexplaine
 loop or after it gets a note.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from gpuwhy import units
+from gpuwhy.facts.dependences import blocks_host
 from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.facts.replay import Edit
 from gpuwhy.profile.program import Calls
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
 RULE = Rule("host-bound", "program", order=260, shortens=("host_recurring",))
+
+# The summary puts all the idle time on one line only if that line has this share of it.
+_MAIN_SHARE = 0.7
 
 _FIX = Fix(
     "move that work to the GPU, make it cheaper, or do it for the next step while the GPU runs"
@@ -36,6 +41,13 @@ def _site(calls: Calls) -> int | None:
     return calls.lead_site if calls.lead_sampled else calls.site
 
 
+def _could_stop_waiting(program: ProgramFacts) -> bool:
+    """Whether the host waits only in syncs and for scalars, and not as often for whole arrays."""
+    waits = program.waits
+    arrays = [c for c in program.loops("copy_to_host") if blocks_host(c) and c not in waits]
+    return max((c.count for c in waits), default=0) > 2 * sum(c.count for c in arrays)
+
+
 def _in_loops(program: ProgramFacts) -> Iterator[ProgramCause]:
     working = [
         calls
@@ -45,19 +57,24 @@ def _in_loops(program: ProgramFacts) -> Iterator[ProgramCause]:
         and calls not in program.compiles
     ]
     idle = sum(calls.lead_idle_seconds for calls in working)
-    if program.waits:  # Without the waits, the kernels would hide this much of it.
+    if _could_stop_waiting(program):  # The kernels would then hide this much of it.
         idle = min(idle, sum(calls.lead_seconds for calls in working) - program.seconds("kernels"))
     if idle <= 0:
         return
-    worst = max(working, key=lambda calls: calls.lead_idle_seconds)
+    by_site: dict[int | None, float] = defaultdict(float)
+    for calls in working:
+        by_site[_site(calls)] += calls.lead_idle_seconds
+    worst = max(working, key=lambda calls: (by_site[_site(calls)], calls.lead_idle_seconds))
+    total, here = sum(by_site.values()), by_site[_site(worst)]
     where = "on this line" if worst.lead_sampled else "before this call"
+    if here < _MAIN_SHARE * total:
+        where = f"in several places, {units.percent(here / total)} of it {where}"
     yield ProgramCause(
-        f"the GPU stands idle for {units.seconds(sum(c.lead_idle_seconds for c in working))} while"
-        f" the host works {where}",
+        f"the GPU stands idle for {units.seconds(total)} while the host works {where}",
         [
             Evidence(
-                f"that is {units.seconds(worst.lead_seconds / max(worst.count - 1, 1))} of host"
-                f" work an iteration, {units.count(worst.count)} times; the kernels run for"
+                f"the host works for {units.seconds(worst.lead_seconds / max(worst.count - 1, 1))}"
+                f" before each of {units.counted(worst.count, 'call')}; the kernels run for"
                 f" {units.seconds(program.seconds('kernels'))}"
             )
         ],

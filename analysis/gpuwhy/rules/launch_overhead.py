@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from gpuwhy import units
 from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.facts.replay import Edit
+from gpuwhy.profile.program import Calls
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
 RULE = Rule("launch-overhead", "program", order=210, shortens=("launch", "host_recurring"))
@@ -34,6 +35,27 @@ _FIX = Fix(
         "triton": ("cover all the items with one grid, or capture the loop with torch.cuda.graph"),
     },
 )
+
+
+def _described(program: ProgramFacts, launches: list[Calls]) -> tuple[str, list[Evidence]]:
+    """Where long kernels are mixed with short ones, it speaks only of the short ones."""
+    count = sum(calls.count for calls in launches)
+    cost, mean = (
+        program.issue_seconds / count,
+        program.seconds("kernels") / max(program.launches, 1),
+    )
+    which, kernel = units.count(count), "the mean kernel"
+    if mean >= cost:
+        short = [calls for calls in launches if 0 < calls.gpu_seconds < cost * calls.count]
+        if not (few := sum(calls.count for calls in short)):
+            return f"the GPU runs out of work while the host makes {which} launches", []
+        mean = sum(calls.gpu_seconds for calls in short) / few
+        which, kernel = f"{units.count(few)} of {which}", "the mean of those kernels"
+    said = f"a launch costs the host {units.seconds(cost)}, and {kernel} runs for"
+    return (
+        f"{which} launches take the host longer than their kernels take the GPU",
+        [Evidence(f"{said} {units.seconds(mean)}")],
+    )
 
 
 @RULE.detector(
@@ -60,15 +82,10 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     queueing = launches + program.loops("copy_on_device")
     dispatched = [calls for calls in queueing if program.is_dispatch(calls)]
     worst = max(launches, key=lambda calls: calls.exposed_seconds + calls.lead_idle_seconds)
+    summary, evidence = _described(program, launches)
     yield ProgramCause(
-        f"{units.count(count)} launches take the host longer than their kernels take the GPU",
-        [
-            Evidence(
-                f"a launch costs the host {units.seconds(program.issue_seconds / count)}, and the"
-                f" mean kernel runs for {units.seconds(kernels / max(program.launches, 1))}"
-            ),
-            Evidence(f"the GPU waits for them for {units.seconds(idle)}"),
-        ],
+        summary,
+        [*evidence, Evidence(f"the GPU waits for them for {units.seconds(idle)}")],
         _FIX,
         saved=saved,
         edit=Edit(

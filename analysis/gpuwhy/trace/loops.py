@@ -22,6 +22,8 @@ MAX_OUTSIDE_RATIO = 4
 #: An iteration at either end that takes this many times as long as a typical one is not steady.
 MAX_SLOWNESS = 1.5
 _MAX_GROUPS_OF_ITERATIONS = 9
+# Two steps cannot be told from the launches, which then suggest a few false ones. A range can.
+_MIN_MARKED_ITERATIONS, _FEW_ITERATIONS = 2, 12
 # Calls that a program makes while it warms up, or once it has, and that a steady loop may lack.
 _WARM_UP_KINDS = (
     Kind.CONTEXT, Kind.COMPILE, Kind.ALLOCATE, Kind.FREE, Kind.SYNC, Kind.COPY_TO_DEVICE,
@@ -82,7 +84,7 @@ class _LoopFinder:
         marks = {}
         for pattern, names in alike.items():
             starts, ends = (np.concatenate([ranges[n][side] for n in names]) for side in (0, 1))
-            if len(starts) < MIN_ITERATIONS:
+            if len(starts) < _MIN_MARKED_ITERATIONS:
                 continue
             starts, ends = (np.searchsorted(self._sequence.calls.start, t) for t in (starts, ends))
             firsts, which = np.unique(starts[ends > starts], return_index=True)
@@ -94,10 +96,11 @@ class _LoopFinder:
         mains = start + np.flatnonzero(self._sequence.symbols[start:end] == main)
         # A range that is not nested in the step may occur a few more times, during warm-up.
         max_count, best = 1.25 * len(anchors) + 1, {}
+        least = _MIN_MARKED_ITERATIONS if len(anchors) <= _FEW_ITERATIONS else MIN_ITERATIONS
         for name, (firsts, ends) in sorted(self._marks.items(), key=lambda m: len(m[1][0])):
             inside = (firsts >= start) & (ends <= end)
             firsts, ends = firsts[inside], ends[inside]
-            if not MIN_ITERATIONS <= len(firsts) <= max_count:
+            if not least <= len(firsts) <= max_count:
                 continue
             held = np.diff(np.searchsorted(mains, np.append(firsts, ends[-1])))
             if 2 * held.sum() >= len(mains) and np.mean(held > 0) > 0.5:

@@ -35,7 +35,7 @@ def test_fires_on_host_work_in_each_iteration():
     [cause] = detect(loop(0.99 * MS))
     assert cause.summary == "the GPU stands idle for 99.0 ms while the host works before this call"
     assert evidence(cause) == [
-        "that is 1.00 ms of host work an iteration, 100 times; the kernels run for 10.0 ms"
+        "the host works for 1.00 ms before each of 100 calls; the kernels run for 10.0 ms"
     ]
     assert (cause.saved, cause.out_of) == approx((99 * MS, 109 * MS))
     assert cause.site == 0
@@ -44,6 +44,13 @@ def test_fires_on_host_work_in_each_iteration():
 def test_fires_at_the_line_where_the_host_was_sampled():
     [cause] = detect(loop(1 * MS, lead_sampled=True, lead_site=1))
     assert cause.summary.endswith("on this line")
+    assert cause.site == 1
+
+
+def test_fires_with_the_share_of_its_line_where_the_work_is_spread():
+    others = [calls("launch", 100, site=1, lead_seconds=0.075, lead_idle_seconds=0.075)] * 2
+    [cause] = detect(loop(1 * MS, *others))
+    assert cause.summary.endswith("the host works in several places, 60% of it before this call")
     assert cause.site == 1
 
 

@@ -24,6 +24,15 @@ def test_fires_on_many_short_kernels():
     assert cause.site == 5
 
 
+def test_fires_on_the_short_kernels_among_long_ones():
+    short = calls("launch", 1000, exposed_seconds=8 * MS, gpu_seconds=2 * MS)
+    long = calls("launch", 100, exposed_seconds=0, gpu_seconds=50 * MS)
+    kernels = [launched(2 * US, 1000), launched(500 * US, 100)]
+    [cause] = detect(program(short, long, launched=kernels, kernels=52 * MS, launch=8 * MS))
+    assert cause.summary.startswith("1,000 of 1,100 launches take the host longer")
+    assert evidence(cause)[0].endswith("10.0 us, and the mean of those kernels runs for 2.00 us")
+
+
 def test_stays_quiet_on_launches_from_a_graph():
     assert not list(detect(loop(in_graph=True)))
 

@@ -24,6 +24,7 @@ def _print_notes(diagnosis: Diagnosis, out: Printer) -> None:
     for note in result.notes[:MAX_PRINTED]:
         out.note(note, words.subject(note))
     described = {finding.kernel_id for finding in result.findings}
+    described |= {note.kernel_id for note in result.notes if note.outside_loop}
     described |= {entry.kernel_id for entry in result.unexplained if entry.line}
     for kernel in words.costliest_first(result.kernels)[:MAX_IN_DETAIL]:
         out.next_steps(kernel, words.subject(kernel), kernel.id in described)

@@ -17,7 +17,8 @@ def _times(result: Result, what: str) -> str:
     name = f"main loop, of {1 + len(result.other_loops)}," if result.other_loops else "loop"
     return (
         f"{opening}. Its {name} has {units.counted(loop.iterations, 'steady step')} of"
-        f" {units.seconds(loop.seconds)}, with the GPU busy for {units.percent(loop.gpu_busy)}."
+        f" {units.seconds(loop.seconds)}, and the GPU is busy for {units.percent(loop.gpu_busy)}"
+        " of a step."
     )
 
 
