@@ -59,6 +59,10 @@ TRANSCRIPTS = {
         "the whole run",
         "gone:",
     ),
+    "unexplained": (
+        "gpuwhy report profiles/applications/soft_clusters.fixed.json.gz",
+        "^  unexplained",
+    ),
     "time_breakdown": ("gpuwhy report profiles/examples/reupload.json.gz", "own overhead"),
     "cpu_time": (
         "gpuwhy report profiles/examples/round_trip.json.gz --cpu-time 100ms",
