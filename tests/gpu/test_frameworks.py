@@ -97,7 +97,7 @@ def test_vendor_kernels_in_a_graph_are_probed_and_left_alone():
     script = ROOT / "tests/programs/torch_graph.py"
     result, _ = cli_json("run", "--rerun", "--", "sh", "-c", 'python3 "$0" >> outputs', script)
     runs = Path("outputs").read_text().splitlines()
-    assert (len(runs), len(set(runs))) == (3, 1)
+    assert (len(runs), len(set(runs))) == (4, 1)
     assert max(result["kernels"], key=lambda kernel: kernel["total_seconds"])["bound"] == "tensor"
     assert not [finding for finding in result["findings"] if finding["kernel"]]
 

@@ -70,11 +70,12 @@ def test_a_kernel_in_a_graph_is_probed_as_one_launch(behaviours):
         assert counted == pytest.approx(sum(by_instruction), rel=0.2)
 
 
-def test_a_kernel_at_its_roof_is_spared_the_run_for_samples(behaviours):
+def test_the_costliest_kernel_is_sampled_though_no_rule_fires(behaviours):
     _, said = cli_json("run", "--", behaviours, "append", "log")
-    assert later_runs(said) == ["counters", "instructions"]
+    assert later_runs(said) == ["counters", "instructions", "samples"]
     assert len(Path("log").read_text().splitlines()) == 1
-    assert all(k.counts and not k.samples for k in gpuwhy.load_profile(PROFILE).kernels)
+    costliest = max(gpuwhy.load_profile(PROFILE).kernels, key=lambda kernel: kernel.total_seconds)
+    assert costliest.counts and costliest.samples
 
 
 def test_a_changed_graph_is_left_alone(behaviours):
