@@ -6,6 +6,9 @@ from simulated import SimulatedProgram
 from support import PROFILES, assert_refused, cli, explained
 from synthetic import with_kernel_flaws
 
+import gpuwhy
+from gpuwhy.diagnosis.result import Finding
+from gpuwhy.diagnosis.unexplained import KernelTime, in_kernels
 from gpuwhy.profile.io import save
 from gpuwhy.record.program import targets
 from gpuwhy.report import outcome
@@ -55,6 +58,21 @@ def test_a_chain_of_passes_through_dram_is_not_at_the_limit():
         (21, "dram"),
     ]
     assert result.unexplained[0].share == pytest.approx(2 / 3, abs=0.01)
+
+
+def test_what_a_fix_leaves_is_not_put_on_the_unit_that_it_relieves():
+    diagnosis = gpuwhy.diagnose(
+        explained(PROFILES / "applications/soft_clusters.fixed.json.gz").profile
+    )
+    result, (before, *_) = diagnosis.result, diagnosis.result.unexplained
+    number = [row.id for row in result.kernels].index(before.kernel_id)
+    finding = Finding(rule="slow-math", summary="", fix="", evidence=[], basis="counters")
+    finding.kernel_id, finding.next_bound = before.kernel_id, "l1"
+    result.findings.append(finding)
+    time = KernelTime(diagnosis.profile.kernels[number], result.kernels[number], 1, left=0.7)
+    after = in_kernels([time], diagnosis, 1)[0]
+    assert (before.unit, after.unit, after.line) == ("issue", "l1", before.line)
+    assert "would remain, in the loop on line 42, limited by L1" in after.summary
 
 
 def test_one_kernels_time_is_divided_among_the_lines_that_launch_it():

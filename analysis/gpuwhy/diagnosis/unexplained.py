@@ -15,6 +15,7 @@ from gpuwhy.diagnosis.result import (
     Unexplained,
 )
 from gpuwhy.diagnosis.verdict import NOT_LOOKED_INTO
+from gpuwhy.model.demands import RESOURCE_NAMES
 from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.profile.format import Kernel
 from gpuwhy.profile.types import Location
@@ -75,6 +76,9 @@ class _Describer:
     def __init__(self, time: KernelTime, diagnosis: Diagnosis, whole: float) -> None:
         self._time, self._whole, self._profile = time, whole, diagnosis.profile
         self._analysis = diagnosis.analyses[time.kernel.id]
+        findings = (f for f in diagnosis.result.findings if f.kernel_id == time.kernel.id)
+        #: What would limit the kernel after its first fix.
+        self._next_bound = next((finding.next_bound for finding in findings), None)
 
     def _entry(self, share: float, summary: str, unit: str | None = None) -> Unexplained:
         time = self._time
@@ -96,6 +100,13 @@ class _Describer:
         if not (part.measured or "estimated" in part.state):
             summary += " (estimated)"
         entry = self._entry(share, summary, part.unit)
+        if self._next_bound and part.unit == time.row.bound != self._next_bound:
+            entry.unit = self._next_bound  # The unit that is busy now is the findings' own.
+            where = f"{_where(part)} " if part.location or part.function else ""
+            entry.summary = (
+                f"after its fixes, {units.percent(share * time.left)} of {time.row.name} would"
+                f" remain, {where}limited by {RESOURCE_NAMES[self._next_bound]}"
+            )
         entry.function = part.function
         if part.location and not time.kernel.library:
             others: dict[Role, Location | None] = {

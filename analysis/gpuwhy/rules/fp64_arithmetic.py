@@ -95,8 +95,10 @@ def _widened(code: KernelCode, fp64_ratio: int | None) -> tuple[list[Op], list[O
     return doubles, conversions
 
 
-def _summary(conversions: list[Op]) -> str:
+def _summary(conversions: list[Op], doubles: list[Op]) -> str:
     data = "float" if conversions[0].opcode == "F2F" else "8- or 16-bit"
+    if not doubles:  # As in `inside ? x : 0.0`.
+        return f"{data} data is converted to double and back, with no arithmetic in between"
     return f"{data} data is converted to double, worked on, and converted back"
 
 
@@ -126,7 +128,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         fp64=0, fma=after.fma + as_floats, instructions=after.instructions + as_floats
     )
     yield KernelCause(
-        _summary(conversions),
+        _summary(conversions, doubles),
         [
             Evidence(
                 f"a warp runs {units.counted(executions(conversions) / kernel.warps, 'conversion')}"
@@ -190,7 +192,7 @@ def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
             f" {units.counted(len(doubles), 'double operation')}"
         )
         yield KernelCause(
-            _summary(conversions),
+            _summary(conversions, doubles),
             [estimated(evidence)],
             Fix(_FIX),
             blame=by_executions(at_fault),

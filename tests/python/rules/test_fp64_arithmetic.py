@@ -29,6 +29,11 @@ def widening(instructions):
     return elementwise(WIDEN, HALVE, NARROW, *[work(1)] * (instructions - 13))
 
 
+def test_fires_on_conversions_with_no_arithmetic_between_them():
+    [cause] = detect(kernel(elementwise(WIDEN, NARROW)))
+    assert cause.summary.endswith("to double and back, with no arithmetic in between")
+
+
 def storing_doubles(runs):
     """Besides a float load and a float store, which together move as much as one such store."""
     return kernel(
