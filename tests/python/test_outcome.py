@@ -62,7 +62,7 @@ def test_a_chain_of_passes_through_dram_is_not_at_the_limit():
 
 def test_what_a_fix_leaves_is_not_put_on_the_unit_that_it_relieves():
     diagnosis = gpuwhy.diagnose(
-        explained(PROFILES / "applications/soft_clusters.fixed.json.gz").profile
+        gpuwhy.load_profile(PROFILES / "applications/soft_clusters.fixed.json.gz")
     )
     result, (before, *_) = diagnosis.result, diagnosis.result.unexplained
     number = [row.id for row in result.kernels].index(before.kernel_id)

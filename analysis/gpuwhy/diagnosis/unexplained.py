@@ -96,17 +96,19 @@ class _Describer:
 
     def _of_part(self, part: Part, active: float) -> Unexplained:
         time, share = self._time, part.share * active
-        summary = f"{units.percent(share)} of {time.row.name} is {_where(part)} {part.state}"
-        if not (part.measured or "estimated" in part.state):
-            summary += " (estimated)"
-        entry = self._entry(share, summary, part.unit)
-        if self._next_bound and part.unit == time.row.bound != self._next_bound:
-            entry.unit = self._next_bound  # The unit that is busy now is the findings' own.
+        bound, next_bound = time.row.bound, self._next_bound
+        if next_bound and next_bound != bound and part.unit == bound:  # The fix relieves this unit.
             where = f"{_where(part)} " if part.location or part.function else ""
-            entry.summary = (
+            summary = (
                 f"after its fixes, {units.percent(share * time.left)} of {time.row.name} would"
-                f" remain, {where}limited by {RESOURCE_NAMES[self._next_bound]}"
+                f" remain, {where}limited by {RESOURCE_NAMES[next_bound]}"
             )
+            entry = self._entry(share, summary, next_bound)
+        else:
+            summary = f"{units.percent(share)} of {time.row.name} is {_where(part)} {part.state}"
+            if not (part.measured or "estimated" in part.state):
+                summary += " (estimated)"
+            entry = self._entry(share, summary, part.unit)
         entry.function = part.function
         if part.location and not time.kernel.library:
             others: dict[Role, Location | None] = {
