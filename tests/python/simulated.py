@@ -10,7 +10,7 @@ from support import H100, explained
 from synthetic import SyntheticTrace
 
 import gpuwhy
-from gpuwhy.trace.events import PAGEABLE, Kind
+from gpuwhy.trace.events import IN_GRAPH, PAGEABLE, Kind
 
 CALL, LATENCY, GAP, WAKE = 0.003, 0.005, 0.001, 0.003
 #: Work in this stream waits for all the others, and they wait for it.
@@ -44,6 +44,21 @@ class SimulatedProgram:
         self.call(Kind.LAUNCH, CALL + self._tracing, name, line, **site)
         shape = self.trace.shape(name, blocks, threads)
         self._run(Kind.KERNEL, queued, length, stream, name=shape)
+
+    def graph(self, name, nodes, length, line=2):
+        """Launches a graph of so many equal kernels in a row."""
+        queued = self.now
+        self.call(Kind.LAUNCH, CALL + nodes * self._tracing, "cuGraphLaunch", line, flags=IN_GRAPH)
+        for _ in range(nodes):
+            shape = self.trace.shape(name, 10_000)
+            self._run(
+                Kind.KERNEL,
+                queued + (nodes - 1) * self._tracing,
+                length,
+                DEFAULT_STREAM,
+                name=shape,
+                flags=IN_GRAPH,
+            )
 
     def copy(self, kind, size, length, line=3, stream=DEFAULT_STREAM, waits=False, content=0):
         queued, start = self.now, max(self.now + self._tracing + LATENCY, self.gpu_done + GAP)

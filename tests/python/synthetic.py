@@ -41,9 +41,11 @@ class SyntheticTrace:
         times = {"start": nanoseconds(start), "end": nanoseconds(end)}
         self._rows[kind].append({"correlation": self._correlation, **times, **columns})
 
-    def call(self, kind, start, end, name="call", line=1, library=None, **columns):
+    def call(
+        self, kind, start, end, name="call", line=1, library=None, framework="python", **columns
+    ):
         self._correlation += 1
-        name, site = self._trace.names.add(name), self._site(line, "python", library)
+        name, site = self._trace.names.add(name), self._site(line, framework, library)
         self.event(kind, start, end, name=name, site=site, **columns)
 
     def kernel(self, start, end, name="work", blocks=10_000, line=2, recorded=True, queued=None):

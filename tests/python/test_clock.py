@@ -135,6 +135,31 @@ def test_the_cost_of_tracing_is_not_saved():
     assert 0.8 * untraced < result.findings[0].seconds_saved < untraced
 
 
+@pytest.mark.parametrize(("host", "rules"), [(0.16, []), (0.3, ["host-bound"])])
+def test_idle_time_that_tracing_a_graph_may_have_caused_is_no_finding(host, rules):
+    def step(program):
+        program.graph("node", 34, 0.003)
+        program.host(host)
+
+    result = run(step, 150)[0].result()
+    untraced = run(step, 150, traced=False)[1]
+    assert 150 * result.loop.seconds == pytest.approx(untraced, rel=0.05)
+    assert [finding.rule for finding in result.findings] == rules
+
+
+def test_host_work_that_quicker_launches_would_hide_is_only_a_note():
+    def step(program):
+        for _ in range(100):
+            program.launch("small", 0.015)
+            program.host(0.025)
+        program.host(0.6)
+        program.launch("update", 0.02, line=8)
+
+    result = run(step, 30)[0].result()
+    assert [finding.rule for finding in result.findings] == ["launch-overhead"]
+    assert "host-bound" in [note.rule for note in result.notes]
+
+
 @pytest.mark.parametrize("rounds", [1, 50])
 def test_a_trifle_is_a_note_below_compiling_one_kernel_again_and_again(rounds):
     program = SimulatedProgram()

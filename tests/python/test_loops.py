@@ -197,6 +197,20 @@ def test_an_autotuners_trials_are_not_the_loop(program):
     assert result.findings == []
 
 
+def test_nor_are_trials_on_a_frameworks_own_threads(program):
+    own_thread = {"line": None, "framework": "jax"}
+    for candidate in range(40):
+        program.host(20)
+        program.call(Kind.COMPILE, 0.3, "cuModuleLoadData", **own_thread)
+        for name in (f"candidate{candidate}", "check_bounds", "check_bounds", "compare"):
+            program.launch(name, 0.1, **own_thread)
+        program.sync(**own_thread)
+    seconds = program.timed(lambda _: program.launch("tuned", 0.1, 31), 50)
+    result = program.result()
+    assert_loop(result, 50, seconds)
+    assert result.findings == result.other_loops == []
+
+
 def test_streams_that_take_their_turns_make_one_step(program):
     def step(_):
         for stream in range(10, 18):

@@ -102,5 +102,5 @@ class Predictor:
                 break
             best = max(listed, key=gains.__getitem__)
             so_far, remaining = options[best], remaining / gains[best]
-            steps.append(Step(left.pop(best)[0], gains[best]))
+            steps.append(Step(left.pop(best)[0], gains[best], model.next_bound(so_far)))
         return steps if len(steps) > 1 else []

@@ -21,6 +21,9 @@ MIN_SHARE_OF_LARGEST = 0.001
 MIN_SHARE_OF_LOOP = 0.5
 #: Where streams take turns, a fix must still gain this much if they ran together.
 MIN_SPREAD_GAIN = 1.3
+#: Tracing may have cost the host this much more than was taken out for it, as a share of that. XLA,
+#: for example, makes NVTX ranges only when a profiler is there.
+TRACING_ERROR = 0.5
 
 
 @dataclass
@@ -104,7 +107,13 @@ class Gains:
         if weight < MIN_GAIN or (saved < MIN_SECONDS and not cause.is_inherent):
             return None
         is_set_up = is_one_time and self._is_long and not cause.counts_in_set_up
-        return Candidate(finding, cause, cause.note_only or is_set_up, is_one_time)
+        sure = saved - TRACING_ERROR * self._job.tracing_seconds
+        may_be_tracing = not (is_one_time or cause.is_inherent) and whole < MIN_GAIN * (
+            whole - sure
+        )
+        return Candidate(
+            finding, cause, cause.note_only or is_set_up or may_be_tracing, is_one_time
+        )
 
     def of_kernel(self, fix: KernelFix, is_note: bool) -> Candidate:
         finding = fix.finding
@@ -145,7 +154,9 @@ class Gains:
             if is_timed and not (candidate.is_note or candidate.is_one_time):
                 after = self._clock.after(candidate.fix, before)
                 saved, speedup = before.seconds - after.seconds, before.seconds / after.seconds
-                is_small = max(speedup, finding.job_speedup or 1) < MIN_JOB_GAIN
+                is_last_resort = candidate.cause and candidate.cause.is_last_resort
+                alone = 1 if is_last_resort else finding.job_speedup or 1
+                is_small = max(speedup, alone) < MIN_JOB_GAIN
                 is_trifle = max(saved, candidate.saved) < MIN_SHARE_OF_LARGEST * largest
                 if (is_small or is_trifle) and not (
                     candidate.cause and candidate.cause.is_inherent

@@ -83,6 +83,8 @@ class Step(Struct):
 
     rule: str
     speedup: float
+    #: What would then limit the kernel.
+    next_bound: Resource | None = None
 
 
 class HotLine(Struct):

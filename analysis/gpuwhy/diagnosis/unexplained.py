@@ -76,9 +76,12 @@ class _Describer:
     def __init__(self, time: KernelTime, diagnosis: Diagnosis, whole: float) -> None:
         self._time, self._whole, self._profile = time, whole, diagnosis.profile
         self._analysis = diagnosis.analyses[time.kernel.id]
-        findings = (f for f in diagnosis.result.findings if f.kernel_id == time.kernel.id)
-        #: What would limit the kernel after its first fix.
-        self._next_bound = next((finding.next_bound for finding in findings), None)
+        own = [f for f in diagnosis.result.findings if f.kernel_id == time.kernel.id]
+        steps = [step for step in time.row.steps if any(step.rule == f.rule for f in own)]
+        #: What would limit the kernel once its findings are fixed.
+        self._next_bound = own[0].next_bound if own else None
+        if len(steps) > 1:
+            self._next_bound = steps[-1].next_bound
 
     def _entry(self, share: float, summary: str, unit: str | None = None) -> Unexplained:
         time = self._time

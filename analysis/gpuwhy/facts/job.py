@@ -13,7 +13,7 @@ from gpuwhy.profile.program import LOOP, SUMMED_FIELDS, Calls, Job, Program, Tim
 _MIN_CALLS_IN_A_LOOP = 3
 
 
-def _tracing_seconds(ceilings: CardCeilings) -> float:
+def _added_to_a_launch(ceilings: CardCeilings) -> float:
     if "traced_launch_seconds" in ceilings and "launch_seconds" in ceilings:
         return max(ceilings.traced_launch_seconds - ceilings.launch_seconds, 0)
     return 0
@@ -68,7 +68,7 @@ class JobFacts:
         #: The loops' time breakdown as it was measured, with the overhead of tracing in it.
         self.traced_ledger = job.ledger
         groups = job.calls if job.loops else program.calls
-        self.replay = Replay(job.excerpts, groups, _tracing_seconds(run.ceilings))
+        self.replay = Replay(job.excerpts, groups, _added_to_a_launch(run.ceilings))
         #: For each kernel's id, its launches in the job and their time.
         self.kernel_uses = {use.kernel: (use.launches, use.seconds) for use in job.kernels}
         if not job.loops:
@@ -79,6 +79,11 @@ class JobFacts:
         """How many times longer the job is than its excerpts."""
         replayed = self.replay.traced_seconds
         return self._job.traced_seconds / replayed if replayed else 0
+
+    @property
+    def tracing_seconds(self) -> float:
+        """How much longer tracing made the job."""
+        return self.scale * (self.replay.traced_seconds - self.replay.plain_seconds)
 
     @cached_property
     def _host_share(self) -> float:

@@ -12,6 +12,8 @@ from gpuwhy.profile.program import Calls
 
 #: Tracing is never taken for more than this share of a call.
 MAX_TRACING_SHARE = 0.6
+#: The same for the launch of a graph, which is quick untraced however many nodes it has.
+MAX_TRACING_SHARE_OF_GRAPH = 0.9
 
 
 def _product(first: Mapping[int, float], second: Mapping[int, float]) -> dict[int, float]:
@@ -53,7 +55,7 @@ class Replay:
     def __init__(
         self, excerpts: Sequence[Excerpt], groups: Sequence[Calls], tracing_seconds: float
     ) -> None:
-        """`tracing_seconds` is what tracing adds to a call that queues work."""
+        """`tracing_seconds` is what tracing adds to a call for each kernel or copy it queues."""
         self._excerpts, self._tracing = excerpts, 1e9 * tracing_seconds
         self.dependences = Dependences()
         for excerpt in excerpts:
@@ -74,7 +76,8 @@ class Replay:
             kept, copy_kept = edit.calls.get(group, 1), edit.copies.get(group, 1)
             host = lead if is_traced else lead - overhead
             start = call_ends[after] + host * edit.leads.get(group, 1)
-            tracing = 0 if is_traced or not own else min(self._tracing, MAX_TRACING_SHARE * length)
+            share = MAX_TRACING_SHARE_OF_GRAPH if len(own) > 1 else MAX_TRACING_SHARE
+            tracing = 0 if is_traced else min(self._tracing * len(own), share * length)
             for item in own:
                 kernel, stream, running, latency, gap, blocker, blocker_gap = work[item]
                 least_gap = min(gap, 1e9 * edit.gaps[group]) if group in edit.gaps else gap

@@ -105,6 +105,9 @@ class ProgramCause(Cause):
     is_inherent: bool = False
     #: Whether it is a flaw even in the set-up of a program with a loop, where most are only notes.
     counts_in_set_up: bool = False
+    #: Whether it is only a note if it gains nothing once the findings above it are fixed, because
+    #: those explain the same time.
+    is_last_resort: bool = False
 
 
 @dataclass(frozen=True)

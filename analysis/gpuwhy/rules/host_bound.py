@@ -78,12 +78,13 @@ def _in_loops(program: ProgramFacts) -> Iterator[ProgramCause]:
                 f" {units.seconds(program.seconds('kernels'))}"
             )
         ],
-        _FIX,
+        Fix(_FIX.text) if worst.in_graph else _FIX,  # A graph's step is compiled already.
         saved=idle,
         edit=Edit(leads=program.numbered(working)),
         out_of=program.steady,
         spread=(0.5, 1),
         site=_site(worst),
+        is_last_resort=True,
     )
 
 

@@ -21,6 +21,7 @@ from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 RULE = Rule("launch-overhead", "program", order=210, shortens=("launch", "host_recurring"))
 
 MIN_LAUNCHES = 100
+_MIN_MORE_IDLE = 1.5
 
 _FIX = Fix(
     "capture the loop's body in a CUDA graph, or fuse the small kernels into one",
@@ -83,9 +84,12 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     dispatched = [calls for calls in queueing if program.is_dispatch(calls)]
     worst = max(launches, key=lambda calls: calls.exposed_seconds + calls.lead_idle_seconds)
     summary, evidence = _described(program, launches)
+    waiting, in_all = f"the GPU waits for them for {units.seconds(idle)}", program.steady - kernels
+    if in_all > _MIN_MORE_IDLE * idle:  # A host that is ahead of the GPU hides its other work too.
+        waiting += f", and runs no kernel for {units.seconds(in_all)} in all"
     yield ProgramCause(
         summary,
-        [*evidence, Evidence(f"the GPU waits for them for {units.seconds(idle)}")],
+        [*evidence, Evidence(waiting)],
         _FIX,
         saved=saved,
         edit=Edit(

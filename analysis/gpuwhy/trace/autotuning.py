@@ -20,11 +20,12 @@ _MAX_LAST_TRIAL_RATIO = 3
 
 
 def _library_lines(sequence: CallSequence) -> Ints:
-    """A number for the user's line of each call into a framework or a library; 0 for others."""
+    """A number for the user's line of each call into a framework or a library; 0 for others. A
+    framework's own threads, on which XLA tunes, have no line and share one number."""
     numbers: dict[Location | None, int] = {}
     of_site = [
         numbers.setdefault(site.location, len(numbers) + 1)
-        if site.location and (site.library or site.framework != "cuda")
+        if site.framework != "cuda" or (site.location and site.library)
         else 0
         for site in sequence.trace.sites.values
     ]
