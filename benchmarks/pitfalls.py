@@ -21,6 +21,7 @@ from applications import ROOT, explain
 from gpuwhy.rules import RULES
 
 SOURCES, BUILD = ROOT / "tests/pitfalls", ROOT / "build/pitfalls"
+RECORDED = ROOT / "profiles/pitfalls"
 VERSIONS = ("slow", "fixed")
 GPU_BOUND_TOLERANCE, OTHER_TOLERANCE = 0.05, 0.15
 
@@ -35,6 +36,7 @@ class Answer:
     gain: float
     steps: list[int]
     gpu_bound: list[str]
+    still_true: list[str]
 
     @property
     def name(self) -> str:
@@ -67,6 +69,7 @@ def answers() -> list[Answer]:
                 float(row["gain"]),
                 [int(steps) for steps in row["steps"].split()],
                 row["gpu_bound"].split(),
+                row["still_true"].split(),
             )
             for row in csv.DictReader(table)
         ]
@@ -108,7 +111,7 @@ def judge(answer: Answer, version: str, counters: bool, result: dict, seconds: f
     """`result` is the diagnosis of one version, and `seconds` that version's own time."""
     rules = [finding["rule"] for finding in result["findings"]]
     if version == "fixed":
-        checks = {"no finding when fixed": not rules}
+        checks = {"no false finding when fixed": set(rules) <= set(answer.still_true)}
     else:
         checks = {
             "no wrong cause first": rules[:1] in ([], [answer.rule]),
@@ -158,7 +161,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="only these programs")
     parser.add_argument("--record", action="store_true", help="run the programs first")
-    parser.add_argument("--folder", type=Path, default=ROOT / "profiles/pitfalls")
+    parser.add_argument("--folder", type=Path, default=RECORDED)
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - every.keys():
         parser.error(f"no such program: {', '.join(sorted(unknown))}")

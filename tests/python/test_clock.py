@@ -266,3 +266,17 @@ def test_a_replay_with_no_fix_gives_the_measured_time():
             scales.append(gpuwhy.diagnose(profile).job.scale)
     assert len(scales) > 15
     assert scales == pytest.approx([1] * len(scales), abs=0.1)
+
+
+def test_hashing_small_copies_casts_no_doubt_on_their_finding():
+    program = SimulatedProgram()
+
+    def rows(_):
+        for _ in range(2048):
+            program.copy(Kind.COPY_TO_DEVICE, 8192, 0.0005, 14)
+            program.trace.event(Kind.PROFILER, program.now, program.now + 0.006)
+            program.host(0.006)
+        program.launch("stain", 0.02)
+
+    program.timed(rows, 6)
+    assert [finding.rule for finding in program.result().findings] == ["transfer-bound"]

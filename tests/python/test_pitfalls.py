@@ -2,7 +2,7 @@
 
 import pitfalls
 import pytest
-from applications import marked_lines
+from applications import explain, marked_lines
 
 ANSWERS = {answer.name: answer for answer in pitfalls.answers()}
 DOSE = ANSWERS["dose_plan"]
@@ -47,7 +47,7 @@ def test_a_wrong_cause_first_and_an_all_clear_fail_even_without_counters():
 
 def test_a_fixed_version_may_have_no_finding():
     assert failures("fixed", outcome="at-limit") == []
-    assert failures("fixed", rules=[DOSE.rule]) == ["no finding when fixed"]
+    assert failures("fixed", rules=[DOSE.rule]) == ["no false finding when fixed"]
 
 
 def test_a_loop_is_held_closer_to_the_timer_where_the_gpu_bounds_it():
@@ -62,3 +62,22 @@ def test_either_level_of_a_nested_loop_may_be_the_step():
     nested = ANSWERS["river_basins"]
     assert failures("fixed", answer=nested, step=1 / 8) == []
     assert failures("fixed", answer=nested, step=1 / 4) == ["loop time"]
+
+
+RECORDED = [
+    name for name, a in ANSWERS.items() if pitfalls.timer_path(pitfalls.RECORDED, a).exists()
+]
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_a_recorded_program_is_judged_rightly(name):
+    """The loop's time is left to the benchmark, as it is held against another run's."""
+    rows = pitfalls.judge_saved(ANSWERS[name], pitfalls.RECORDED)
+    failed = {check for row in rows for check, passed in row.checks.items() if not passed}
+    assert rows
+    assert failed <= {"loop time"}
+
+
+def test_blocks_that_end_late_inside_malloc_are_not_called_idle_sms():
+    result = explain(pitfalls.RECORDED / "parcel_routes.slow.json.gz")
+    assert {entry["function"] for entry in result["unexplained"]} == {"malloc", "free"}

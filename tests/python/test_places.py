@@ -11,6 +11,7 @@ import pytest
 from msgspec.structs import replace
 from rules import made_up
 from support import PROFILES, ROOT, cli_json, explained
+from test_inspect import nvcc
 
 import gpuwhy
 from gpuwhy.diagnosis.places import site_hint
@@ -94,6 +95,21 @@ def test_a_compiled_call_has_the_lines_of_its_callers(tmp_path):
     found = SiteResolver([site], [], Sources()).resolve(site)
     assert (found.function, found.location.line) == ("wrapper", 4)
     assert [caller.line for caller in found.callers] == [5]
+
+
+def test_the_first_function_of_a_cu_file_keeps_its_line(tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/first.cu").write_text("""#include <execinfo.h>
+        #include <stdio.h>
+        int first(void** at) { return 1 + backtrace(at, 1); }
+        int main() { void* at; int (*volatile call)(void**) = first; call(&at); printf("%p", at); }
+    """)
+    nvcc("-O3", "-g", "-Xcompiler=-no-pie", tmp_path / "src/first.cu", "-o", tmp_path / "first")
+    address = int(subprocess.check_output([tmp_path / "first"]), 16) - 1
+    site = journal.Site(1, None, "", [journal.Frame(str(tmp_path / "first"), address)])
+    found = SiteResolver([site], [], Sources()).resolve(site)
+    assert (found.function, found.location.line) == ("first", 3)
+    assert found.location.file.endswith("first.cu")
 
 
 def test_a_call_keeps_one_site_with_its_commonest_callers():

@@ -107,7 +107,7 @@ class Gains:
         if weight < MIN_GAIN or (saved < MIN_SECONDS and not cause.is_inherent):
             return None
         is_set_up = is_one_time and self._is_long and not cause.counts_in_set_up
-        sure = saved - TRACING_ERROR * self._job.tracing_seconds
+        sure = saved - TRACING_ERROR * self._job.assumed_tracing_seconds
         may_be_tracing = not (is_one_time or cause.is_inherent) and whole < MIN_GAIN * (
             whole - sure
         )

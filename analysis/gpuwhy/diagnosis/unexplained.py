@@ -32,6 +32,7 @@ MIN_AT_LIMIT = 0.85
 MIN_CHECKED = 0.5
 # SMs count as idle if they are, on average, active for less than this share of the launch.
 _MAX_BALANCE = 0.75
+_MAX_SHARE_IN_CALLS = 0.5
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,9 @@ class _Describer:
             yield self._entry(1, summary, "launch")
             return
         counted, active = self._analysis.counted, 1.0
-        if counted and card and counted.workload.balance < _MAX_BALANCE and self._time.left == 1:
+        is_idle = counted and counted.workload.balance < _MAX_BALANCE and self._time.left == 1
+        # Blocks that end late because of what they call are explained by those calls.
+        if counted and card and is_idle and counted.share_outside_code < _MAX_SHARE_IN_CALLS:
             active = counted.workload.balance
             yield self._entry(
                 1 - active,

@@ -81,9 +81,9 @@ class JobFacts:
         return self._job.traced_seconds / replayed if replayed else 0
 
     @property
-    def tracing_seconds(self) -> float:
-        """How much longer tracing made the job."""
-        return self.scale * (self.replay.traced_seconds - self.replay.plain_seconds)
+    def assumed_tracing_seconds(self) -> float:
+        """The time that was taken out of the job for tracing without having been measured in it."""
+        return self.scale * self.replay.assumed_tracing_seconds
 
     @cached_property
     def _host_share(self) -> float:

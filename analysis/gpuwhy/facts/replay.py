@@ -65,8 +65,9 @@ class Replay:
     def size(self) -> int:
         return len(self.dependences.calls) + len(self.dependences.work)
 
-    def seconds(self, edit: Edit, is_traced: bool = False) -> float:
-        """The time from the first call until all the work has ended."""
+    def seconds(self, edit: Edit, with_cupti: bool = False, with_collector: bool = False) -> float:
+        """The time from the first call until all the work has ended. It can include what CUPTI is
+        assumed to add to each call, and the collector's own time, which was measured."""
         calls, work = self.dependences.calls, self.dependences.work
         order = self.dependences.finishing_order
         call_ends, work_ends = [0.0] * (len(calls) + 1), [0.0] * len(work)
@@ -74,10 +75,10 @@ class Replay:
         awaited, awaited_end = 0, 0.0
         for index, (group, after, lead, overhead, length, waits_for, wake, own) in enumerate(calls):
             kept, copy_kept = edit.calls.get(group, 1), edit.copies.get(group, 1)
-            host = lead if is_traced else lead - overhead
+            host = lead if with_collector else lead - overhead
             start = call_ends[after] + host * edit.leads.get(group, 1)
             share = MAX_TRACING_SHARE_OF_GRAPH if len(own) > 1 else MAX_TRACING_SHARE
-            tracing = 0 if is_traced else min(self._tracing * len(own), share * length)
+            tracing = 0 if with_cupti else min(self._tracing * len(own), share * length)
             for item in own:
                 kernel, stream, running, latency, gap, blocker, blocker_gap = work[item]
                 least_gap = min(gap, 1e9 * edit.gaps[group]) if group in edit.gaps else gap
@@ -99,7 +100,11 @@ class Replay:
 
     @cached_property
     def traced_seconds(self) -> float:
-        return self.seconds(Edit(), is_traced=True)
+        return self.seconds(Edit(), with_cupti=True, with_collector=True)
+
+    @cached_property
+    def assumed_tracing_seconds(self) -> float:
+        return self.seconds(Edit(), with_cupti=True) - self.plain_seconds
 
     @cached_property
     def plain_seconds(self) -> float:

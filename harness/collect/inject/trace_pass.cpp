@@ -27,7 +27,7 @@ constexpr int kSamplesPerFlush = 25;
 constexpr std::size_t kMaxNameBytes = 4096;
 // A call this long always gets its own stack walk, whose cost is then negligible.
 constexpr std::uint64_t kSlowCallNanoseconds = 5000000;
-constexpr std::uint64_t kMinLoggedOverhead = 3000;
+constexpr std::uint64_t kMinLoggedOverhead = 1000;
 constexpr int kMaxRefusals = 100;
 
 // The runtime refuses some launches without calling the driver.

@@ -1,16 +1,13 @@
 """Turns the stacks that the collector walked into the user's own lines."""
 
 import re
-import shutil
-import subprocess
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from pathlib import Path
-from typing import NamedTuple
 
 from gpuwhy.names import base_name
 from gpuwhy.profile.types import Site
 from gpuwhy.record import journal
+from gpuwhy.record.program.host_lines import Call, calls_at
 from gpuwhy.record.sources import Sources, is_users
 
 _LIBRARIES = {
@@ -33,31 +30,6 @@ _FRAMEWORKS = ("torch", "numba", "cupy", "triton", "jax")
 _SYSTEM_BINARY = re.compile(r"^/(usr/)?lib|/libcudart|/(site|dist)-packages/")
 _MAX_CALLERS = 3
 _RUNTIME_FUNCTION = re.compile(r"_*(cu[A-Z]|cuda|libcudart|device_stub|wrapper__device_stub)|\?\?")
-
-
-class _Call(NamedTuple):
-    function: str
-    file: str
-    line: int
-
-
-def _addr2line(binary: str, addresses: list[int]) -> dict[int, list[_Call]]:
-    """For each address, the calls that were inlined there, innermost first."""
-    tool = shutil.which("addr2line")
-    if tool is None or not Path(binary).is_file():
-        return {}
-    result = subprocess.run(
-        [tool, "--addresses", "--functions", "--inlines", "--demangle", "--exe", binary],
-        input="\n".join(map(hex, addresses)), capture_output=True, text=True, errors="replace",
-    )  # fmt: skip
-    found: dict[int, list[_Call]] = {}
-    for block in re.split(r"^(?=0x[0-9a-f]+$)", result.stdout, flags=re.MULTILINE)[1:]:
-        address, *rows = block.splitlines()
-        calls = found.setdefault(int(address, 16), [])
-        for function, place in zip(rows[::2], rows[1::2], strict=False):
-            where = re.match(r"(.*):(\d+)", place)
-            calls.append(_Call(function, *((where[1], int(where[2])) if where else ("", 0))))
-    return found
 
 
 def _library(frames: Iterable[journal.Frame]) -> str | None:
@@ -83,10 +55,10 @@ class SiteResolver:
         for frame in (frame for site in sites for frame in site.native if frame.position):
             if not _SYSTEM_BINARY.search(frame.file) and not _library([frame]):
                 wanted[frame.file].add(frame.position)
-        self._calls = {binary: _addr2line(binary, sorted(at)) for binary, at in wanted.items()}
+        self._calls = {binary: calls_at(binary, sorted(at)) for binary, at in wanted.items()}
 
-    def _unwound(self, site: journal.Site) -> list[_Call]:
-        calls: list[_Call] = []
+    def _unwound(self, site: journal.Site) -> list[Call]:
+        calls: list[Call] = []
         for frame in site.native:
             inlined = self._calls.get(frame.file, {}).get(frame.position, [])
             # addr2line gives an inlined C or static function its caller's name. Right above a
