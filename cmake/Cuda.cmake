@@ -22,6 +22,12 @@ else()
   endif()
 endif()
 enable_language(CUDA)
+# wgmma exists only for the target sm_90a, whose code runs on the same cards as sm_90's.
+if(CMAKE_CUDA_ARCHITECTURES STREQUAL native)
+  set(CMAKE_CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES_NATIVE})
+endif()
+list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90$" "90-real;90-virtual")
+list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90-real" "90a-real")
 set(CMAKE_CUDA_STANDARD 20)
 if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION) # Debian 12's CMake, 3.25.1, does not know the flag.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

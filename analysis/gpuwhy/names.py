@@ -148,3 +148,8 @@ def kernel_pattern(text: str | None) -> re.Pattern[str] | None:
         return None if text is None else re.compile(text)
     except re.error as error:
         raise GpuwhyError(f"--kernel needs a regular expression: {error}") from None
+
+
+def generator_of(name: str, framework: str) -> str | None:
+    """The compiler that wrote a kernel, which the user then cannot edit."""
+    return "XLA" if framework == "jax" and re.search(r"(^|_)fusion(_|$)|^wrapped_", name) else None

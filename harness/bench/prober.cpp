@@ -6,6 +6,7 @@
 #include "collect/cubins.hpp"
 #include "collect/driver.hpp"
 #include "collect/launch_call.hpp"
+#include "collect/product_log.hpp"
 #include "collect/status.hpp"
 
 namespace gpuwhy::bench {
@@ -23,7 +24,11 @@ Prober::Prober(std::filesystem::path folder) : folder_{std::move(folder)} {
 }
 
 std::vector<records::Probed> Prober::describe(const std::function<void()>& work) {
-  return watch(work, std::nullopt);
+  collect::product_log::listen();
+  collect::product_log::take();
+  std::vector<records::Probed> launches = watch(work, std::nullopt);
+  collect::product_log::pause_after(0);
+  return launches;
 }
 
 std::vector<records::Probed> Prober::measure(const std::string& pass,
@@ -75,7 +80,10 @@ void Prober::on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
   const auto launch = collect::read_launch(id, call.functionParams);
   if (!launch || launch->function == nullptr || collect::is_captured(*launch)) return;
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
-  if (entering) launches_.push_back(collect::describe_launch(*launch, call.symbolName));
+  if (entering) {
+    launches_.push_back(collect::describe_launch(*launch, call.symbolName));
+    launches_.back().product = collect::product_log::take();
+  }
   if (probed_ != launches_.size() - 1) return;
   collect::driver("cuCtxSynchronize");
   if (entering) return probe_->start();

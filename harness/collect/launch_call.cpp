@@ -80,6 +80,15 @@ bool is_mapped_address(std::uint64_t value) {
   return value >= kMinAddress && msync(address, 1, MS_ASYNC) == 0;
 }
 
+// For memory that was mapped in pieces, this is up to the end of all that was reserved.
+std::optional<std::uint64_t> bytes_after(std::uint64_t address) {
+  CUdeviceptr start = 0;
+  std::size_t size = 0;
+  driver("cuPointerGetAttribute", &start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address);
+  driver("cuPointerGetAttribute", &size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, address);
+  return address - start < size ? std::optional{start + size - address} : std::nullopt;
+}
+
 const std::byte* packed_arguments(void** extra) {
   for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
     if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) return static_cast<const std::byte*>(extra[1]);
@@ -171,7 +180,7 @@ void append_parameters(std::span<const std::byte> bytes, unsigned offset,
     std::size_t taken = sizeof wide;
     if (offset % 8 == 0 && bytes.size() >= sizeof wide && is_pointer(wide)) {
       const unsigned alignment = 1U << std::min(std::countr_zero(wide), kMaxAlignmentBits);
-      out.push_back({.offset = offset, .alignment = alignment});
+      out.push_back({.offset = offset, .alignment = alignment, .bytes = bytes_after(wide)});
     } else {
       out.push_back({.offset = offset, .value = static_cast<std::int32_t>(wide)});
       taken = std::min<std::size_t>(bytes.size(), 4);

@@ -38,7 +38,8 @@ bool reaches_outside_card(const LaunchCall& call);
 /// A record with the launch's shape, parameters and occupancy limit.
 records::Probed describe_launch(const LaunchCall& call, const char* symbol);
 
-/// Splits parameter bytes into words. Where `is_pointer` says so, only the alignment is kept.
+/// Splits parameter bytes into words. Where `is_pointer` says so, only the alignment and the size
+/// of the allocation are kept.
 void append_parameters(std::span<const std::byte> bytes, unsigned offset,
                        bool (*is_pointer)(std::uint64_t), std::vector<records::Parameter>& out);
 

@@ -20,9 +20,9 @@ namespace gpuwhy::records {
 GPUWHY_FIELDS(Device, ordinal, name, uuid, properties)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Launch, symbol, grid, block, registers,
                                                 static_shared, dynamic_shared, local_bytes)
-GPUWHY_FIELDS(Parameter, offset, value, alignment)
+GPUWHY_FIELDS(Parameter, offset, value, alignment, bytes)
 GPUWHY_FIELDS(Probed, scope, launch, parameters, blocks_per_sm, counters, counts, samples, cubin,
-              callee_samples)
+              callee_samples, product)
 GPUWHY_FIELDS(Missing, what, reason, remedy)
 GPUWHY_FIELDS(Ceilings, values)
 GPUWHY_FIELDS(Flaw, rule, fix)

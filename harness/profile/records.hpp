@@ -34,6 +34,8 @@ struct Parameter {
   unsigned offset = 0;
   std::optional<std::int32_t> value;
   std::optional<unsigned> alignment;
+  /// From a pointer to the end of its allocation.
+  std::optional<std::uint64_t> bytes;
 };
 
 /// Instruction offset -> name of the count -> count.
@@ -53,6 +55,8 @@ struct Probed {
   /// Symbol -> stall reason -> samples, for the functions that the kernel calls outside its own
   /// code. The symbol and the reason are empty where CUPTI does not give them.
   std::map<std::string, std::map<std::string, std::uint64_t>> callee_samples;
+  /// What cuBLASLt logged for the product that this launch computes.
+  std::string product;
 };
 
 /// Something that could not be collected.

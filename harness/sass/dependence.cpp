@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "sass/tensor.hpp"
+
 namespace gpuwhy::sass {
 namespace {
 
@@ -40,6 +42,7 @@ unsigned own_dependence(const Instruction& in) {
 // What memory adds to a loaded value, beyond its address. `indices` are all that the kernel reads.
 unsigned memory_dependence(const Instruction& in, unsigned indices) {
   if (in.access == Access::kAtomic) return kData | kChance | kThread | kBlock;
+  if (is_asynchronous_product(in) || in.opcode == "LDTM") return kData | kThread | indices;
   if (in.access != Access::kLoad || in.space == Space::kConstant) return 0;
   if (in.space == Space::kShared) return kData | (indices & kBlock);
   return in.space == Space::kGlobal || in.space == Space::kTexture ? kData : kData | indices;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "sass/tensor.hpp"
+
 namespace gpuwhy::sass {
 namespace {
 
@@ -23,6 +25,7 @@ Function::Function(std::span<const std::string> texts) {
   find_far_branches();
   find_blocks();
   find_loops();
+  find_tensor_shapes();
   for (int i = 0; i < size(); ++i) inputs_.push_back(producers(i, instructions_[i].reads));
 }
 
@@ -109,6 +112,22 @@ void Function::find_loops() {
     std::fill(loop_of_.begin() + first, loop_of_.begin() + last + 1,
               static_cast<int>(loops_.size()));
     loops_.push_back({first, last});
+  }
+}
+
+// The shape stays unknown unless one constant reaches the instruction.
+void Function::find_tensor_shapes() {
+  for (int i = 0; i < size(); ++i) {
+    const Operand* descriptor = shape_descriptor(instructions_[i]);
+    if (descriptor == nullptr) continue;
+    std::set<std::int64_t> values;
+    for (const int source : producers(i, descriptor->registers)) {
+      const Instruction& in = instructions_[source];
+      const bool is_constant =
+          in.opcode == "UMOV" && in.operands.back().kind == Operand::Kind::kImmediate;
+      values.insert(is_constant ? in.operands.back().value.value_or(0) : 0);
+    }
+    if (values.size() == 1) apply_shape_descriptor(instructions_[i], *values.begin());
   }
 }
 

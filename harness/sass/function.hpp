@@ -51,6 +51,7 @@ class Function {
   void find_far_branches();
   void find_blocks();
   void find_loops();
+  void find_tensor_shapes();
   bool scan(int first, int end, Register wanted, const Instruction& user, Indices& found) const;
 
   std::vector<Instruction> instructions_;

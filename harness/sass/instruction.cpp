@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "sass/tensor.hpp"
+
 namespace gpuwhy::sass {
 namespace {
 
@@ -136,8 +138,9 @@ int registers_in(const Instruction& in, std::size_t i) {
   if (in.opcode.ends_with("IMAD") && in.has("HI")) return i == in.destinations + 2 ? 2 : 1;
   if (in.opcode == "CS2R") return in.has("32") ? 1 : 2;
   if (in.has("WIDE")) return result || i == in.destinations + 2 ? 2 : 1;
-  if (in.pipe != Pipe::kTensor) return 1;
-  return result && !in.has("F16") ? 4 : 2;
+  if (in.opcode == "SYNCS") return result ? 2 : 1;
+  if (in.opcode == "LDTM" || in.opcode == "STTM") return tensor_memory_registers(in);
+  return in.pipe == Pipe::kTensor ? tensor_registers(in, i) : 1;
 }
 
 void list_registers(Instruction& in) {
@@ -148,7 +151,7 @@ void list_registers(Instruction& in) {
       for (int k = 1; k < operand.words; ++k) operand.registers.push_back(operand.registers[0] + k);
     }
     // Before sm_80 a 64-bit address is written as its low register alone.
-    if (operand.kind == Kind::kMemory && in.has("E") && operand.registers.size() == 1) {
+    if (&operand == in.address() && in.has("E") && operand.registers.size() == 1) {
       operand.registers.push_back(operand.registers[0] + 1);
     }
     std::erase_if(operand.registers, [](Register r) { return r >= kRegisters; });

@@ -59,7 +59,8 @@ enum class Pipe : std::uint8_t {
   kLsu,
   kTensor,
   kUniform,
-  kControl
+  kControl,
+  kAsync
 };
 enum class Precision : std::uint8_t { kNone, kFp16, kFp32, kFp64, kTensor };
 

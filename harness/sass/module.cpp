@@ -28,8 +28,8 @@ namespace nb = nanobind;
 constexpr const char* kSpaces[] = {"",         "global",  "shared", "local",
                                    "constant", "generic", "texture"};
 constexpr const char* kAccesses[] = {"", "load", "store", "atomic"};
-constexpr const char* kPipes[] = {"other", "alu",    "fma",     "fp64",   "xu",
-                                  "lsu",   "tensor", "uniform", "control"};
+constexpr const char* kPipes[] = {"other", "alu",    "fma",     "fp64",    "xu",
+                                  "lsu",   "tensor", "uniform", "control", "async"};
 constexpr const char* kPrecisions[] = {"", "fp16", "fp32", "fp64", "tensor"};
 
 int checked(const Function& function, int i) {

@@ -1,9 +1,8 @@
 // What each opcode does, from Turing to Blackwell.
-#include <algorithm>
-#include <charconv>
 #include <unordered_map>
 
 #include "sass/instruction.hpp"
+#include "sass/tensor.hpp"
 
 namespace gpuwhy::sass {
 namespace {
@@ -39,29 +38,47 @@ Table make_table() {
   add({"DFMA"}, {Pipe::kFp64, Precision::kFp64, 2});
   add({"DSETP", "DMNMX"}, {Pipe::kFp64});
   add({"IMAD", "IMUL", "IDP", "VIADD"}, {Pipe::kFma});
-  add({"BMSK",  "CS2R",     "F2FP",      "F2IP",      "FMNMX",  "FMNMX3",  "FSEL", "FSET",
-       "FSETP", "HMNMX2",   "HSET2",     "HSETP2",    "I2FP",   "I2I",     "I2IP", "IABS",
-       "IADD",  "IADD3",    "IMNMX",     "ISETP",     "LEA",    "LOP",     "LOP3", "MOV",
-       "P2R",   "PLOP3",    "PRMT",      "R2P",       "SEL",    "SGXT",    "SHF",  "SHL",
-       "SHR",   "VABSDIFF", "VABSDIFF4", "VIADDMNMX", "VIMNMX", "VIMNMX3", "VOTE"},
+  add({"BMSK",      "CS2R",   "F2FP",    "F2IP",  "FMNMX",  "FMNMX3",   "FSEL",
+       "FSET",      "FSETP",  "HMNMX2",  "HSET2", "HSETP2", "I2FP",     "I2I",
+       "I2IP",      "IABS",   "IADD",    "IADD3", "IMNMX",  "ISETP",    "LEA",
+       "LOP",       "LOP3",   "MOV",     "P2R",   "PLOP3",  "PRMT",     "R2P",
+       "SEL",       "SGXT",   "SHF",     "SHL",   "SHR",    "VABSDIFF", "VABSDIFF4",
+       "VIADDMNMX", "VIMNMX", "VIMNMX3", "VOTE",  "VHMNMX", "MOV64IUR"},
       {Pipe::kAlu});
   add({"BREV", "F2F", "F2I", "FCHK", "FLO", "FRND", "I2F", "MUFU", "POPC"}, {Pipe::kXu});
-  add({"BMMA", "DMMA", "HMMA", "IMMA", "QMMA", "HGMMA", "IGMMA", "QGMMA"},
+  add({"BMMA", "DMMA", "HMMA", "IMMA", "OMMA", "QMMA", "BGMMA", "HGMMA", "IGMMA", "QGMMA"},
       {Pipe::kTensor, Precision::kTensor});
+  // Blackwell's keep their sums in tensor memory, and not in registers.
+  add({"UTCHMMA", "UTCIMMA", "UTCOMMA", "UTCQMMA"},
+      {.pipe = Pipe::kTensor, .precision = Precision::kTensor, .has_effect = true});
+  // The copy engine, mbarriers, tensor memory and other blocks' shared memory. The warp only starts
+  // this work, and the counters of each instruction do not see it.
+  add({"UBLKCP",  "UBLKPF",   "UBLKRED",        "UMEMSETS",   "UTMACCTL",   "UTMACMDFLUSH",
+       "UTMALDG", "UTMAPF",   "UTMAREDG",       "UTMASTG",    "ARRIVES",    "SYNCS",
+       "REDAS",   "STAS",     "LDTM",           "STTM",       "UTCATOMSWS", "UTCBAR",
+       "UTCCP",   "UTCSHIFT", "UGETNEXTWORKID", "USETMAXREG", "USETSHMSZ",  "UVIRTCOUNT"},
+      {.pipe = Pipe::kAsync, .has_effect = true});
+  add({"QADD4", "QMUL4"}, {Pipe::kFma, Precision::kFp16, 4});
+  add({"QFMA4"}, {Pipe::kFma, Precision::kFp16, 8});
+  add({"FSWZADD"}, {Pipe::kFma, Precision::kFp32, 1});
   add({"R2UR",   "S2UR",   "UBMSK", "UBREV", "UFLO",  "UIADD3", "UIMAD",
        "UIMNMX", "UISETP", "ULDC",  "ULEA",  "ULOP3", "UMOV",   "UP2UR",
        "UPLOP3", "UPOPC",  "UPRMT", "USEL",  "USGXT", "USHF",   "VOTEU"},
       {Pipe::kUniform});
-  add({"CS2UR", "UF2F", "UF2FP", "UF2I", "UFADD", "UFFMA", "UFMNMX", "UFMUL", "UFRND", "UFSEL",
-       "UFSETP", "UI2F", "UI2FP", "UIABS", "UR2UP", "UVIADD", "UVIMNMX"},
+  add({"CS2UR",   "UF2F",  "UF2FP",  "UF2I",  "UFADD", "UFFMA", "UFMNMX", "UFMUL",
+       "UFRND",   "UFSEL", "UFSETP", "UI2F",  "UI2FP", "UIABS", "UR2UP",  "UVIADD",
+       "UVIMNMX", "UCLEA", "UF2IP",  "UFSET", "UI2I",  "UI2IP", "ULEPC"},
       {Pipe::kUniform});
   add({"SHFL", "MATCH", "MOVM"}, {Pipe::kLsu});
-  add({"S2R", "B2R", "BMOV", "LEPC", "REDUX", "CREDUX", "ELECT", "QSPC"}, {Pipe::kOther});
+  add({"S2R", "B2R", "BMOV", "LEPC", "REDUX", "CREDUX", "ELECT", "QSPC", "GETLMEMBASE", "RPCMOV",
+       "SUQUERY", "TMML", "TXQ"},
+      {Pipe::kOther});
   add({"BAR", "BRA", "BREAK", "BRX", "BRXU", "BSSY", "BSYNC", "DEPBAR", "ENDCOLLECTIVE", "ERRBAR",
-       "EXIT", "LDGDEPBAR", "NOP", "RET", "WARPSYNC", "YIELD"},
+       "EXIT", "LDGDEPBAR", "NOP", "RET", "WARPSYNC", "YIELD", "WARPGROUP", "WARPGROUPSET"},
       {Pipe::kControl});
-  add({"BPT", "CALL", "JMP", "JMX", "JMXU", "MEMBAR", "NANOSLEEP", "ACQBULK", "CCTL", "CGAERRBAR",
-       "FENCE", "PREEXIT", "UCGABAR_ARV", "UCGABAR_WAIT"},
+  add({"BPT",        "CALL",  "JMP",       "JMX",   "JMXU",    "MEMBAR",      "NANOSLEEP",
+       "ACQBULK",    "CCTL",  "CGAERRBAR", "FENCE", "PREEXIT", "UCGABAR_ARV", "UCGABAR_WAIT",
+       "ACQSHMINIT", "CCTLL", "CCTLT",     "KILL",  "PMTRIG",  "SETCTAID",    "SETLMEMBASE"},
       {.pipe = Pipe::kControl, .has_effect = true});
   memory({"LDG", "LDGSTS"}, Space::kGlobal, Access::kLoad);
   memory({"STG"}, Space::kGlobal, Access::kStore);
@@ -75,8 +92,9 @@ Table make_table() {
   memory({"ST"}, Space::kGeneric, Access::kStore);
   memory({"ATOM"}, Space::kGeneric, Access::kAtomic);
   memory({"LDC", "LDCU"}, Space::kConstant, Access::kLoad);
-  memory({"TEX", "TLD", "TLD4", "SULD"}, Space::kTexture, Access::kLoad);
+  memory({"TEX", "TLD", "TLD4", "TXD", "SULD"}, Space::kTexture, Access::kLoad);
   memory({"SUST"}, Space::kTexture, Access::kStore);
+  memory({"SUATOM", "SURED"}, Space::kTexture, Access::kAtomic);
   return table;
 }
 
@@ -88,25 +106,6 @@ int access_width(const Instruction& in) {
     if (in.has(modifier)) return width;
   }
   return 4;
-}
-
-// From the shape: "16816" is 16x8x16 for a warp, and "64x128x16" is shared by four warps.
-double tensor_flops(const Instruction& in) {
-  if (in.modifiers.empty()) return 0;
-  std::string shape = in.modifiers.front();
-  const bool four_warps = in.opcode.ends_with("GMMA");
-  if (shape.find('x') == std::string::npos) {
-    const std::size_t rows = shape.starts_with("16") ? 2 : 1;
-    if (shape.size() < rows + 2) return 0;
-    shape.insert(rows + 1, 1, 'x').insert(rows, 1, 'x');
-  }
-  double flops = 2.0 / (four_warps ? 128 : 32);
-  for (const char *at = shape.data(), *end = at + shape.size(); at < end; ++at) {
-    int extent = 0;
-    at = std::from_chars(at, end, extent).ptr;
-    flops *= std::max(extent, 0);
-  }
-  return flops;
 }
 
 // Compilers load constants with a half-precision multiply-add of zeros.

@@ -24,7 +24,7 @@ std::string parameters_of(const T& argument, unsigned offset) {
       std::as_bytes(std::span{&argument, 1}), offset,
       [](std::uint64_t value) { return value >> 40 != 0; }, parameters);
   std::ostringstream text;
-  for (const auto& [at, value, alignment] : parameters) {
+  for (const auto& [at, value, alignment, allocated] : parameters) {
     text << at;
     if (value) text << '=' << *value;
     if (alignment) text << '@' << *alignment;

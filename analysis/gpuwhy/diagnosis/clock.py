@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
@@ -32,11 +32,15 @@ class KernelFix:
     kernel: Kernel
     diagnosis: KernelDiagnosis
     finding: Finding
+    #: The name of a form of the fix other than its first.
+    option: str | None = None
 
     def kept(self, rules: Collection[str], concurrency: float) -> float:
         """The share of the kernel's time that remains once these rules' flaws are fixed."""
         own = self.diagnosis
-        alone = [f.speedup or 1 for f in own.findings + own.notes if f.rule in rules]
+        alone = [
+            f.speedup_of(self.option) or 1 for f in own.findings + own.notes if f.rule in rules
+        ]
         in_turn = math.prod(step.speedup for step in own.row.steps if step.rule in rules)
         kept = 1 / max([in_turn, *alone])
         if rules and concurrency >= _MIN_CONCURRENCY:
@@ -44,10 +48,13 @@ class KernelFix:
             needed = min(own.card_shares.get(rule, 0) for rule in rules)
             kept = max(kept, min(concurrency * needed, 1))
         analysed = min(self.kernel.shape_seconds / (self.kernel.total_seconds or 1), 1)
+        if not own.joint_summaries.keys().isdisjoint(rules):  # A setting serves every shape.
+            analysed = 1
         return 1 - analysed * (1 - kept)
 
 
-Fix = KernelFix | ProgramCause
+#: One change may fix several kernels.
+Fix = Sequence[KernelFix] | ProgramCause
 
 
 @dataclass(frozen=True)
@@ -92,26 +99,28 @@ class Clock:
         is_typical = 1 / _MAX_MISMATCH <= held <= _MAX_MISMATCH
         return after, max(before.replayed - after, 0) * scale / (1 if is_typical else held)
 
-    def _after_kernel_fix(self, before: Fixed, fix: KernelFix) -> Fixed:
-        earlier, concurrency = (
-            before.rules.get(fix.number, frozenset()),
-            self.concurrency(fix.number),
-        )
-        rules = earlier | {fix.finding.rule}
-        was = fix.kept(earlier, concurrency)
-        kept = min(fix.kept(rules, concurrency), was)
-        edit = Edit(kernels={fix.number: kept / was})
-        seconds = self._job.kernel_uses.get(fix.kernel.id, (0, 0))[1]
-        held = self._job.scale * self._replay.kernel_seconds.get(fix.number, 0) / (seconds or 1)
-        shortened = self.kernel_seconds(fix.kernel) * (was - kept)
+    def _after_kernel_fixes(self, before: Fixed, fixes: Sequence[KernelFix]) -> Fixed:
+        rules, shares = dict(before.rules), {}
+        seconds = replayed_seconds = shortened = most = 0.0
+        for fix in fixes:
+            earlier, concurrency = rules.get(fix.number, frozenset()), self.concurrency(fix.number)
+            rules[fix.number] = earlier | {fix.finding.rule}
+            was = fix.kept(earlier, concurrency)
+            kept = min(fix.kept(rules[fix.number], concurrency), was)
+            shares[fix.number] = kept / was
+            own = self._job.kernel_uses.get(fix.kernel.id, (0, 0))[1]
+            seconds, most = seconds + own, most + own * (was - kept)
+            replayed_seconds += self._replay.kernel_seconds.get(fix.number, 0)
+            shortened += self.kernel_seconds(fix.kernel) * (was - kept)
+        edit, held = Edit(kernels=shares), self._job.scale * replayed_seconds / (seconds or 1)
         replayed, saved = self._replayed(before, edit, held) or (before.replayed, shortened)
-        saved = min(saved, seconds * (was - kept), before.kernel_seconds)
+        saved = min(saved, most, before.kernel_seconds)
         return Fixed(
             before.seconds - saved,
             before.kernel_seconds - max(saved, min(shortened, before.kernel_seconds)),
             before.edit.then(edit),
             replayed,
-            before.rules | {fix.number: rules},
+            rules,
         )
 
     def _held(self, edit: Edit) -> float:
@@ -138,10 +147,10 @@ class Clock:
     def after(self, fix: Fix, before: Fixed | None = None) -> Fixed:
         """The job with one more fix. No saving exceeds the time that it comes from."""
         before = before or self.now
-        if isinstance(fix, KernelFix):
-            fixed = self._after_kernel_fix(before, fix)
-        else:
+        if isinstance(fix, ProgramCause):
             fixed = self._after_program_fix(before, fix)
+        else:
+            fixed = self._after_kernel_fixes(before, fix)
         seconds = min(max(fixed.seconds, self.now.seconds / MAX_SPEEDUP), before.seconds)
         return replace(fixed, seconds=seconds, kernel_seconds=min(fixed.kernel_seconds, seconds))
 

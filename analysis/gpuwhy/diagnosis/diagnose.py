@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from gpuwhy.diagnosis import engine, kernel_list, variants
 from gpuwhy.diagnosis import program as program_findings
 from gpuwhy.diagnosis.budget import diagnose_kernels
@@ -14,9 +16,9 @@ from gpuwhy.facts.analysis import Analysis
 from gpuwhy.facts.job import job_facts
 from gpuwhy.facts.program import ProgramTimes
 from gpuwhy.hardware.ceilings import ceilings_of
-from gpuwhy.names import instance_name
+from gpuwhy.names import generator_of, instance_name
 from gpuwhy.profile.cases import Check
-from gpuwhy.profile.format import Missing, Profile
+from gpuwhy.profile.format import Kernel, Missing, Profile
 
 _NO_REFERENCE = Absent(Check, why="a list of kernels has no reference to check against")
 
@@ -64,11 +66,21 @@ def _withhold_gains(result: Result) -> None:
         finding.job_speedup = finding.job_speedup_low = finding.job_speedup_high = None
         finding.seconds_saved = finding.step_seconds_saved = finding.next_bound = None
         finding.sequence_speedup = finding.sequence_seconds_saved = None
+        finding.options = []
     for row in result.kernels:
         row.steps = []
 
 
+def _with_generated_as_library(profile: Profile) -> Profile:
+    def marked(kernel: Kernel) -> Kernel:
+        generator = generator_of(kernel.name, profile.site_of(kernel).framework)
+        return replace(kernel, library=kernel.library or generator) if generator else kernel
+
+    return replace(profile, kernels=list(map(marked, profile.kernels)))
+
+
 def diagnose(profile: Profile) -> Diagnosis:
+    profile = _with_generated_as_library(profile)
     totals: dict[str | None, float] = defaultdict(float)
     seconds = _seconds_in_job(profile)
     for kernel in profile.kernels:

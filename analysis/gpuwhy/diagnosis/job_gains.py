@@ -1,9 +1,11 @@
 """Gives a program's findings their gains by one clock, and tells findings from notes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from gpuwhy.diagnosis import engine
 from gpuwhy.diagnosis.clock import MAX_SPEEDUP, Clock, Fix, Fixed, KernelFix
+from gpuwhy.diagnosis.joint_findings import joined
 from gpuwhy.diagnosis.result import Finding
 from gpuwhy.diagnosis.stream_waits import StreamWaits
 from gpuwhy.facts.job import JobFacts
@@ -115,21 +117,28 @@ class Gains:
             finding, cause, cause.note_only or is_set_up or may_be_tracing, is_one_time
         )
 
-    def of_kernel(self, fix: KernelFix, is_note: bool) -> Candidate:
-        finding = fix.finding
+    def of_kernels(self, fixes: Sequence[KernelFix], is_note: bool) -> Candidate:
+        """`fixes` are made by one change."""
+        first, finding, whole = fixes[0], joined(fixes, self._clock), self._job.seconds
         if finding.speedup is None:
-            return Candidate(finding, fix, is_note)
-        if fix.kernel.id not in self._job.kernel_uses:
+            return Candidate(finding, fixes, is_note)
+        if first.kernel.id not in self._job.kernel_uses:
             self._set_outside_loop(finding)
-            is_large = (finding.seconds_saved or 0) >= MIN_SHARE_OF_LOOP * self._job.seconds
-            is_note = is_note or not is_large or fix.kernel.library is not None
-            return Candidate(finding, fix, is_note, is_one_time=True)
-        saved = self._job.seconds - self._clock.after(fix).seconds
+            is_large = (finding.seconds_saved or 0) >= MIN_SHARE_OF_LOOP * whole
+            is_note = is_note or not is_large or first.kernel.library is not None
+            return Candidate(finding, fixes, is_note, is_one_time=True)
+        saved = whole - self._clock.after(fixes).seconds
         self._set_job_gain(finding, saved, _kernel_spread(finding))
+        for option in finding.options:
+            chosen = [replace(fix, option=option.name) for fix in fixes]
+            option.job_speedup = whole / self._clock.after(chosen).seconds
         # Filling the card with one kernel is no cure for streams that are made to take turns.
-        if self._waits and fix.kept([finding.rule], self._waits.concurrency) * MIN_SPREAD_GAIN > 1:
+        if (
+            self._waits
+            and first.kept([finding.rule], self._waits.concurrency) * MIN_SPREAD_GAIN > 1
+        ):
             is_note = True
-        return Candidate(finding, fix, is_note)
+        return Candidate(finding, fixes, is_note)
 
     def _give_way(self, candidates: list[Candidate]) -> None:
         """Makes a one-time cost a note where there is a flaw that recurs in every iteration."""

@@ -7,10 +7,10 @@ from gpuwhy.diagnosis.engine import Fired
 from gpuwhy.diagnosis.gains import Prediction, Predictor
 from gpuwhy.diagnosis.limit import limiting_unit
 from gpuwhy.diagnosis.places import KernelPlaces
-from gpuwhy.diagnosis.result import Finding, KernelRow
+from gpuwhy.diagnosis.result import Finding, KernelRow, Option
 from gpuwhy.diagnosis.verdict import verdict
 from gpuwhy.facts.analysis import Analysis
-from gpuwhy.facts.kernel import CodeFacts
+from gpuwhy.facts.kernel import CodeFacts, ProductFacts
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.names import short_name
 from gpuwhy.profile.format import Kernel, Profile
@@ -32,6 +32,8 @@ class KernelDiagnosis:
     #: For each rule: the share of the kernel's present time for which it would, once fixed, need
     #: the busiest unit of the whole card.
     card_shares: dict[str, float] = field(default_factory=dict)
+    #: For each rule whose one fix may serve other kernels too: its summary of them all.
+    joint_summaries: dict[str, str] = field(default_factory=dict)
 
     def rename(self, name: str) -> None:
         self.row.name = name
@@ -45,6 +47,11 @@ class _Judged:
     finding: Finding
     prediction: Prediction | None
 
+    def as_note(self) -> "_Judged":
+        return replace(
+            self, found=replace(self.found, cause=replace(self.found.cause, note_only=True))
+        )
+
 
 class _Diagnoser:
     def __init__(self, kernel: Kernel, analysis: Analysis, profile: Profile) -> None:
@@ -57,11 +64,11 @@ class _Diagnoser:
         if self._kernel.library and found.cause.is_uncertain_in_libraries:
             found = replace(found, cause=replace(found.cause, after=None, note_only=True))
         kernel, model, cause = self._kernel, self._analysis.model, found.cause
-        needs_no_counts = found.detector.needs in (CodeFacts, StaticKernel)
+        needs_no_counts = found.detector.needs in (CodeFacts, StaticKernel, ProductFacts)
         is_emulated = self._analysis.emulated is not None
         finding = found.finding(
             "static" if needs_no_counts or is_emulated else "counters",
-            "library" if kernel.library else self._places.site.framework,
+            "library from " * bool(kernel.library) + self._places.site.framework,
         )
         if is_emulated and not needs_no_counts:
             for item in finding.evidence:
@@ -75,7 +82,12 @@ class _Diagnoser:
             finding.speedup_low, finding.speedup_high = gain.low, gain.high
             finding.seconds_saved = kernel.shape_seconds * (1 - 1 / gain.speedup)
             finding.next_bound = model.next_bound(prediction.after)
-        return _Judged(found, finding, prediction)
+            finding.options = [
+                Option(name, model.gain(after).within(prediction.reach).speedup)
+                for name, after in cause.options.items()
+            ]
+        judged = _Judged(found, finding, prediction)
+        return judged.as_note() if kernel.variant and cause.concerns_whole_case else judged
 
     def row(self) -> KernelRow:
         kernel, model, counted = self._kernel, self._analysis.model, self._analysis.code
@@ -113,6 +125,10 @@ def diagnose_kernel(
         entry.finding.rule: entry.prediction.card_share for entry in judged if entry.prediction
     }
 
+    if kernel.library and profile.program:
+        summaries = ((entry.finding.rule, entry.found.cause.summary_of_several) for entry in judged)
+        result.joint_summaries = {rule: summary for rule, summary in summaries if summary}
+
     def matters(entry: _Judged) -> bool:
         cause, finding = entry.found.cause, entry.finding
         if cause.note_only:
@@ -120,8 +136,14 @@ def diagnose_kernel(
         if finding.speedup is None:
             return cause.after is None  # A flaw whose gain is unknown is a note.
         large = (finding.seconds_saved or 0) >= MIN_SHARE * all_seconds
+        large = large or finding.rule in result.joint_summaries
         return large and finding.speedup >= (MIN_LIBRARY_GAIN if kernel.library else MIN_GAIN)
 
+    if any(matters(entry) and not entry.found.cause.is_last_resort for entry in judged):
+        judged = [
+            entry.as_note() if entry.found.cause.is_last_resort and matters(entry) else entry
+            for entry in judged
+        ]
     # A cause hides a symptom only if its speed-up is at least the square root of the symptom's.
     gains = {entry.finding.rule: entry.finding.speedup or 1 for entry in judged}
     for entry in filter(matters, judged):

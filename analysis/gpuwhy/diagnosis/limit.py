@@ -8,10 +8,10 @@ import math
 from collections.abc import Mapping
 
 from gpuwhy.facts.analysis import Analysis
-from gpuwhy.facts.kernel import KernelFacts, TotalFacts
-from gpuwhy.facts.matrix_product import could_use_tensor_cores
+from gpuwhy.facts.kernel import KernelFacts, ProductFacts, TotalFacts
 from gpuwhy.model.code import BLOCK_AXES, Op, executions
 from gpuwhy.model.demands import Resource
+from gpuwhy.model.tensor_work import best_unit
 from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.model.totals import dram_bytes
 from gpuwhy.model.workload import SECTOR_BYTES
@@ -23,8 +23,10 @@ MIN_NEEDED = 0.85
 
 
 def is_product_on_ordinary_lanes(analysis: Analysis) -> bool:
-    return any(
-        could_use_tensor_cores(kernel.code, kernel.card, dram_bytes(kernel.counters) or 0)
+    return any(facts.model.is_on_lanes for facts in analysis.facts_of(ProductFacts)) or any(
+        (product := kernel.matrix_product)
+        and not product.unit
+        and best_unit("fp64" if product.type == "fp64" else "f16", kernel.model.ceilings)
         for kernel in analysis.facts_of(KernelFacts)
     )
 
@@ -38,7 +40,9 @@ def _needed_bytes(kernel: KernelFacts) -> float:
     """The bytes of global memory that the lanes use. Those that several blocks share count once."""
     code = kernel.code
     if any(op.moves_uncounted_bytes for op in code.ran):
-        return math.inf  # Copy engines and textures fetch whole tiles.
+        # Copy engines and textures fetch whole tiles, but may fetch them again and again.
+        held = kernel.allocated_bytes
+        return 2 * held if held and held >= kernel.card.l2_bytes else math.inf
 
     def blocks_sharing(op: Op) -> int:
         mask, axes = code.address_dependence(op), zip(BLOCK_AXES, kernel.launch.grid, strict=True)
@@ -65,7 +69,7 @@ def _needed_share_of_pipe(kernel: KernelFacts, pipe: str) -> float:
 
 def _needed_share(analysis: Analysis, unit: Resource) -> float:
     """The share of a unit's work that is known to be needed, and to have no better unit."""
-    if unit == "tensor":
+    if unit == "tensor" or (unit == "dram" and analysis.facts_of(ProductFacts)):
         return 1
     for kernel in analysis.facts_of(KernelFacts):
         if unit == "dram":

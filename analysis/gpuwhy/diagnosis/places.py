@@ -64,9 +64,7 @@ def add_site(finding: Finding, site: Site, program: Program) -> None:
 class KernelPlaces:
     def __init__(self, kernel: Kernel, analysis: Analysis, profile: Profile) -> None:
         self._kernel, self._analysis, self._profile = kernel, analysis, profile
-        program = profile.program
-        #: Where its typical launch was made.
-        self.site = program.sites[kernel.site] if program and kernel.site is not None else Site()
+        self.site = profile.site_of(kernel)
         self._code = None if kernel.code is None else profile.codes[kernel.code]
 
     def _blamed(self, cause: KernelCause) -> RankedLine | None:

@@ -7,6 +7,7 @@ from gpuwhy.diagnosis import account, against_cpu, engine, places, remainder
 from gpuwhy.diagnosis.clock import Clock, KernelFix
 from gpuwhy.diagnosis.engine import Fired
 from gpuwhy.diagnosis.job_gains import Candidate, Gains
+from gpuwhy.diagnosis.joint_findings import grouped
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
 from gpuwhy.diagnosis.result import Diagnosis, Finding, RangeRow
 from gpuwhy.diagnosis.stream_waits import stream_waits
@@ -98,13 +99,17 @@ def _failures(subject: Subject, program: Program) -> Iterator[Finding]:
 
 
 def _kernel_candidates(
-    gains: Gains, profile: Profile, kernels: list[KernelDiagnosis]
+    gains: Gains, clock: Clock, profile: Profile, kernels: list[KernelDiagnosis]
 ) -> Iterator[Candidate]:
     """The costliest kernels come first, as only so many fixes are replayed."""
     pairs = enumerate(zip(profile.kernels, kernels, strict=True))
-    for number, (kernel, own) in sorted(pairs, key=lambda pair: -pair[1][0].total_seconds):
-        for found, is_note in ((own.findings, False), (own.notes, True)):
-            yield from (gains.of_kernel(KernelFix(number, kernel, own, f), is_note) for f in found)
+    ranked = sorted(pairs, key=lambda pair: -pair[1][0].total_seconds)
+    fixes = [KernelFix(n, kernel, own, f) for n, (kernel, own) in ranked for f in own.findings]
+    yield from (gains.of_kernels(group, is_note=False) for group in grouped(fixes, clock))
+    for n, (kernel, own) in ranked:
+        yield from (
+            gains.of_kernels([KernelFix(n, kernel, own, f)], is_note=True) for f in own.notes
+        )
 
 
 def add_to(
@@ -120,7 +125,9 @@ def add_to(
         gains.of_program(_at_site(found, program, found.cause.site), found.cause, in_set_up)
         for found, in_set_up in causes
     ]
-    judged = gains.judge([*filter(None, candidates), *_kernel_candidates(gains, profile, kernels)])
+    judged = gains.judge(
+        [*filter(None, candidates), *_kernel_candidates(gains, clock, profile, kernels)]
+    )
     result.findings, result.notes = [*_failures(subject, program), *judged.findings], judged.notes
     result.not_checked += engine.not_checked([subject], source="profile")
     result.ledger, result.account = dict(program.ledger), account.account(program, job)

@@ -36,6 +36,14 @@ class Related(Struct, frozen=True):
     role: Role
 
 
+class Option(Struct):
+    """One of several forms of a fix, such as a precision, and what it is predicted to gain."""
+
+    name: str
+    speedup: float
+    job_speedup: float | None = None
+
+
 class Finding(Struct, kw_only=True):
     rule: str
     kernel: str | None = None
@@ -76,6 +84,14 @@ class Finding(Struct, kw_only=True):
     sequence_seconds_saved: float | None = None
     #: Whether it concerns what a program with a loop does only once, outside that loop.
     outside_loop: bool = False
+    #: Where the fix has several forms. The speed-ups above are those of the first.
+    options: list[Option] = []
+    #: The ids of the other kernels that the same fix concerns. The speed-ups are then of them all.
+    other_kernel_ids: list[str] = []
+
+    def speedup_of(self, option: str | None) -> float | None:
+        """With the form of the fix that has this name, or else with the first."""
+        return next((own.speedup for own in self.options if own.name == option), self.speedup)
 
 
 class Step(Struct):

@@ -53,7 +53,7 @@ def verdict(
     if row.bound is None:
         return f"at {nearness}; other units may be busier"
     if kernel.library:
-        return f"a {kernel.library} kernel, at {nearness}: only how it is called can change that"
+        return f"a kernel of {kernel.library}, at {nearness}: only how it is called can change that"
     if not (analysis.code and analysis.code.executed):
         return f"at {nearness}; without its instructions, no cause can be named"
     bound = f", and bound by {RESOURCE_NAMES[row.bound]}" if row.bound and row.bound != roof else ""

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gpuwhy.facts import Absent, Subject
-from gpuwhy.facts.kernel import CodeFacts, KernelFacts, TotalFacts
+from gpuwhy.facts.kernel import CodeFacts, KernelFacts, ProductFacts, TotalFacts
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.hardware.architectures import H100_TIMINGS, architecture_of
 from gpuwhy.hardware.ceilings import CardCeilings
@@ -14,6 +14,7 @@ from gpuwhy.model.code import KernelCode, launch_of
 from gpuwhy.model.demands import Resource
 from gpuwhy.model.emulated import CannotEmulate, EmulatedModel, Guess, emulated_model
 from gpuwhy.model.kernel import NEEDED_COUNTERS, KernelModel
+from gpuwhy.model.product import TYPES, ProductModel
 from gpuwhy.model.time_model import ATTAINABLE, TimeModel
 from gpuwhy.model.totals import TotalsModel, has_busiest_units
 from gpuwhy.names import short_name
@@ -103,8 +104,8 @@ def _why_not_counted(kernel: Kernel, profile: Profile) -> str | None:
 
 def analyse(kernel: Kernel, profile: Profile, ceilings: CardCeilings) -> Analysis:
     """The kernel's facts and model, from the best source available: a measured count for each
-    instruction, then an emulation of the code with the launch's parameters, then the totals of the
-    whole launch."""
+    instruction, then the sizes of a cuBLAS product, then an emulation of the code with the launch's
+    parameters, then the totals of the whole launch."""
     name, card = short_name(kernel.name), profile.card
     stored = None if kernel.code is None else profile.codes[kernel.code]
     code: KernelCode | None = None
@@ -131,6 +132,9 @@ def analyse(kernel: Kernel, profile: Profile, ceilings: CardCeilings) -> Analysi
             kernel = _with_busiest_multiprocessor(kernel, ceilings)
             code = KernelCode(stored, kernel.counts, launch)
             counted = _counted_model(kernel, code, card, ceilings)
+        if counted is None and kernel.product and kernel.product.a.type in TYPES and kernel.timed:
+            sized = ProductModel(kernel, kernel.product, card, ceilings)
+            return with_facts(sized, ProductFacts(sized))
         if stored and counted is None and has_parameters and kernel.timed:
             try:
                 counted = emulated_model(kernel, stored, card, ceilings)
@@ -139,7 +143,17 @@ def analyse(kernel: Kernel, profile: Profile, ceilings: CardCeilings) -> Analysi
                 why_not_emulated = f"{name} {error}, so these need counters"
         if counted and code:
             counters = counted.counters if isinstance(counted, EmulatedModel) else kernel.counters
-            whole = KernelFacts(kernel.launch, parameters, code, card, counters, counted)
+            whole = KernelFacts(
+                kernel.launch,
+                parameters,
+                code,
+                card,
+                counters,
+                counted,
+                kernel.library,
+                profile.site_of(kernel).framework,
+                kernel.product,
+            )
             return with_facts(counted, whole)
         if not has_busiest_units(kernel.counters):
             counted = _counted_model(kernel, None, card, ceilings)

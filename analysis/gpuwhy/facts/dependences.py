@@ -14,6 +14,8 @@ from gpuwhy.profile.program import Calls
 
 # In nanoseconds: from a call's start to its work's on an idle GPU, and between queued kernels.
 _USUAL_LATENCY, _USUAL_GAP = 10_000, 2000
+# The least time between queued kernels, and between queued copies.
+_KERNEL_GAP, _COPY_GAP = 1000, 400
 # Work that starts this much later than its call and its stream allow was held up by another stream.
 _MIN_HOLD_UP = 3000
 # When the GPU is this far behind, a launch may be blocked by a full queue, which is not its cost.
@@ -86,7 +88,8 @@ class Dependences:
             if is_blocked or not is_call_last:
                 latency = min(latency, _USUAL_LATENCY)
             if gap is None or is_blocked or is_call_last:
-                gap = _USUAL_GAP if gap is None else min(gap, _USUAL_GAP)
+                least = _KERNEL_GAP if work.kernel[index] >= 0 else _COPY_GAP
+                gap = least if gap is None else min(gap, least)
             length = work.end[index] - start
             held_by = (offset + blocker, blocker_gap) if is_blocked else (-1, 0)
             self.work.append(Work(work.kernel[index], stream, length, latency, gap, *held_by))

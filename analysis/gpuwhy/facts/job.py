@@ -68,7 +68,9 @@ class JobFacts:
         #: The loops' time breakdown as it was measured, with the overhead of tracing in it.
         self.traced_ledger = job.ledger
         groups = job.calls if job.loops else program.calls
-        self.replay = Replay(job.excerpts, groups, _added_to_a_launch(run.ceilings))
+        frameworks = (run.site_of(calls).framework for calls in groups)
+        of_frameworks = {n for n, name in enumerate(frameworks) if name not in ("cuda", "python")}
+        self.replay = Replay(job.excerpts, groups, _added_to_a_launch(run.ceilings), of_frameworks)
         #: For each kernel's id, its launches in the job and their time.
         self.kernel_uses = {use.kernel: (use.launches, use.seconds) for use in job.kernels}
         if not job.loops:

@@ -1,16 +1,32 @@
 """The facts of a launched kernel: from its code, its counts for each instruction, or its totals."""
 
 import math
+import re
 from dataclasses import dataclass
+from functools import cached_property
 
+from gpuwhy.facts.matrix_product import MatrixProduct, on_lanes, on_tensor_cores
 from gpuwhy.hardware.architectures import Timings
-from gpuwhy.model.code import BLOCK_AXES, THREAD_AXES, KernelCode
+from gpuwhy.model.code import BLOCK_AXES, DATA, THREAD_AXES, KernelCode, Op
 from gpuwhy.model.kernel import KernelModel
+from gpuwhy.model.product import ProductModel
 from gpuwhy.model.totals import TotalsModel
-from gpuwhy.profile.format import Card, Parameter
+from gpuwhy.model.workload import SECTOR_BYTES
+from gpuwhy.profile.format import Card, Parameter, Product
 from gpuwhy.profile.types import Launch
 
 _BLOCKS_BEYOND_CHANCE = 32
+# Where a kernel's parameters start in its constant bank, on the cards that have TMA.
+_FIRST_PARAMETER = 0x210
+
+
+def _address_is_loaded(code: KernelCode, op: Op) -> bool:
+    """Whether it goes by a pointer or an index from memory, or by a tensor map that lies there."""
+    if op.opcode != "UTMALDG":
+        return op.is_global and op.access == "load" and bool(code.address_dependence(op) & DATA)
+    sources = code.ancestors(code.address_inputs(op), lambda source: source.is_arithmetic)
+    offsets = (re.search(r"c\[0x0\]\[(0x\w+)\]", source.text) for source in sources)
+    return any(at and int(at[1], 16) >= _FIRST_PARAMETER for at in offsets)
 
 
 @dataclass(frozen=True)
@@ -30,6 +46,26 @@ class KernelFacts(CodeFacts):
     card: Card
     counters: dict[str, float]
     model: KernelModel
+    #: The vendor's library that holds it, the framework that launched it, and cuBLAS's sizes.
+    library: str | None = None
+    framework: str = "cuda"
+    product: Product | None = None
+
+    @cached_property
+    def matrix_product(self) -> MatrixProduct | None:
+        """The product or convolution that it computes, if that is most of its arithmetic."""
+        work = self.model.workload
+        read = max(
+            work.dram_read_bytes + work.dram_write_bytes, SECTOR_BYTES * work.l2_read_sectors / 2
+        )
+        return on_tensor_cores(self.code) or on_lanes(self.code, read)
+
+    @cached_property
+    def allocated_bytes(self) -> int | None:
+        """The size of all the memory that it can reach, if its parameters point to all of that."""
+        if any(_address_is_loaded(self.code, op) for op in self.code.ran):
+            return None
+        return sum(parameter.bytes or 0 for parameter in self.parameters or ()) or None
 
     @property
     def warps(self) -> int:
@@ -73,3 +109,10 @@ class TotalFacts:
         the data."""
         blocks, total = self.launch.blocks, self.counters[counter]
         return blocks >= _BLOCKS_BEYOND_CHANCE and total % blocks == 0
+
+
+@dataclass(frozen=True)
+class ProductFacts:
+    """What is known of a kernel of cuBLAS from the sizes and types of its product alone."""
+
+    model: ProductModel

@@ -154,6 +154,10 @@ def _recurrences(loop: Loop) -> list[set[Op]]:
     return cycles
 
 
+def is_move(op: Op) -> bool:
+    return _opcode(op) == "MOV" or "MOV" in op.modifiers
+
+
 def _is_copy(op: Op) -> bool:
     return _opcode(op) in _CHOICES or "MOV" in op.modifiers
 
@@ -267,7 +271,8 @@ def spin_waits(code: KernelCode) -> list[Loop]:
         if len(loop.span) > 2 * _MAX_SPIN_INSTRUCTIONS:
             continue
         body = loop.body
-        is_idle = not any(op.flops or op.access == "store" for op in body)
+        # A wait at an mbarrier is for the kernel's own copies and warps, which a fix can speed up.
+        is_idle = not any(op.flops or op.access == "store" or op.is_mbarrier_wait for op in body)
         if is_idle and executions(body) <= _MAX_SPIN_INSTRUCTIONS * body[0].executed:
             tested = code.ancestors(_exit_tests(loop), loop.__contains__)
             if any(op in loop and _polls(loop, op) for op in tested):

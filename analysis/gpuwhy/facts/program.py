@@ -169,6 +169,8 @@ class ProgramTimes:
         mean = calls.lead_seconds / calls.count
         if mean <= _DISPATCH_SECONDS:
             return True
+        if self.site_of(calls).framework == "jax":  # Outside jax.jit it interprets the function.
+            return False
         return self.host_worked_on_own_line(calls) and mean <= _FRAMEWORK_DISPATCH_SECONDS
 
     def host_worked_on_own_line(self, calls: Calls) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,6 +14,10 @@ from gpuwhy.profile.program import Calls
 MAX_TRACING_SHARE = 0.6
 #: The same for the launch of a graph, which is quick untraced however many nodes it has.
 MAX_TRACING_SHARE_OF_GRAPH = 0.9
+#: Tracing's cost is measured in a tight loop. Between a framework's launches so much else runs that
+#: the tracer and the framework evict each other from the CPU's caches, which costs this much more.
+#: It was fitted to PyTorch's optimiser loop on the H100's host.
+FRAMEWORK_TRACING = 1.5
 
 
 def _product(first: Mapping[int, float], second: Mapping[int, float]) -> dict[int, float]:
@@ -53,9 +57,15 @@ class Edit:
 
 class Replay:
     def __init__(
-        self, excerpts: Sequence[Excerpt], groups: Sequence[Calls], tracing_seconds: float
+        self,
+        excerpts: Sequence[Excerpt],
+        groups: Sequence[Calls],
+        tracing_seconds: float,
+        of_frameworks: Collection[int] = (),
     ) -> None:
-        """`tracing_seconds` is what tracing adds to a call for each kernel or copy it queues."""
+        """`tracing_seconds` is what tracing adds to a call for each kernel or copy it queues.
+        `of_frameworks` are the indices of the groups that a Python framework makes."""
+        self._of_frameworks = of_frameworks
         self._excerpts, self._tracing = excerpts, 1e9 * tracing_seconds
         self.dependences = Dependences()
         for excerpt in excerpts:
@@ -75,7 +85,9 @@ class Replay:
         awaited, awaited_end = 0, 0.0
         for index, (group, after, lead, overhead, length, waits_for, wake, own) in enumerate(calls):
             kept, copy_kept = edit.calls.get(group, 1), edit.copies.get(group, 1)
-            host = lead if with_collector else lead - overhead
+            host: float = lead if with_collector else lead - overhead
+            if own and not with_cupti and group in self._of_frameworks:
+                host -= min(FRAMEWORK_TRACING * self._tracing, MAX_TRACING_SHARE / 2 * host)
             start = call_ends[after] + host * edit.leads.get(group, 1)
             share = MAX_TRACING_SHARE_OF_GRAPH if len(own) > 1 else MAX_TRACING_SHARE
             tracing = 0 if with_cupti else min(self._tracing * len(own), share * length)

@@ -54,6 +54,10 @@ class Architecture:
     shared_reserved_per_block: int = _KIB
     registers: int = 65536
     timings: Timings = H100_TIMINGS
+    #: The tensor cores' best instruction, its dense FP16 FLOPs, and those of mma.sync in FP64.
+    tensor_instruction: str = "mma"
+    tensor_flops_a_cycle: int = 1024
+    fp64_tensor_flops_a_cycle: int = 0
 
     def card_limits(self) -> dict[str, int]:
         """The fields of a Card that its architecture settles, as far as they are known."""
@@ -73,13 +77,35 @@ ARCHITECTURES = {
     70: Architecture(2048, 32, 96 * _KIB, 2, 64, 32, shared_reserved_per_block=0),
     72: Architecture(fp32_lanes=64, shared_reserved_per_block=0),
     75: Architecture(1024, 16, 64 * _KIB, 32, 64, 20, 64, shared_reserved_per_block=0),
-    80: Architecture(2048, 32, 164 * _KIB, 2, 64, 32),
+    80: Architecture(
+        2048, 32, 164 * _KIB, 2, 64, 32, tensor_flops_a_cycle=2048, fp64_tensor_flops_a_cycle=128
+    ),
     86: Architecture(1536, 16, 100 * _KIB, 64),
-    87: Architecture(1536, 16, 164 * _KIB, 64),
+    87: Architecture(1536, 16, 164 * _KIB, 64, tensor_flops_a_cycle=2048),
     89: Architecture(1536, 24, 100 * _KIB, 64),
-    90: Architecture(2048, 32, 228 * _KIB, 2, l2_bytes_a_cycle=32),
-    100: Architecture(2048, 32, 228 * _KIB, 2, l2_bytes_a_cycle=32),
-    103: Architecture(2048, 32, 228 * _KIB, 64),
+    90: Architecture(
+        2048,
+        32,
+        228 * _KIB,
+        2,
+        l2_bytes_a_cycle=32,
+        tensor_instruction="wgmma",
+        tensor_flops_a_cycle=4096,
+        fp64_tensor_flops_a_cycle=256,
+    ),
+    100: Architecture(
+        2048,
+        32,
+        228 * _KIB,
+        2,
+        l2_bytes_a_cycle=32,
+        tensor_instruction="tcgen05",
+        tensor_flops_a_cycle=8192,
+        fp64_tensor_flops_a_cycle=128,
+    ),
+    103: Architecture(
+        2048, 32, 228 * _KIB, 64, tensor_instruction="tcgen05", tensor_flops_a_cycle=8192
+    ),
     120: Architecture(1536, 24, 100 * _KIB, 64),
     121: Architecture(1536, 24, 100 * _KIB, 64),
 }
@@ -87,7 +113,9 @@ ARCHITECTURES = {
 
 def architecture(number: int) -> Architecture:
     """One that has no row gets only what most have in common."""
-    unknown = Architecture(shared_reserved_per_block=_KIB if number >= 80 else 0)
+    unknown = Architecture(
+        shared_reserved_per_block=_KIB if number >= 80 else 0, tensor_flops_a_cycle=0
+    )
     return ARCHITECTURES.get(number, unknown)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec.structs import asdict
 
 from gpuwhy.hardware.architectures import H100_TIMINGS, architecture_of, theoretical_peaks
+from gpuwhy.hardware.tensor_cores import tensor_peaks
 from gpuwhy.profile.format import Card, Profile
 
 #: Measured on this card; a peak from its specification; or taken from another card.
@@ -56,7 +57,7 @@ def _seen(profile: Profile, counter: str) -> float | None:
 
 
 def _published(profile: Profile, card: Card, clock: float) -> dict[str, float]:
-    peaks = theoretical_peaks(card, clock) | {"clock": clock}
+    peaks = theoretical_peaks(card, clock) | tensor_peaks(card, clock) | {"clock": clock}
     if dram := _seen(profile, "dram_peak"):
         peaks |= dict.fromkeys(("dram_read", "dram_write", "dram_mixed"), dram)
     # The tensor cores' rate while they were busy, for the fastest type that was used.

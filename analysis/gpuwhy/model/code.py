@@ -92,6 +92,16 @@ class Op:
         return self.space == "texture" or self.opcode.startswith(("UTMA", "UBLK"))
 
     @property
+    def is_mbarrier_wait(self) -> bool:
+        return self.opcode == "SYNCS" and "PHASECHK" in self.modifiers
+
+    @property
+    def total_flops(self) -> float:
+        """One thread starts a product of Blackwell's, whatever the other lanes do."""
+        is_of_one_thread = self.opcode.startswith("UTC") and self.lanes_on
+        return self.flops * (32 * self.executed if is_of_one_thread else self.lanes_on)
+
+    @property
     def bytes(self) -> int:
         return self.lanes_on * self.width
 
@@ -261,5 +271,5 @@ class KernelCode:
         totals: dict[str, float] = {}
         for op in self.ran:
             if op.flops:
-                totals[op.precision] = totals.get(op.precision, 0) + op.flops * op.lanes_on
+                totals[op.precision] = totals.get(op.precision, 0) + op.total_flops
         return totals

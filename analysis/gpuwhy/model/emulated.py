@@ -16,7 +16,7 @@ from gpuwhy.model.code import Op, executions, launch_of
 from gpuwhy.model.demands import combined
 from gpuwhy.model.emulation import Emulation, Uncertainty, emulate
 from gpuwhy.model.kernel import KernelModel
-from gpuwhy.model.time_model import Gain
+from gpuwhy.model.time_model import NEAR_ROOF, Gain
 from gpuwhy.model.workload import Workload
 from gpuwhy.profile.format import Card, Code, Kernel
 
@@ -24,6 +24,9 @@ from gpuwhy.profile.format import Card, Code, Kernel
 MIN_SHARE = 0.15
 #: Above this ratio of modelled to measured time, the counts must be wrong.
 MAX_MODELLED = 1.6
+# A library's kernel with so many multiply-adds in its code is tuned, so counts that explain less
+# than this share of its time must be wrong.
+_MIN_UNROLLED, _MIN_MODELLED_IN_LIBRARY = 64, 0.15
 # Atomics that take this many times as long as scattered ones would are queueing.
 _QUEUEING = 8
 # An opcode that is not known may cost anything, so the range of a gain grows by this.
@@ -40,6 +43,8 @@ class Guess(enum.Flag):
     ATOMIC_ADDRESSES = enum.auto()
     #: The blocks, or the iterations of a loop, differ too much for the sample to be sure.
     WORK_OF_EACH_BLOCK = enum.auto()
+    #: The L2 is taken to be perfect, though a product's time is not accounted for.
+    L2_HITS = enum.auto()
 
 
 class CannotEmulate(Exception):
@@ -77,8 +82,10 @@ class EmulatedModel(KernelModel):
         for guess, (ops, uncertainty) in questions.items():
             if _are_uncertain(emulated, ops, uncertainty):
                 self.guesses |= guess
+        if any(op.pipe == "tensor" for op in ran) and self.roof[1] < NEAR_ROOF:
+            self.guesses |= Guess.L2_HITS
         #: Whether some of its work may be missing from the counts.
-        self.is_partial = bool(self.guesses & ~Guess.ATOMIC_ADDRESSES) or any(
+        self.is_partial = bool(self.guesses & ~(Guess.ATOMIC_ADDRESSES | Guess.L2_HITS)) or any(
             op.target is None and op.opcode == "CALL" for op in ran
         )
 
@@ -130,6 +137,18 @@ def _queueing_atomics(model: EmulatedModel, ceilings: CardCeilings) -> dict[str,
     return estimates.atomic_counters(1, in_one_queue / model.seconds)
 
 
+def _lost_its_tiles(model: EmulatedModel, is_library: bool) -> bool:
+    """Whether a matrix product's counts must be wrong. It may work out its tiles from a cluster's
+    shape, or from more parameters than a profile keeps."""
+    ops = model.code.ops
+    if Guess.PATHS in model.guesses and any(op.pipe == "tensor" for op in ops):
+        return True
+    is_tuned = (
+        is_library and sum(op.flops >= 2 for op in ops) >= _MIN_UNROLLED and not model.is_short
+    )
+    return is_tuned and combined(model.demands) < _MIN_MODELLED_IN_LIBRARY * model.seconds
+
+
 def emulated_model(kernel: Kernel, code: Code, card: Card, ceilings: CardCeilings) -> EmulatedModel:
     """The model of an emulated launch. Any counters that were measured are used in place of their
     estimates."""
@@ -138,8 +157,9 @@ def emulated_model(kernel: Kernel, code: Code, card: Card, ceilings: CardCeiling
     emulated = emulate(code, launch_of(kernel, code, card))
     if emulated is None or not emulated.code.executed:
         raise CannotEmulate("could not be emulated to its end")
+    ran = emulated.code.ran
     if any(
-        op.opcode.endswith("GMMA") or (op.is_unknown and "[" in op.text) for op in emulated.code.ran
+        (op.is_unknown and "[" in op.text) or (op.pipe == "tensor" and not op.flops) for op in ran
     ):
         raise CannotEmulate("moves its data by instructions that cannot be emulated")
 
@@ -155,4 +175,6 @@ def emulated_model(kernel: Kernel, code: Code, card: Card, ceilings: CardCeiling
         raise CannotEmulate(
             "ran faster than its code suggests, so its data must spare it much work"
         )
+    if _lost_its_tiles(model, bool(kernel.library)):
+        raise CannotEmulate("finds its tiles in a way that cannot be emulated")
     return model

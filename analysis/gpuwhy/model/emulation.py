@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntFlag
+from functools import cached_property
 
 from gpuwhy import _sass
 from gpuwhy.model.code import KernelCode, Op
 from gpuwhy.profile.format import Code
 
 _REGION_BITS = 40
+_MAX_RETRY_LOOP = 16
 
 
 class Uncertainty(IntFlag):
@@ -34,8 +36,23 @@ class Emulation:
     def is_uncertain(self, op: Op, uncertainty: Uncertainty) -> bool:
         return bool(self.uncertainties[op.index] & uncertainty.value)
 
+    @cached_property
+    def _retried(self) -> set[Op]:
+        """The attempts at an mbarrier or for registers, with their branches and retry loops. They
+        are emulated as succeeding at once."""
+        code = self.code
+        tries = [op for op in code.ran if op.is_mbarrier_wait or "TRY_ALLOC" in op.modifiers]
+        retried = {*tries, *(user for op in tries for user in code.users[op])}
+        for first, last in (code.loops[op.loop] for op in tries if op.loop >= 0):
+            retried.update(code.ops[first : last + 1] if last - first < _MAX_RETRY_LOOP else ())
+        return retried
+
     def claim(self, op: Op, name: str) -> int | None:
         """The count, if it follows from the launch alone."""
+        if op in self._retried:
+            return None
+        if op.opcode == "LDGSTS" and name.startswith("wavefronts"):
+            return None  # They depend on the order in which its sectors arrive.
         relevant = Uncertainty.REACH | Uncertainty.SAMPLING | Uncertainty.USUAL
         if name not in ("executed", "lanes"):
             relevant |= (

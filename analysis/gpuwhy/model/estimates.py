@@ -18,6 +18,8 @@ from gpuwhy.profile.format import Card, Kernel
 _SECTORS_PER_LINE = 4
 # Data up to this share of the L2 is still there when a program launches the kernel again.
 _STAYS_IN_L2 = 0.6
+# The size of a cluster is not known, so one of two inputs is taken to be shared by two blocks.
+_READ_WITH_MULTICAST = 2 / 3
 
 
 def _dram_bytes(emulated: Emulation, ops: list[Op]) -> float:
@@ -46,13 +48,19 @@ def _memory(
     reaching = [op for op in ran if op.is_shared]
     shared = total("wavefronts", ran) + total("executed", reaching) - total("requests", reaching)
     shared += total("executed", (op for op in ran if op.opcode == "SHFL"))
+    # What a bulk store writes was put in shared memory first.
+    bulk_read, bulk_written = float(total("bulk_sectors", ran)), 0.0
+    if any(op.opcode in ("UTMASTG", "UTMAREDG") or "UBLKCP.G.S" in op.text for op in ran):
+        bulk_written = sum(op.bytes for op in stores if op.is_shared) / SECTOR_BYTES
+    if any("MULTICAST" in op.modifiers for op in ran):
+        bulk_read *= _READ_WITH_MULTICAST
     return {
         "dram_read_bytes": kept * read,
         "dram_write_bytes": kept * written,
-        "l2_read_sectors": total("new_sectors", known),
-        "l2_read_requests": total("new_lines", known),
-        "l2_write_sectors": total("sectors", stores) + spilled,
-        "l2_write_requests": total("tags", stores) + spilled / _SECTORS_PER_LINE,
+        "l2_read_sectors": total("new_sectors", known) + bulk_read,
+        "l2_read_requests": total("new_lines", known) + bulk_read / _SECTORS_PER_LINE,
+        "l2_write_sectors": total("sectors", stores) + spilled + bulk_written,
+        "l2_write_requests": total("tags", stores) + (spilled + bulk_written) / _SECTORS_PER_LINE,
         "global_load_sectors": total("sectors", loads),
         "global_store_sectors": total("sectors", stores),
         "global_reduction_sectors": total("sectors", atomics),

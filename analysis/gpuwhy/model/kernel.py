@@ -9,6 +9,8 @@ from gpuwhy.model.code import BLOCK, THREAD, KernelCode, Op
 from gpuwhy.model.demands import ROOFS, Demands, Resource, busiest_roof, combined, demands
 from gpuwhy.model.occupancy import occupancy
 from gpuwhy.model.passes import cache_passes, l1_passes, shared_passes
+from gpuwhy.model.pipelining import copies_in_turn
+from gpuwhy.model.tensor_work import tensor_seconds
 from gpuwhy.model.time_model import NEAR_ROOF, TimeModel
 from gpuwhy.model.workload import SECTOR_BYTES, TRAFFIC, Workload
 from gpuwhy.profile.format import Card, Kernel
@@ -39,12 +41,12 @@ class KernelModel(TimeModel[Workload]):
         attainable: float = 1,
     ) -> None:
         self.attainable, self.floor_seconds = attainable, ceilings.kernel_floor_seconds
-        self._kernel, self._card, self._ceilings = kernel, card, ceilings
+        self._kernel, self._card, self.ceilings = kernel, card, ceilings
         self._code = code if code and code.executed else None
         self.seconds = kernel.typical_seconds
         self.occupancy = occupancy(kernel.launch, card, kernel.blocks_per_sm)
         self.waits = latency.waits(self._code, kernel, ceilings) if self._code else None
-        self.workload = self._measured_workload()
+        self.workload = self._with_waits_for_tiles(self._measured_workload())
         on_whole_card = demands(self.workload.changed(balance=1), card, ceilings)
         self._corrections = busy.corrections(on_whole_card, kernel.counters, self.seconds)
 
@@ -53,7 +55,7 @@ class KernelModel(TimeModel[Workload]):
         return self.demands_of(self.workload)
 
     def demands_of(self, workload: Workload) -> Demands:
-        return self._corrections.applied_to(demands(workload, self._card, self._ceilings))
+        return self._corrections.applied_to(demands(workload, self._card, self.ceilings))
 
     def least_seconds(self, workload: Workload) -> float:
         needs = self.demands_of(workload)
@@ -220,14 +222,38 @@ class KernelModel(TimeModel[Workload]):
     def _balance(self) -> float:
         counters = self._kernel.counters
         balance = counters["active_cycles_mean"] / max(counters["active_cycles_max"], 1)
-        if self.waves < 1 and counters.get("instructions_busiest_scheduler"):
+        # With asynchronous copies and products, a few instructions can keep a multiprocessor busy.
+        is_async = self._code and any(op.pipe == "async" for op in self._code.ran)
+        if self.waves < 1 and not is_async and counters.get("instructions_busiest_scheduler"):
             # So few warps may leave some of a multiprocessor's four schedulers with nothing.
             mean = counters["instructions"] / (4 * self._card.sms)
             balance = min(balance, mean / counters["instructions_busiest_scheduler"])
-        return min(max(balance, 1 / (4 * self._card.sms)), 1)
+        return min(max(balance, 1 / (4 * self._card.sms), self._tensor_seconds() / self.seconds), 1)
+
+    def _tensor_seconds(self) -> float:
+        """The counter is in cycles, which get longer as the tensor cores draw more power. So their
+        time is never taken for less than at their ceiling."""
+        at_ceiling = tensor_seconds(self._code, self.ceilings) if self._code else 0
+        if (percent := self._kernel.counters.get("tensor_busy_percent")) is None:
+            return at_ceiling
+        return min(max(percent / 100 * self.seconds, at_ceiling), self.seconds)
+
+    def _with_waits_for_tiles(self, workload: Workload) -> Workload:
+        """The latency model does not know how long asynchronous copies and products take. Where
+        they take turns, the time that nothing else accounts for is that of the waits."""
+        products = {op for op in self._code.ran if op.pipe == "tensor"} if self._code else set()
+        if not (self._code and products and copies_in_turn(self._code, products)):
+            return workload
+        low = workload.memory_cycles
+        high = low + self.seconds * self.ceilings.clock * workload.warps
+        for _ in range(30):
+            middle = (low + high) / 2
+            needs = demands(workload.changed(memory_cycles=middle), self._card, self.ceilings)
+            low, high = (middle, high) if combined(needs) < self.seconds else (low, middle)
+        return workload.changed(memory_cycles=low)
 
     def _atomic_seconds(self) -> float:
-        counters, ceilings = self._kernel.counters, self._ceilings
+        counters, ceilings = self._kernel.counters, self.ceilings
         sectors = counters.get("global_atomic_sectors", 0) + counters.get(
             "global_reduction_sectors", 0
         )
@@ -279,7 +305,7 @@ class KernelModel(TimeModel[Workload]):
             fp64=self._pipe("fp64"),
             xu=self._pipe("xu"),
             adu=self._pipe("adu"),
-            tensor_seconds=min(counters.get("tensor_busy_percent", 0) / 100, 1) * self.seconds,
+            tensor_seconds=self._tensor_seconds(),
             atomic_seconds=self._atomic_seconds(),
             blocks=launch.blocks,
             warps=launch.blocks * launch.warps_per_block,

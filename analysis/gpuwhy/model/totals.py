@@ -94,7 +94,9 @@ class BusyTimes:
         def changed(own: float, old: float, new: float) -> float:
             return own * new / old if old else own
 
-        busy = {u: changed(own, before.busy[u], after.busy[u]) for u, own in self.busy.items()}
+        busy = {
+            u: changed(own, before.busy[u], after.busy.get(u, 0)) for u, own in self.busy.items()
+        }
         return BusyTimes(busy, changed(self.waiting, before.waiting, after.waiting))
 
 

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from gpuwhy.profile.cases import Case, Cpu, Variant
 from gpuwhy.profile.program import Program
-from gpuwhy.profile.types import Amount, Count, Launch, Location, Positive, Record, Word
+from gpuwhy.profile.types import Amount, Count, Launch, Location, Positive, Record, Site, Word
 
 FORMAT_VERSION = 1
 MAX_INSTRUCTIONS = 100_000
@@ -62,7 +62,18 @@ class Ceilings(Record):
     fp32_flops: Positive | None = None
     fp64_flops: Positive | None = None
     #: Half precision through mma.sync. Hopper's wgmma and its successors go beyond it.
+    #: The tensor cores on FP16, by the shortest mma.sync, which every card has.
     tensor_flops: Positive | None = None
+    #: The same for each instruction and type that this card has, on random data. bf16 is as FP16.
+    mma_tf32: Positive | None = None
+    mma_f16: Positive | None = None
+    mma_fp8: Positive | None = None
+    mma_int8: Positive | None = None
+    mma_fp64: Positive | None = None
+    wgmma_tf32: Positive | None = None
+    wgmma_f16: Positive | None = None
+    wgmma_fp8: Positive | None = None
+    wgmma_int8: Positive | None = None
     integer_ops: Positive | None = None
     special_ops: Positive | None = None
     fp64_conversions: Positive | None = None
@@ -128,6 +139,34 @@ class Parameter(Record):
     offset: Word
     value: Annotated[int, Meta(ge=-(2**31), lt=2**31)] | None = None
     alignment: Word | None = None
+    #: From a pointer to the end of its allocation.
+    bytes: Count | None = None
+
+
+class Matrix(Record):
+    """An operand of a product, as cuBLAS sees it: column-major."""
+
+    #: cuBLAS's name for the type of its elements, such as "R_16BF".
+    type: str
+    rows: AtLeastOne
+    columns: AtLeastOne
+    #: The elements from one column to the next.
+    leading: AtLeastOne
+    #: Of its address, in bytes.
+    alignment: Word
+
+
+class Product(Record):
+    """The matrix product that a kernel of cuBLAS computes."""
+
+    a: Matrix
+    b: Matrix
+    result: Matrix
+    #: The terms in each sum.
+    depth: AtLeastOne
+    batch: AtLeastOne
+    #: cuBLAS's compute type, such as "COMPUTE_32F".
+    compute: str
 
 
 class Kernel(Record, kw_only=True):
@@ -157,6 +196,7 @@ class Kernel(Record, kw_only=True):
     #: An index into the profile's codes.
     code: Count | None = None
     parameters: list[Parameter] = []
+    product: Product | None = None
     #: Name -> a count for each instruction.
     counts: dict[str, list[Count]] = {}
     #: Stall reason -> PC samples for each instruction.
@@ -212,3 +252,9 @@ class Profile(Record):
         selection, and their total says nothing about the whole run."""
         is_picked = self.origin or (self.kernels and not self.variants)
         return self.program is not None or not is_picked
+
+    def site_of(self, kernel: Kernel) -> Site:
+        """Where the kernel's typical launch was made."""
+        if self.program is None or kernel.site is None:
+            return Site()
+        return self.program.sites[kernel.site]

@@ -124,7 +124,9 @@ def save(profile: Profile, path: str | PathLike[str]) -> None:
 
 def without_source(profile: Profile) -> Profile:
     """The profile less its machine code, kernel parameters and source text."""
-    kernels = [replace(kernel, code=None, parameters=[]) for kernel in profile.kernels]
+    kernels = [
+        replace(kernel, code=None, parameters=[], product=None) for kernel in profile.kernels
+    ]
     return replace(profile, kernels=kernels, codes=[], sources={})
 
 

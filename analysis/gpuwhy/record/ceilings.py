@@ -35,7 +35,8 @@ def implausible(card: Card, ceilings: Ceilings) -> list[str]:
 def _cache_file(device: journal.Device) -> Path:
     # The slices of a partitioned card share its UUID, and differ in their multiprocessors.
     key = (device.uuid, device.properties["sms"], device.properties["cuda_driver"], __version__)
-    return cache_folder() / f"ceilings-{'-'.join(map(str, key))}.json"
+    kinds = len(Ceilings.__struct_fields__)  # A build that measures more must measure again.
+    return cache_folder() / f"ceilings-{'-'.join(map(str, key))}-{kinds}.json"
 
 
 def cached(device: journal.Device) -> Ceilings | None:

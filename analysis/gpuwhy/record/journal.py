@@ -66,6 +66,7 @@ class Probed(Record):
     samples: PerInstruction
     cubin: int | None
     callee_samples: dict[str, dict[str, int]] = {}
+    product: str = ""
 
 
 class Missing(Record):

@@ -12,6 +12,7 @@ from gpuwhy.profile.types import Location
 from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.journal import PerInstruction, Probed
 from gpuwhy.record.listing import INSTRUCTION_BYTES, Inlined, Line, Listing
+from gpuwhy.record.products import product_of
 from gpuwhy.record.sources import Sources
 
 
@@ -67,6 +68,8 @@ def absorb(kernel: Kernel, probes: list[Probed], codes: list[Code]) -> None:
     for probed in probes:
         kernel.counters = kernel.counters or probed.counters
         kernel.parameters = kernel.parameters or probed.parameters
+        kernel.product = kernel.product or product_of(probed.product)
+        kernel.library = "cuBLAS" if kernel.product else kernel.library
         kernel.blocks_per_sm = kernel.blocks_per_sm or probed.blocks_per_sm
         if kernel.code is not None:
             length = len(codes[kernel.code].instructions)

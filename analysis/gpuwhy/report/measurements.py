@@ -6,8 +6,10 @@ from gpuwhy import units
 from gpuwhy.diagnosis import engine
 from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.facts.analysis import Analysis
+from gpuwhy.facts.kernel import ProductFacts
 from gpuwhy.hardware.architectures import theoretical_peaks
 from gpuwhy.hardware.ceilings import CardCeilings
+from gpuwhy.hardware.tensor_cores import UNITS
 from gpuwhy.model import totals
 from gpuwhy.model.emulated import Guess
 from gpuwhy.model.workload import SECTOR_BYTES
@@ -52,6 +54,8 @@ def flops(kernel: Kernel, analysis: Analysis) -> dict[str, float]:
     """One launch's FLOPs by precision, from its instruction counts or else from its counters."""
     if analysis.emulated and Guess.PATHS in analysis.emulated.guesses:
         return {}
+    for facts in analysis.facts_of(ProductFacts):
+        return {"fp32" if facts.model.is_on_lanes else "tensor": facts.model.flops}
     return (analysis.code.flops() if analysis.code else {}) or totals.flops(kernel.counters)
 
 
@@ -159,7 +163,8 @@ def of_card(card: Card, ceilings: CardCeilings) -> Iterator[Row]:
         "shared_read": "Shared memory",
         "fp32_flops": "FP32",
         "fp64_flops": "FP64",
-        "tensor_flops": "Tensor cores, FP16 by mma.sync",
+        **{unit.ceiling: f"Tensor cores, {unit}" for unit in UNITS},
+        "tensor_flops": "Tensor cores, FP16 by Turing's mma.sync",
         "pinned_to_device": "Pinned copy to the card",
         "pinned_to_host": "Pinned copy to the host",
         "pageable_to_device": "Pageable copy to the card",
@@ -169,7 +174,9 @@ def of_card(card: Card, ceilings: CardCeilings) -> Iterator[Row]:
         if not ceilings.is_measured(name):
             continue
         value = getattr(ceilings, name)
-        figure = units.scaled(value, "FLOP/s") if name.endswith("flops") else units.bandwidth(value)
+        figure = units.bandwidth(value)
+        if name.endswith("flops") or label.startswith("Tensor"):
+            figure = units.scaled(value, "OP/s" if "int8" in name else "FLOP/s")
         yield (
             label,
             figure

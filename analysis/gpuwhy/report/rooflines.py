@@ -2,8 +2,11 @@
 
 from gpuwhy.diagnosis.result import Diagnosis
 from gpuwhy.diagnosis.variants import main_kernel
+from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.hardware.ceilings import ceilings_of
+from gpuwhy.hardware.tensor_cores import Unit
 from gpuwhy.model import totals
+from gpuwhy.model.tensor_work import best_unit
 from gpuwhy.plots.roofline import MAX_POINTS, Point, Roofline
 from gpuwhy.profile.format import Kernel
 from gpuwhy.report import measurements
@@ -18,6 +21,16 @@ def _dram_bytes(diagnosis: Diagnosis, kernel: Kernel) -> float:
 
 def _flops(diagnosis: Diagnosis, kernel: Kernel) -> dict[str, float]:
     return measurements.flops(kernel, diagnosis.analyses[kernel.id])
+
+
+def _tensor_units(diagnosis: Diagnosis, kernel: Kernel) -> list[Unit]:
+    """The tensor instruction and type that its matrix product uses, and the best that it could."""
+    for facts in diagnosis.analyses[kernel.id].facts_of(KernelFacts):
+        if product := facts.matrix_product:
+            ceilings = facts.model.ceilings
+            both = (product.unit, best_unit(product.type, ceilings))
+            return [unit for unit in both if unit and unit.ceiling in ceilings]
+    return []
 
 
 def _chart(
@@ -41,7 +54,9 @@ def _chart(
     flats = {"FP32": ceilings.fp32_flops}
     if "fp64" in used:
         flats["FP64"] = ceilings.fp64_flops
-    if "tensor" in used and "tensor_flops" in ceilings:
+    roofs = {unit for kernel in kernels for unit in _tensor_units(diagnosis, kernel)}
+    flats |= {str(unit): getattr(ceilings, unit.ceiling) for unit in sorted(roofs)}
+    if "tensor" in used and not roofs and "tensor_flops" in ceilings:
         flats["tensor (mma.sync)" if measured else "tensor"] = ceilings.tensor_flops
     return Roofline("FLOP", work, points[:MAX_POINTS], slopes, flats)
 

@@ -83,7 +83,9 @@ def _job_gain(finding: Finding, job_speedup: float) -> str:
             f" {units.seconds(saved)}{' a step' * (finding.step_seconds_saved is not None)}"
         )
     if finding.kernel_id and finding.speedup:
-        text += f"; {units.times(finding.speedup)} for this kernel"
+        text += f"; {units.times(finding.speedup)} for " + (
+            "these kernels" if finding.other_kernel_ids else "this kernel"
+        )
     return text
 
 
@@ -106,6 +108,9 @@ def gain(finding: Finding) -> str | None:
     if finding.next_bound:
         when = "as it is" if finding.speedup < MIN_SHOWN_GAIN else "then"
         text += f", {when} limited by {RESOURCE_NAMES[finding.next_bound]}"
+    if finding.options:
+        each = (f"{units.times(o.job_speedup or o.speedup)} with {o.name}" for o in finding.options)
+        text += f"; that is {', or '.join(each)}"
     later = finding.sequence_speedup
     if later and max(later / alone, alone / later) >= MIN_SHOWN_GAIN:
         still = units.times(later) if later >= MIN_SHOWN_GAIN else "nothing more"

@@ -38,13 +38,14 @@ class Fix:
     #: The advice, worded for CUDA C++.
     text: str
     #: The same advice for other frameworks, by name. The "library" entry is for the caller of a
-    #: vendor's kernel. Without it the cause is not reported for such a kernel.
+    #: vendor's kernel. Without it the cause is not reported for such a kernel. "library from torch"
+    #: is for one that is called through that framework.
     forms: Mapping[str, str] = field(default_factory=dict)
     #: The places that a kernel's fix concerns. The first that is known is the finding's line.
     places: tuple[Place, ...] = ("code", "launch")
 
     def worded_for(self, framework: str) -> str:
-        return self.forms.get(framework, self.text)
+        return self.forms.get(framework) or self.forms.get(framework.split()[0], self.text)
 
 
 #: The places of a fix that changes the launch configuration.
@@ -62,6 +63,9 @@ class Cause:
     note_only: bool = False
     #: In the bench: every variant of the case would have it, so no one variant is blamed.
     concerns_whole_case: bool = False
+    #: Whether other causes go first. A kernel's is then only a note if the kernel has another
+    #: finding, and a program's if it gains nothing once the findings above it are fixed.
+    is_last_resort: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,11 @@ class KernelCause(Cause):
     is_uncertain_in_libraries: bool = False
     #: Whether it is a flaw even when it costs nothing, and so is still reported as a note.
     always_a_flaw: bool = False
+    #: Where the fix has several forms that gain differently: the workload after each, by its name.
+    options: Mapping[str, Workload | BusyTimes] = field(default_factory=dict)
+    #: Where one setting would fix all of a library's kernels that have this cause, they make one
+    #: finding. This is then its summary, to follow "5 kernels".
+    summary_of_several: str | None = None
 
 
 @dataclass(frozen=True)
@@ -105,9 +114,6 @@ class ProgramCause(Cause):
     is_inherent: bool = False
     #: Whether it is a flaw even in the set-up of a program with a loop, where most are only notes.
     counts_in_set_up: bool = False
-    #: Whether it is only a note if it gains nothing once the findings above it are fixed, because
-    #: those explain the same time.
-    is_last_resort: bool = False
 
 
 @dataclass(frozen=True)

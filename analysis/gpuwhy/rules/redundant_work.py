@@ -16,6 +16,7 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.facts.loops import is_move
 from gpuwhy.model.code import BLOCK_AXES, CHANCE, DATA, THREAD_AXES, Op, executions
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
@@ -79,7 +80,7 @@ def _repeats(kernel: KernelFacts) -> dict[Op, int]:
     shared = {}
     for op in code.ran:
         mask = code.measured_dependences[op.index]
-        computes = op.flops or op.opcode == "MUFU" or mask & DATA
+        computes = op.flops or op.opcode == "MUFU" or (mask & DATA and not is_move(op))
         if op.is_arithmetic and computes and not mask & CHANCE and by_mask[mask] >= MIN_REPEATS:
             shared[op] = by_mask[mask]
             if mask != code.dependences[op.index]:  # Counters prove it only within a warp.

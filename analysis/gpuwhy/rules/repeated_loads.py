@@ -7,6 +7,10 @@ Stays quiet: when something else limits the kernel, as in a stencil that waits o
 look-ups whose address comes from data; when the only repeats are broadcasts, which serve a whole
 warp at once; and when each loaded value already serves eight results.
 
+On tensor cores, the same flaw is a tile that is too small: a block's tile loads too much from the
+L2, or a warp's too many fragments, for the products that they serve. The gain is then that of the
+largest tiles that still fill the card.
+
 Can mislead: the gain assumes that each loaded value can serve about eight results.
 """
 
@@ -15,9 +19,14 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.facts.matrix_product import MatrixProduct
+from gpuwhy.facts.tuned_product import l2_bytes, tuned
+from gpuwhy.hardware.tensor_cores import ELEMENT_BYTES, Unit
 from gpuwhy.model.code import THREAD, KernelCode, Op, executions
-from gpuwhy.model.demands import busiest_roof
+from gpuwhy.model.demands import RESOURCE_NAMES, busiest_roof
 from gpuwhy.model.passes import l1_passes
+from gpuwhy.model.pipelining import copies_in_turn
+from gpuwhy.model.tensor_work import best_unit
 from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
@@ -32,6 +41,12 @@ _TILE = 8
 _AGREEING = 0.2
 # A tiled kernel holds more registers and fewer warps, and does not keep its pipes full.
 _TILED_EFFICIENCY = 0.85
+#: On tensor cores: the L1 or the L2 must be this many times as busy as they are.
+MIN_STARVATION = 1.5
+_MIN_BUSY = 0.5
+_MAX_SPILLED = 0.25
+# A warp's tile of 64 x 32 in FP16 gets this much from each byte of its fragments.
+_FLOPS_A_FRAGMENT_BYTE = 21
 
 _FIX = Fix(
     "give each thread several outputs that share their inputs, and keep each loaded value"
@@ -46,7 +61,12 @@ _FIX = Fix(
 _TENSOR_FIX = Fix(
     "give each block and each warp a larger tile, so that a loaded fragment serves more tensor"
     " instructions",
-    {"triton": "use larger blocks, so that a loaded tile serves more outputs"},
+    {
+        "triton": (
+            "use larger blocks, such as 128 x 256 x 64 with num_warps=8, so that a loaded tile"
+            " serves more outputs"
+        )
+    },
 )
 
 
@@ -133,8 +153,67 @@ def _repeats(kernel: KernelFacts, loads: dict[Op, float]) -> tuple[str, Evidence
     return f"each value is loaded from {where} memory about {times} times", evidence
 
 
+def _small_tiles(kernel: KernelFacts, product: MatrixProduct, unit: Unit) -> Iterator[KernelCause]:
+    model, now, ran = kernel.model, kernel.model.workload, kernel.code.ran
+    nearest, busy = model.roof
+    spilled = sum(op.local_sectors for op in ran)
+    if nearest not in ("l1", "l2") or busy < max(
+        _MIN_BUSY, MIN_STARVATION * model.utilisation["tensor"]
+    ):
+        return
+    if spilled > _MAX_SPILLED * now.l2_read_sectors or unit.ceiling not in model.ceilings:
+        return
+    if kernel.framework == "triton":  # It picks the instruction to suit the tile.
+        unit = best_unit(unit.type, model.ceilings) or unit
+    after, read = tuned(kernel, product, unit), SECTOR_BYTES * now.l2_read_sectors
+    loads = [op for op in ran if op.access == "load" and op.pipe == "lsu"]
+    if nearest == "l2":
+        tiled = l2_bytes(kernel, product, unit)
+        if read < MIN_STARVATION * tiled:
+            return
+        loads = [op for op in ran if op.opcode == "UTMALDG" or (op in loads and op.is_global)]
+        summary = "the tiles are too small for the L2 to keep the tensor cores busy"
+        evidence = Evidence(
+            f"a byte from the L2 serves {units.count(product.flops / read)} FLOPs, where"
+            " large tiles"
+            f" would make it {units.count(product.flops / tiled)}"
+        )
+    else:
+        loaded = sum(op.bytes for op in loads)
+        if (
+            not loaded
+            or product.flops / loaded > _FLOPS_A_FRAGMENT_BYTE * 2 / ELEMENT_BYTES[unit.type]
+        ):
+            return
+        summary = "each fragment that a warp loads serves too few tensor instructions"
+        evidence = Evidence(
+            f"the warps load {units.size(loaded)}, and a byte serves"
+            f" {units.count(product.flops / loaded)} FLOPs"
+        )
+    if copies_in_turn(kernel.code, product.ops):  # Larger tiles are still waited for.
+        waits = ("memory_cycles", "warps", "warps_per_sm", "blocks")
+        after = after.changed(**{name: getattr(now, name) for name in waits})
+    tensor = units.percent(model.utilisation["tensor"])
+    yield KernelCause(
+        summary,
+        [
+            evidence,
+            Evidence(
+                f"it is at {units.percent(busy)} of {RESOURCE_NAMES[nearest]}, and {tensor}"
+                " of the tensor cores"
+            ),
+        ],
+        _TENSOR_FIX,
+        after=after,
+        blame={op: op.bytes or op.executed for op in loads},
+    )
+
+
 @RULE.detector(needs=KernelFacts)
 def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
+    if (product := kernel.matrix_product) and product.unit:
+        yield from _small_tiles(kernel, product, product.unit)
+        return
     code, model, repeated = kernel.code, kernel.model, _repeated(kernel)
     worst = [op for op in _costliest(code, repeated) if op.bytes]
     if not worst:
@@ -156,7 +235,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
             ),
             Evidence(f"the L1 is {l1_busy} busy", measured=model.is_measured("l1")),
         ],
-        _TENSOR_FIX if any(op.pipe == "tensor" for op in code.ran) else _FIX,
+        _FIX,
         after=model.without(shares).scaled(balance=_TILED_EFFICIENCY),
         blame=by_executions(worst),
         changes=shares,

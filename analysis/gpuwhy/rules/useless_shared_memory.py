@@ -128,9 +128,9 @@ def _unread(kernel: KernelFacts, stores: list[Op], written: int, read: int) -> K
 @RULE.detector(needs=KernelFacts)
 def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code, launch = kernel.code, kernel.launch
-    # Copy engines and tensor cores reach shared memory without a load or a store.
+    # Copy engines, tensor cores and a cluster's other blocks reach shared memory unseen.
     hidden = any(
-        op.opcode == "LDGSTS"
+        op.opcode in ("LDGSTS", "UCGABAR_WAIT")
         or op.pipe == "tensor"
         or (op.has_effect and not op.access and op.pipe != "control")
         for op in code.ran

@@ -43,22 +43,6 @@ struct Widen {
     x = __int_as_float(__double2hiint(wide));
   }
 };
-// One m16n8k8 product of half-precision tiles, the form that every supported card has.
-struct Tensor {
-  struct Value {
-    __device__ Value(unsigned seed) : a(seed), b(seed), c(seed), d(seed) {}
-    __device__ operator float() const { return a + b + c + d; }
-    float a, b, c, d;
-  };
-  static constexpr double kFlopsPerThread = 2.0 * 16 * 8 * 8 / 32;
-  __device__ static void step(Value& x, Value y) {
-    asm volatile(
-        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%4}, {%4}, "
-        "{%0,%1,%2,%3};"
-        : "+f"(x.a), "+f"(x.b), "+f"(x.c), "+f"(x.d)
-        : "r"(__float_as_uint(y.a)));
-  }
-};
 
 template <class Operation>
 __global__ void repeat(float* sink, int rounds, unsigned seed) {
@@ -95,7 +79,6 @@ void measure_arithmetic(Timer& timer, Values& values) {
   values["integer_ops"] = rate<Shift>(timer, 64);
   values["special_ops"] = rate<Special>(timer, 16);
   values["fp64_conversions"] = rate<Widen>(timer, 8);
-  values["tensor_flops"] = Tensor::kFlopsPerThread * rate<Tensor>(timer, 16);
 }
 
 }  // namespace gpuwhy::bench

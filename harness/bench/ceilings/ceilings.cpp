@@ -9,6 +9,7 @@ records::Ceilings measure_ceilings() {
   values["traced_launch_seconds"] = launch_seconds();
   measure_memory(timer, values);
   measure_arithmetic(timer, values);
+  measure_tensor_cores(timer, values);
   measure_dispatch(timer, values);
   measure_latencies(values);
   return {values};

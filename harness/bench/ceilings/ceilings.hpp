@@ -31,6 +31,7 @@ double launch_seconds();
 void measure_host_costs(Values& values);
 void measure_dispatch(Timer& timer, Values& values);
 void measure_arithmetic(Timer& timer, Values& values);
+void measure_tensor_cores(Timer& timer, Values& values);
 void measure_memory(Timer& timer, Values& values);
 void measure_latencies(Values& values);
 

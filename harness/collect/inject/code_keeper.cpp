@@ -9,6 +9,7 @@
 #include "collect/cubins.hpp"
 #include "collect/driver.hpp"
 #include "collect/inject/graph_nodes.hpp"
+#include "collect/product_log.hpp"
 #include "collect/status.hpp"
 #include "profile/event.hpp"
 
@@ -22,6 +23,9 @@ constexpr std::size_t kRoomForLarge = 384 << 20;
 constexpr std::size_t kRoomForAll = 512 << 20;
 constexpr std::size_t kLeftOnDisk = 256 << 20;
 constexpr std::size_t kMaxModules = 1 << 14;
+// cuBLAS's products are logged until this many in a row have launched nothing that was due a
+// sample.
+constexpr unsigned kMaxUnsampledProducts = 64;
 
 constexpr CUpti_CallbackId kGraphCalls[] = {
     CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
@@ -68,6 +72,7 @@ void CodeKeeper::on_module(const CUpti_ResourceData& resource) {
 }
 
 void CodeKeeper::on_load(const CUpti_CallbackData& call, std::uint64_t start) {
+  if (std::string_view{call.functionName} == "cuLibraryLoadData") product_log::listen();
   if (!std::string_view{call.functionName}.starts_with("cuModuleLoad")) return;
   // All forms of it have the module as their first argument.
   CUmodule module = **static_cast<CUmodule* const*>(call.functionParams);
@@ -113,13 +118,17 @@ void CodeKeeper::on_graph_call(CUpti_CallbackId id, const CUpti_CallbackData& ca
 
 // With no symbol, the driver is asked for it.
 void CodeKeeper::sample(const LaunchCall& launch, const char* symbol, std::uint32_t correlation) {
+  std::string product = product_log::take();
   std::unique_lock lock{mutex_};
-  if (!sampler_.is_due(launch)) return;
+  const bool is_due = sampler_.is_due(launch);
   const bool knows_modules = !checksums_.empty();
   lock.unlock();  // The driver may load a module, and so re-enter this code.
+  if (!is_due) return product_log::pause_after(kMaxUnsampledProducts);
+  product_log::resume();
   records::Probed sample =
       describe_launch(launch, symbol != nullptr ? symbol : symbol_of(launch).c_str());
   sample.scope = std::to_string(correlation);
+  sample.product = std::move(product);
   CUmodule module = nullptr;
   const bool in_module =
       knows_modules && driver("cuFuncGetModule", &module, launch.function) == CUDA_SUCCESS;

@@ -1,11 +1,14 @@
 #include "collect/inject/probe_pass.hpp"
 
+#include <cupti_driver_cbid.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "collect/cubins.hpp"
 #include "collect/driver.hpp"
+#include "collect/product_log.hpp"
 #include "profile/event.hpp"
 
 namespace gpuwhy::collect {
@@ -30,6 +33,8 @@ ProbePass::ProbePass(std::string name, const Journal& journal, std::vector<Targe
   graphs_.watch(subscription_, std::move(in_graphs));
   subscription_.enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
   subscription_.enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+  subscription_.enable_if_known(CUPTI_CB_DOMAIN_DRIVER_API,
+                                CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadData);
   for (const CUpti_CallbackId id : launch_callbacks()) {
     subscription_.enable(CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
@@ -38,6 +43,7 @@ ProbePass::ProbePass(std::string name, const Journal& journal, std::vector<Targe
 void ProbePass::on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
                         const CUpti_CallbackData& call) {
   using Lock = std::unique_lock<std::recursive_mutex>;
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadData) return product_log::listen();
   if (ReplayRoom::watches(id)) {
     const Lock lock{mutex_};
     if (active()) room_.on_allocation(call.context);
@@ -58,10 +64,12 @@ void ProbePass::on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
     return;
   }
   const auto launch = read_launch(id, call.functionParams);
+  std::string product = product_log::take();
   if (!active() || !launch || is_captured(*launch)) return;
   auto lock = std::make_unique<Lock>(mutex_);
   if (launch->function != nullptr) {
     enter(*launch, call);
+    if (in_progress_) in_progress_->product = std::move(product);
   } else {
     enter_graph(*launch, call);
   }

@@ -8,10 +8,18 @@
 #include <type_traits>
 #include <vector>
 
+// To use one of these as an element, include cuda_fp16.h, cuda_bf16.h or cuda_fp8.h.
+struct __half;
+struct __nv_bfloat16;
+struct __nv_fp8_e4m3;
+struct __nv_fp8_e5m2;
+
 namespace gpuwhy {
 
 /// An element passes when |got - expected| <= absolute + relative * |expected|.
-/// Integers must match exactly, and a NaN never passes.
+/// Integers must match exactly, and a NaN never passes. Half, bf16 and FP8 are so coarse that a
+/// right result may round to either neighbour, so they may be off by one more step unless
+/// `relative` is 0.
 struct Tolerance {
   double relative = 1e-5;
   double absolute = 0;
@@ -22,7 +30,20 @@ struct Tolerance {
 
 namespace detail {
 
-enum class Number : std::uint8_t { kF32, kF64, kU8, kI32, kU32, kI64, kU64 };
+enum class Number : std::uint8_t {
+  kF32,
+  kF64,
+  kU8,
+  kI32,
+  kU32,
+  kI64,
+  kU64,
+  kI8,
+  kF16,
+  kBf16,
+  kE4m3,
+  kE5m2
+};
 
 template <class T>
 constexpr Number number_of() {
@@ -32,9 +53,19 @@ constexpr Number number_of() {
     return Number::kF64;
   } else if constexpr (std::is_same_v<T, std::uint8_t>) {
     return Number::kU8;
+  } else if constexpr (std::is_same_v<T, std::int8_t>) {
+    return Number::kI8;
+  } else if constexpr (std::is_same_v<T, __half>) {
+    return Number::kF16;
+  } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
+    return Number::kBf16;
+  } else if constexpr (std::is_same_v<T, __nv_fp8_e4m3>) {
+    return Number::kE4m3;
+  } else if constexpr (std::is_same_v<T, __nv_fp8_e5m2>) {
+    return Number::kE5m2;
   } else {
     static_assert(std::is_integral_v<T> && (sizeof(T) == 4 || sizeof(T) == 8),
-                  "use float, double, uint8_t, or an integer of 32 or 64 bits");
+                  "use double, float, half, bf16, FP8, or an integer of 8, 32 or 64 bits");
     if (sizeof(T) == 4) return std::is_signed_v<T> ? Number::kI32 : Number::kU32;
     return std::is_signed_v<T> ? Number::kI64 : Number::kU64;
   }

@@ -26,7 +26,8 @@ Counts counts_of(const Step& step) {
   const Traffic& t = step.traffic;
   const auto as = [](auto... values) { return Counts{static_cast<double>(values)...}; };
   return as(1, step.lanes, step.lanes_on, t.sectors, t.sectors_ideal, t.tags, t.wavefronts,
-            t.wavefronts_ideal, t.local_sectors, t.new_sectors, t.new_lines, step.lanes_on > 0);
+            t.wavefronts_ideal, t.local_sectors, t.new_sectors, t.new_lines, step.lanes_on > 0,
+            t.bulk_sectors);
 }
 
 void add(Counts& total, const Counts& part, double weight) {
@@ -62,6 +63,7 @@ class BlockSampler {
         tallies_(function.size()) {
     result_.counts.resize(function.size());
     result_.uncertainties.resize(function.size());
+    for (int i = 0; i < function.size(); ++i) has_roles_ |= function[i].opcode == "SYNCS";
   }
 
   std::size_t steps() const { return steps_; }
@@ -75,8 +77,10 @@ class BlockSampler {
     const std::size_t end = steps_ + kEnoughSteps;
     unsigned emulated = 0;
     walk_.begin_block();
-    for (; emulated < warps && steps_ < end; ++emulated) {
-      Warp warp{*launch_, index, emulated};
+    // Where warpgroups have roles, a sample needs as many warps of each.
+    const unsigned groups = !has_roles_ ? 1 : (warps % 4 == 0 ? warps / 4 : warps);
+    for (; emulated < warps && (steps_ < end || emulated % groups != 0); ++emulated) {
+      Warp warp{*launch_, index, emulated % groups * (warps / groups) + emulated / groups};
       if (!walk_.run(warp, kMaxSteps)) return std::nullopt;
       steps_ += walk_.steps().size();
       for (const Step& step : walk_.steps()) {
@@ -156,6 +160,7 @@ class BlockSampler {
   std::vector<Block> ends_;
   Emulation result_;
   std::size_t steps_ = 0;
+  bool has_roles_ = false;
   double longest_ = 0, total_ = 0;
 };
 

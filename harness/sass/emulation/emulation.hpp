@@ -17,7 +17,8 @@ namespace gpuwhy::sass {
 /// also measure. A request is an execution in which at least one lane's predicate is true.
 constexpr std::array kCountNames{"executed",      "lanes",       "lanes_on",   "sectors",
                                  "sectors_ideal", "tags",        "wavefronts", "wavefronts_ideal",
-                                 "local_sectors", "new_sectors", "new_lines",  "requests"};
+                                 "local_sectors", "new_sectors", "new_lines",  "requests",
+                                 "bulk_sectors"};
 constexpr std::size_t kMeasurableCounts = 9;
 using Counts = std::array<double, kCountNames.size()>;
 

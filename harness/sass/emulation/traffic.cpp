@@ -84,6 +84,15 @@ Traffic shared_traffic(const Numbers& addresses, Lanes lanes, int width, bool se
   return traffic;
 }
 
+Traffic matrix_traffic(const Numbers& addresses, int matrices) {
+  Traffic traffic;
+  for (int i = 0; i < std::min(matrices, 4); ++i) {
+    traffic.wavefronts += shared_traffic(addresses, Lanes{0xff} << 8 * i, 16, false).wavefronts;
+    ++traffic.wavefronts_ideal;
+  }
+  return traffic;
+}
+
 // Local memory is interleaved: one word of all the lanes fills a line.
 Traffic local_traffic(const Numbers& addresses, Lanes lanes, int width) {
   Traffic traffic;

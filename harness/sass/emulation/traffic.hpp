@@ -14,6 +14,8 @@ struct Traffic {
   std::uint16_t wavefronts = 0, wavefronts_ideal = 0, local_sectors = 0;
   /// The sectors that the block had not loaded before, and the lines that hold them.
   std::uint16_t new_sectors = 0, new_lines = 0;
+  /// The sectors that an mbarrier is told to expect from bulk copies.
+  std::uint16_t bulk_sectors = 0;
 };
 
 /// The lowest and highest bytes that were accessed.
@@ -28,6 +30,8 @@ using Loaded = std::unordered_map<std::uint64_t, std::uint8_t>;
 Traffic global_traffic(const Numbers& addresses, Lanes lanes, int width, Loaded* loaded);
 /// `serialised` is for atomics: lanes on one word then need a wavefront each, and do not share one.
 Traffic shared_traffic(const Numbers& addresses, Lanes lanes, int width, bool serialised);
+/// ldmatrix and stmatrix, where eight lanes give the rows of each matrix.
+Traffic matrix_traffic(const Numbers& addresses, int matrices);
 Traffic local_traffic(const Numbers& addresses, Lanes lanes, int width);
 
 }  // namespace gpuwhy::sass

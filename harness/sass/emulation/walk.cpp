@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sass/emulation/loop_skipper.hpp"
+#include "sass/tensor.hpp"
 
 namespace gpuwhy::sass {
 namespace {
@@ -18,6 +19,12 @@ Space space_reached(const Instruction& in, const Numbers& addresses, Lanes lanes
   const std::uint64_t window = addresses.of[std::countr_zero(lanes)] >> kRegionBits << kRegionBits;
   if (window == kSharedWindow) return Space::kShared;
   return window == kLocalWindow ? Space::kLocal : Space::kGlobal;
+}
+
+// In the other forms of an arrival, the last operand is a count of threads, or is not used.
+bool expects_bytes(const Instruction& in) {
+  return in.opcode == "SYNCS" && in.has("ARRIVE") && !in.operands.empty() &&
+         has_only(in, {"ARRIVE", "TRANS64", "RED", "A0TR"});
 }
 
 Numbers side_by_side(int width) {
@@ -77,6 +84,7 @@ Lanes Walk::run(int at, int until, Lanes lanes) {
       if (in.pipe == Pipe::kControl) loops.erase(here);
     } else if (in.pipe != Pipe::kControl) {
       const bool reaches_memory = in.access != Access::kNone && in.space != Space::kConstant;
+      if (in.pipe == Pipe::kAsync || in.pipe == Pipe::kTensor) add_unseen_traffic(step, on);
       reaches_memory ? access(step, on) : warp_->execute(here, in, plans_[here], on);
       if (!sure) warp_->forget(in.writes, on & ~guard.known);
     } else if (const auto target = function_->target(here); in.opcode == "BRA" && target) {
@@ -176,6 +184,29 @@ Lanes Walk::guess(int branch, Lanes lanes) {
 
 // NOLINTEND(misc-no-recursion)
 
+// What wgmma reads, and the bytes of bulk copies, which only the mbarrier that awaits them is told.
+void Walk::add_unseen_traffic(Step& step, Lanes lanes) const {
+  constexpr std::uint64_t kMaxBytes = 1 << 20;  // All that an mbarrier can count.
+  const Instruction& in = (*function_)[step.index];
+  step.traffic.wavefronts = step.traffic.wavefronts_ideal = wgmma_wavefronts(in);
+  if (!expects_bytes(in)) return;
+  const Numbers bytes = warp_->read(in.operands.back(), false);
+  std::uint64_t total = 0;
+  for_lanes(lanes & bytes.known, [&](int lane) { total += bytes.of[lane]; });
+  step.traffic.bulk_sectors = static_cast<std::uint16_t>(std::min(total, kMaxBytes) / 32);
+  if (!bytes.knows(lanes)) step.uncertainties |= kAddress;
+}
+
+// cp.async's first operand is where in shared memory the data goes.
+void Walk::add_copy_to_shared(Step& step, Lanes lanes) const {
+  const Instruction& in = (*function_)[step.index];
+  const Numbers to = warp_->address(in.operands.front());
+  const Traffic stores =
+      shared_traffic(to.knows(lanes) ? to : side_by_side(in.width), lanes, in.width, false);
+  step.traffic.wavefronts = stores.wavefronts;
+  step.traffic.wavefronts_ideal = stores.wavefronts_ideal;
+}
+
 void Walk::access(Step& step, Lanes lanes) {
   const Instruction& in = (*function_)[step.index];
   const Operand* operand = in.address();
@@ -186,12 +217,13 @@ void Walk::access(Step& step, Lanes lanes) {
     for (std::uint64_t& address : addresses.of) address &= 0xffffff;
   }
   observer_(step.index, space, addresses, lanes);
-  if (in.opcode == "LDGSTS") step.uncertainties |= kAddress;  // Its shared side is not followed.
   if (!known) {
     step.uncertainties |= kAddress;
     addresses = side_by_side(space == Space::kLocal ? 0 : in.width);
   }
-  if (space == Space::kShared) {
+  if (in.opcode == "LDSM" || in.opcode == "STSM") {
+    step.traffic = matrix_traffic(known ? addresses : side_by_side(16), in.width / 4);
+  } else if (space == Space::kShared) {
     // ATOMS.POPC.INC adds up the increments within the warp first.
     const bool serialised = in.access == Access::kAtomic && !in.has("POPC");
     step.traffic = shared_traffic(addresses, lanes, in.width, serialised);
@@ -205,6 +237,7 @@ void Walk::access(Step& step, Lanes lanes) {
   } else {
     const bool is_cached = known && in.access == Access::kLoad;
     step.traffic = global_traffic(addresses, lanes, in.width, is_cached ? &loaded_ : nullptr);
+    if (in.opcode == "LDGSTS" && !in.operands.empty()) add_copy_to_shared(step, lanes);
   }
   warp_->forget(in.writes, lanes);
 }

@@ -38,6 +38,8 @@ class Walk {
   Condition own_condition(const Instruction& in) const;
   bool waits_at(int join) const;
   Step& record(int at, Lanes lanes, Lanes on, std::uint8_t uncertainties);
+  void add_unseen_traffic(Step& step, Lanes lanes) const;
+  void add_copy_to_shared(Step& step, Lanes lanes) const;
   void access(Step& step, Lanes lanes);
 
   const Function* function_;

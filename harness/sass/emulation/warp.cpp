@@ -17,6 +17,11 @@ Numbers from_bits(Condition condition) {
   return numbers;
 }
 
+// An attempt that the code repeats until it succeeds: for an mbarrier's phase, or for registers.
+bool is_wait(const Instruction& in) {
+  return (in.opcode == "SYNCS" && in.has("PHASECHK")) || in.has("TRY_ALLOC");
+}
+
 struct Gathered {
   std::array<Numbers, 4> numbers;
   std::array<Condition, 3> conditions;
@@ -61,6 +66,7 @@ void Warp::execute(int index, const Instruction& in, const Plan& plan, Lanes lan
   if (in.opcode == "SHFL" && operands == 5) return shuffle(in, lanes);
   if (in.opcode == "P2R" && operands == 4 && in.modifiers.empty())
     return pack_predicates(in, lanes);
+  if (in.opcode == "ELECT" || is_wait(in)) return succeed(in, lanes);
   if (in.opcode == "R2P" && operands == 3) return unpack_predicates(in, lanes);
   forget(in.writes, lanes);
 }
@@ -118,6 +124,14 @@ void Warp::load_constant(const Instruction& in, Lanes lanes) {
   }
   for (std::size_t k = 0; k < targets.size(); ++k)
     write({.registers = {targets[k]}}, words[k], lanes);
+}
+
+// Each warp is emulated alone, so what it waits for has always happened.
+void Warp::succeed(const Instruction& in, Lanes lanes) {
+  forget(in.writes, lanes);
+  if (in.destinations == 0 || in.operands[0].kind != Kind::kPredicate) return;
+  const Lanes first = Lanes{1} << std::countr_zero(lanes);
+  write(in.operands[0], from_bits({in.opcode == "ELECT" ? first : lanes}), lanes);
 }
 
 void Warp::vote(const Instruction& in, Lanes lanes) {

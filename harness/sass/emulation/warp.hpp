@@ -60,6 +60,7 @@ class Warp {
   /// The lanes that hold a thread.
   Lanes threads() const { return threads_; }
   Condition condition(const Operand& predicate) const;
+  Numbers read(const Operand& operand, bool as_float) const;
   Numbers address(const Operand& operand) const;
 
   /// Runs an instruction that neither branches nor accesses memory, constants aside.
@@ -71,13 +72,13 @@ class Warp {
   State state;
 
  private:
-  Numbers read(const Operand& operand, bool as_float) const;
   Numbers in_registers(const std::vector<Register>& registers) const;
   Numbers constant(const Operand& operand, int word) const;
   Numbers special(std::string_view name) const;
   void write(const Operand& operand, const Numbers& numbers, Lanes lanes);
   void compute(int index, const Instruction& in, const Plan& plan, Lanes lanes);
   void load_constant(const Instruction& in, Lanes lanes);
+  void succeed(const Instruction& in, Lanes lanes);
   void vote(const Instruction& in, Lanes lanes);
   void shuffle(const Instruction& in, Lanes lanes);
   void pack_predicates(const Instruction& in, Lanes lanes);

@@ -28,9 +28,9 @@ def _agreed(samples: list[list[Parameter]]) -> list[Parameter]:
     """The parameters that are equal in all the samples, as most are when a graph is updated with
     only a new step number. Small parameters share a 32-bit word, which is kept or dropped as a
     whole."""
-    first, *others = samples
+    first, *others = ([replace(p, bytes=None) for p in own] for own in samples)
     changing = {p.offset // 4 for p in first if any(p not in other for other in others)}
-    return [p for p in first if p.offset // 4 not in changing]
+    return [p for p in samples[0] if p.offset // 4 not in changing]
 
 
 def _sample_of(traced: Traced, samples: Sequence[Sample]) -> journal.Probed:
@@ -43,9 +43,10 @@ def _sample_of(traced: Traced, samples: Sequence[Sample]) -> journal.Probed:
         return max(ratio, 1 / ratio)
 
     if timed := [sample for sample in samples if sample.ran == traced.launch]:
-        nearest = min(timed, key=distance)
+        # cuBLAS's log of its products is paused for some of the samples.
+        nearest = min([sample for sample in timed if sample.probed.product] or timed, key=distance)
         if distance(nearest) > _LIKE_WORK:
-            return replace(nearest.probed, parameters=[])
+            return replace(nearest.probed, parameters=[], product="")
         if distance(nearest) > _SAME_WORK:
             kernel.typical_seconds = nearest.seconds
         return nearest.probed
