@@ -33,7 +33,6 @@ class Answer:
     source: Path
     lines: list[int]
     rule: str
-    gain: float
     steps: list[int]
     gpu_bound: list[str]
     still_true: list[str]
@@ -66,7 +65,6 @@ def answers() -> list[Answer]:
                 SOURCES / row["program"],
                 [int(line) for line in row["lines"].split()],
                 row["rule"],
-                float(row["gain"]),
                 [int(steps) for steps in row["steps"].split()],
                 row["gpu_bound"].split(),
                 row["still_true"].split(),
@@ -82,6 +80,11 @@ def profile_path(folder: Path, answer: Answer, version: str, counters: bool) -> 
 def timer_path(folder: Path, answer: Answer) -> Path:
     """The file that holds each version's own time, from a run without gpuwhy."""
     return folder / f"{answer.name}.seconds.json"
+
+
+def measured_gain(folder: Path, answer: Answer) -> float:
+    seconds = json.loads(timer_path(folder, answer).read_text())
+    return seconds["slow"] / seconds["fixed"]
 
 
 def build() -> None:
@@ -145,10 +148,8 @@ def summary(rows: list[Row]) -> str:
 
 
 def show(answer: Answer, rows: list[Row], folder: Path) -> None:
-    seconds = json.loads(timer_path(folder, answer).read_text())
     rule = answer.rule + ("" if answer.rule in RULES else " (no such rule yet)")
-    gain = seconds["slow"] / seconds["fixed"]
-    print(f"{answer.name}: {rule}; gain {gain:.2f}x, labelled {answer.gain:g}x")
+    print(f"{answer.name}: {rule}; gain {measured_gain(folder, answer):.2f}x")
     for row in rows:
         run = row.version + ("" if row.counters else ", no counters")
         loop = "no loop" if row.loop_error is None else f"loop {row.loop_error:+.1%}"

@@ -2,7 +2,8 @@
 
 Usage: speed.py [kernels] [tool] [saved]
 
-The first two need a card, and `tool` needs ncu and CMake too. With no name, it does all three.
+The first two need a card. `kernels` needs nvcc and a $PYTHON with PyTorch too, and `tool` ncu and
+CMake. With no name, it does all three.
 """
 
 import json
@@ -35,11 +36,18 @@ KERNELS = [
     ("reduction/grid-stride", None, "reduction/cub", 0.97),
     ("diagonal-solve/vectorized", None, "cudaMemcpy", 1),
     ("pointwise/vectorized", 8192, "cudaMemcpy", 1),
-    ("transpose/tuned", None, "cudaMemcpy", 0.93),
+    ("transpose/tuned", None, "cudaMemcpy", 0.98),
     ("histogram/tuned", None, "histogram/cub", 1),
     ("histogram-skewed/tuned", None, "histogram-skewed/cub", 1),
     ("distance/tuned", None, "the FP64 pipe", 0.85),
-    ("matmul/tuned", 4096, "matmul/cublas", 0.9),
+    ("matmul/tuned", 4096, "matmul/cublas", 0.97),
+    ("matmul-bf16/tuned", 4096, "matmul-bf16/cublas", 1),
+    ("matmul-bf16/tuned", 8192, "matmul-bf16/cublas", 0.97),
+    *(
+        (f"{case}/fused", size, "cudaMemcpy", 0.95)
+        for case in ("softmax", "rmsnorm")
+        for size in (4096, 16384, 65536)
+    ),
 ]
 #: Each has its folder, its CMake target, the number of kernels that must be counted, the flags with
 #: which ncu picks those, and the speed-up over ncu that gpuwhy should reach.
@@ -79,6 +87,17 @@ def at_most(what: str, value: float, limit: float, words=units.seconds) -> list[
     return [what, words(value), target(words(limit), value <= limit)]
 
 
+def attention_row() -> list[str]:
+    command = [os.environ.get("PYTHON", "python3"), ROOT / "benchmarks/attention.py"]
+    times = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    ours, theirs = times["ours"], times["flash_attention"]
+    return [
+        "`attention/fused`", "4,096", units.seconds(ours),
+        f"PyTorch's FlashAttention, {units.seconds(theirs)}", f"{theirs / ours:.1%}",
+        target("70%", theirs / ours >= 0.7),
+    ]  # fmt: skip
+
+
 def kernels() -> str:
     profiles = {}
     for size in dict.fromkeys(size for _, size, _, _ in KERNELS):
@@ -102,6 +121,7 @@ def kernels() -> str:
             f"{baseline.rpartition('/')[2]}, {units.seconds(theirs)}", f"{share:.1%}",
             target(f"{min_share:.0%}", share >= min_share),
         ])  # fmt: skip
+    rows.append(attention_row())
     header = "Variant|Size|Time|Against|Our speed, of that|Target"
     return f"On an {profiles[None].card.name}:\n\n{table(header, rows)}"
 

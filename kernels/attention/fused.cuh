@@ -73,7 +73,9 @@ struct RunningSoftmax {
   float largest[2] = {-INFINITY, -INFINITY}, total[2] = {};
 };
 
-__device__ inline void consume(Shared& shared, int group, int tile, const CUtensorMap& out) {
+template <class BeforeStep>
+__device__ void consume(Shared& shared, int group, int tile, const CUtensorMap& out,
+                        BeforeStep before_step) {
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   const bool signals = threadIdx.x % wgmma::kThreads == 0;
   float results[64] = {}, scores[64];
@@ -83,6 +85,7 @@ __device__ inline void consume(Shared& shared, int group, int tile, const CUtens
   // The first tile of keys is the one on the diagonal, where some keys come after their query.
   for (int step = 0; step <= tile; ++step) {
     const unsigned stage = step % kStages;
+    before_step(step);
     shared.of_k[stage].full.wait(step / kStages);
     for (int half = 0; half < kHalves; ++half) {
       wgmma::multiply_tiles(scores, shared.q.halves[half].values[group * wgmma::kRows],
@@ -134,11 +137,15 @@ __device__ inline void consume(Shared& shared, int group, int tile, const CUtens
   tma::wait_for_stores<0>();
 }
 
-static __global__ void __launch_bounds__(kBlock, 1)
-    attention_fused(const __grid_constant__ Maps maps) {
-  if (!wgmma::kIsTarget) return;
-  auto& shared = launch::shared<Shared>();
-  const int tile = gridDim.x - 1 - blockIdx.x;  // The last queries have most to do, and go first.
+/// Starts the copies of the keys and values for one of a tile's steps.
+__device__ inline void fetch_step(Shared& shared, const Maps& maps, int tile, int step) {
+  const unsigned stage = step % kStages;
+  fetch(shared.k[stage], shared.of_k[stage], step / kStages, maps.k, tile - step);
+  fetch(shared.v[stage], shared.of_v[stage], step / kStages, maps.v, tile - step);
+}
+
+/// Sets up the barriers, and returns the block's tile of queries.
+__device__ inline int begin(Shared& shared) {
   if (threadIdx.x == 0) {
     const auto init = [](Barriers& barriers) {
       barriers.full.init(1);
@@ -150,30 +157,34 @@ static __global__ void __launch_bounds__(kBlock, 1)
     tma::fence();
   }
   __syncthreads();
+  return gridDim.x - 1 - blockIdx.x;  // The last queries have most to do, and go first.
+}
+
+static __global__ void __launch_bounds__(kBlock, 1)
+    attention_fused(const __grid_constant__ Maps maps) {
+  if (!wgmma::kIsTarget) return;
+  auto& shared = launch::shared<Shared>();
+  const int tile = begin(shared);
   if (const int group = wgmma::warpgroup(); group == kConsumers) {
     wgmma::give_registers();
     if (threadIdx.x % wgmma::kThreads != 0) return;
     fetch(shared.q, shared.of_q, 0, maps.q, tile);
-    for (int step = 0; step <= tile; ++step) {
-      const unsigned stage = step % kStages;
-      fetch(shared.k[stage], shared.of_k[stage], step / kStages, maps.k, tile - step);
-      fetch(shared.v[stage], shared.of_v[stage], step / kStages, maps.v, tile - step);
-    }
+    for (int step = 0; step <= tile; ++step) fetch_step(shared, maps, tile, step);
   } else {
     wgmma::take_registers();
-    consume(shared, group, tile, maps.out);
+    consume(shared, group, tile, maps.out, [](int) {});
   }
 }
 
 /// Each array holds `heads` matrices of `length` x 128.
 inline void attend(const bf16* q, const bf16* k, const bf16* v, bf16* out, int length,
-                   unsigned heads) {
-  launch::require(launch::kWgmma, attention_fused);
+                   unsigned heads, void (*kernel)(Maps) = attention_fused,
+                   unsigned threads = kBlock) {
+  launch::require(launch::kWgmma, kernel);
   const auto map = [&](const bf16* values, unsigned rows) {
     return tma::map_of(values, length, kHeadSize, rows, heads);
   };
-  launch::queue(attention_fused,
-                {{gpuwhy::blocks_for(length, kTokens), heads}, kBlock, sizeof(Shared)},
+  launch::queue(kernel, {{gpuwhy::blocks_for(length, kTokens), heads}, threads, sizeof(Shared)},
                 Maps{map(q, kTokens), map(k, kTokens), map(v, kTokens), map(out, 16)});
 }
 

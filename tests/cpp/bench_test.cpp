@@ -1,3 +1,6 @@
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cuda_fp8.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -28,6 +31,18 @@ std::vector<T> draw(std::size_t count, double low, double high, std::uint64_t se
   std::vector<T> values(count);
   fill_random(values.data(), count, detail::number_of<T>(), low, high, seed);
   return values;
+}
+
+TEST(Check, AllowsANarrowTypeOneMoreStepUnlessItMustBeExact) {
+  using Bf16 = __nv_bfloat16;  // Its step is 2 between 256 and 512.
+  EXPECT_EQ(verdict<Bf16>({Bf16{302.0F}}, {Bf16{300.0F}}), "right");
+  EXPECT_EQ(verdict<Bf16>({Bf16{304.0F}}, {Bf16{300.0F}}), "element 0 is 304, and should be 300");
+  EXPECT_NE(verdict<Bf16>({Bf16{302.0F}}, {Bf16{300.0F}}, {.relative = 0}), "right");
+  EXPECT_NE(verdict<__half>({__half{302.0F}}, {__half{300.0F}}), "right");
+  using Fp8 = __nv_fp8_e4m3;
+  EXPECT_EQ(verdict<Fp8>({Fp8{9.0F}}, {Fp8{8.0F}}), "right");
+  EXPECT_NE(verdict<Fp8>({Fp8{kNan}}, {Fp8{8.0F}}), "right");
+  EXPECT_EQ(verdict<std::int8_t>({-3}, {-4}), "element 0 is -3, and should be -4");
 }
 
 TEST(Check, AddsTheAbsoluteAndRelativeTolerances) {

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "sass/cubin.hpp"
+#include "sass/function.hpp"
 #include "sass/instruction.hpp"
 
 namespace gpuwhy::sass {
@@ -89,6 +90,27 @@ TEST(Decode, CountsFlopsForEachLane) {
   EXPECT_EQ(decode("HMMA.16816.F32 R0, R4, R8, R0").flops, 2.0 * 16 * 8 * 16 / 32);
   EXPECT_EQ(decode("DMMA.884 R0, R4, R8, R0").flops, 2.0 * 8 * 8 * 4 / 32);
   EXPECT_EQ(decode("HGMMA.64x128x16.F32 R24, gdesc[UR4], R24").flops, 2.0 * 64 * 128 * 16 / 128);
+}
+
+TEST(Decode, CountsTheProductsOfEachGeneration) {
+  // Half of a sparse matrix is zeros, which are not multiplied.
+  EXPECT_EQ(decode("HMMA.SP.16832.F32 R0, R4, R8, R0, R12, 0x0").flops, 16.0 * 8 * 32 / 32);
+  EXPECT_EQ(decode("QMMA.16832.F32.E4M3.E4M3 R0, R4, R8, R0").flops, 2.0 * 16 * 8 * 32 / 32);
+  EXPECT_EQ(decode("OMMA.SF.16864.F32.E2M1.E2M1.E8 R0, R4, R8, R0, R10, R11, URZ").flops,
+            2.0 * 16 * 8 * 64 / 32);
+  EXPECT_EQ(decode("IGMMA.64x256x32.S8.S8 R24, gdesc[UR4], R24").flops, 2.0 * 64 * 256 * 32 / 128);
+  EXPECT_EQ(decode("HGMMA.64x128x16.F32 R24, gdesc[UR4], R24").writes.size(), 64U);
+}
+
+TEST(Decode, TakesTheShapeOfBlackwellsProductFromItsDescriptor) {
+  const auto flops = [](const std::string& setting) {
+    const std::vector<std::string> texts{
+        setting, "UTCHMMA gdesc[UR4], gdesc[UR6], tmem[UR10], tmem[UR8], idesc[UR9], !UPT"};
+    return Function{texts}[1].flops;
+  };
+  EXPECT_EQ(flops("UMOV UR9, 0x8400010"), 2.0 * 128 * 256 * 16 / 32);
+  EXPECT_EQ(flops("UMOV UR9, 0x8400910"), 2.0 * 128 * 256 * 8 / 32);  // TF32
+  EXPECT_EQ(flops("R2UR UR9, R0"), 0);
 }
 
 TEST(Decode, OnlyWhatOutlivesTheKernelIsAnEffect) {

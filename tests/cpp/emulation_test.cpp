@@ -79,6 +79,22 @@ TEST(Emulation, CountsSectorsAndConflictsByStride) {
   }
 }
 
+TEST(Emulation, CountsTheConflictsOfLdmatrixForEachMatrix) {
+  const Texts rows{"S2R R0, SR_TID.X", "IMAD R0, R0, c[0x0][0x218], RZ", "LDSM.16.M88.4 R4, [R0]"};
+  EXPECT_EQ(emulated(rows, launch(1, 32, 128)).counts[2][kWavefronts], 32);
+  EXPECT_EQ(emulated(rows, launch(1, 32, 144)).counts[2][kWavefronts], 4);
+}
+
+TEST(Emulation, OneLaneIsElectedAndItsMbarrierGivesTheBytesOfBulkCopies) {
+  const Emulation result =
+      emulated({"ELECT P0, URZ, PT", "MOV R2, 0x4000", "@P0 SYNCS.ARRIVE.TRANS64 RZ, [UR4], R2",
+                "SYNCS.PHASECHK.TRANS64.TRYWAIT P1, [UR4], RZ", "@!P1 BRA 0x30", "EXIT"},
+               launch(1, 32));
+  EXPECT_EQ(result.counts[2][kOn], 1);
+  EXPECT_EQ(result.counts[2].back(), 0x4000 / 32);
+  EXPECT_EQ(result.counts[3][kExecuted], 1);
+}
+
 TEST(Emulation, SkipsAheadToTheExactEndOfALongLoop) {
   for (const char* test : {"ISETP.LT.AND", "ISETP.NE.AND"}) {
     const Emulation result =

@@ -1,5 +1,6 @@
 """These need the frameworks in the `python3` on the PATH. examples/ covers each one's diagnosis."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -139,3 +140,13 @@ def test_a_pool_is_traced_whole_and_passes_the_gate_against_itself(method):
     assert (result["complete"], [k["launches"] for k in result["kernels"]]) == (True, [200])
     assert "warning" not in said, said
     assert cli("compare", *["gpuwhy-run.json.gz"] * 2, "--fail-slower", "5%").returncode == 0
+
+
+@pytest.mark.parametrize("level", [None, "2"])
+def test_cublas_gives_its_sizes_and_its_log_stays_the_programs_own(level):
+    script = "import torch; a = torch.ones(2048, 2048, device='cuda'); print((a @ a @ a).sum())"
+    environment = os.environ | ({"CUBLASLT_LOG_LEVEL": level} if level else {})
+    done = cli("run", "--no-counters", "--", "python3", "-c", script, env=environment)
+    assert ("[cublasLt]" in done.stdout) == bool(level)
+    products = [k.product for k in gpuwhy.load_profile("gpuwhy-run.json.gz").kernels if k.product]
+    assert {product.depth for product in products} == (set() if level else {2048})

@@ -1,8 +1,17 @@
 """When a kernel is said to be as fast as its needed bytes and arithmetic allow."""
 
 import pytest
-from msgspec.structs import replace
-from rules.made_up import CARD, INDEX, LOAD, STORE, WARPS, analysed, kernel, listing, totals
+from rules.made_up import (
+    INDEX,
+    LOAD,
+    STORE,
+    WARPS,
+    analysed,
+    kernel,
+    listing,
+    totals,
+    with_tensor_cores,
+)
 from support import H100, PROFILES, explained
 
 from gpuwhy.diagnosis.limit import limiting_unit
@@ -80,5 +89,5 @@ def test_a_product_at_the_fp32_peak_is_at_the_limit_only_without_tensor_cores():
     loads = "LDS R8, [R0]", "LDS R9, [R0+0x80]"
     sums = "FFMA R4, R8, R9, R5  # runs=1800", "FFMA R5, R8, R9, R4  # runs=1800"
     sass = listing(INDEX, *loads, "again:", *sums, "@P0 BRA again", STORE, "EXIT")
-    assert unit(kernel(sass)) is None
-    assert unit(kernel(sass, card=replace(CARD, major=6))) == "fp32"
+    assert unit(kernel(sass, ceilings=with_tensor_cores())) is None
+    assert unit(kernel(sass)) == "fp32"

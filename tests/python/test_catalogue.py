@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 
+import pitfalls
 import pytest
 from msgspec.structs import replace
 from support import H100, PROFILES, explained, rules_of
@@ -14,6 +15,7 @@ from gpuwhy.diagnosis.score import score
 from gpuwhy.model.occupancy import occupancy
 from gpuwhy.profile.io import without_source
 from gpuwhy.profile.types import Location
+from gpuwhy.record.catalogue import list_variants
 from gpuwhy.rules.base import Rule
 
 CARDS = ["h100", "h200"]
@@ -228,16 +230,18 @@ def test_occupancy_agrees_with_the_driver():
     ]
 
 
-def test_every_kernel_rule_has_pairs_from_two_problems():
+def test_every_kernel_rule_has_pairs_from_two_problems(tmp_path):
     cases = defaultdict(set)
-    for variant in explained(H100).profile.variants:
+    for variant in list_variants(tmp_path):
         for flaw in variant.flaws:
-            cases[flaw.rule].add(variant.case)
+            cases[flaw.rule].add(variant.case_name)
+    assert set(cases) <= set(rules.RULES)
+    for answer in pitfalls.answers():
+        cases[answer.rule].add(answer.name)
     slowdowns = [
         r for r in rules.RULES.values() if r.subject == "kernel" and not r.invalidates_time
     ]
     assert [rule.id for rule in slowdowns if len(cases[rule.id]) < 2] == []
-    assert set(cases) <= set(rules.RULES)
 
 
 @pytest.mark.parametrize("card", CARDS)

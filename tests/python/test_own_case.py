@@ -50,6 +50,15 @@ def test_a_compile_error_is_the_compilers_own():
     assert "my case.cu:1:2: error: #error not yet" in done.stderr
 
 
+def test_a_case_for_hopper_may_use_wgmma(tmp_path):
+    Path("nvidia-smi").write_text("#!/bin/sh\necho 9.0\n")
+    Path("nvidia-smi").chmod(0o755)
+    kernel = '__global__ void fence() { asm volatile("wgmma.fence.sync.aligned;"); }\n'
+    Path("my_case.cu").write_text(example("cpp") + kernel)
+    environment = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    assert "saxpy/direct" in cli("list", "my_case.cu", env=environment).stdout
+
+
 def test_only_a_case_is_built_or_run():
     Path("other").write_text("#!/bin/sh\ntouch ran\n")
     Path("other").chmod(0o755)

@@ -61,7 +61,6 @@ class Ceilings(Record):
     shared_read: Positive | None = None
     fp32_flops: Positive | None = None
     fp64_flops: Positive | None = None
-    #: Half precision through mma.sync. Hopper's wgmma and its successors go beyond it.
     #: The tensor cores on FP16, by the shortest mma.sync, which every card has.
     tensor_flops: Positive | None = None
     #: The same for each instruction and type that this card has, on random data. bf16 is as FP16.

@@ -51,6 +51,15 @@ def _library_flags(library: Path) -> list[str]:
     return [f"-L{library.parent}", f"-l:{library.name}", f'-Xlinker=-rpath,"{library.parent}"']
 
 
+def _target_flag() -> str:
+    """For Hopper, `native` means sm_90, which lacks wgmma."""
+    if smi := native.tool("nvidia-smi"):
+        query = [smi, "--query-gpu=compute_cap", "--format=csv,noheader"]
+        if set(subprocess.run(query, capture_output=True).stdout.split()) == {b"9.0"}:
+            return "-gencode=arch=compute_90a,code=sm_90a"
+    return "-arch=native"
+
+
 def _compile(files: Sequence[Path], program: Path) -> None:
     """Builds the cases with nvcc as cmake/gpuwhyConfig.cmake would, but for this machine's own CPU
     and GPU. The compiler's output goes to stderr unchanged."""
@@ -62,7 +71,7 @@ def _compile(files: Sequence[Path], program: Path) -> None:
             raise GpuwhyError(f"nvcc would read the path of {file} as shell code or a flag")
     harness = native.part("lib/libgpuwhy_main.a")
     command = [
-        nvcc, "-std=c++20", "-O3", "-lineinfo", "-arch=native", "-Xcompiler=-fopenmp,-march=native",
+        nvcc, "-std=c++20", "-O3", "-lineinfo", _target_flag(), "-Xcompiler=-fopenmp,-march=native",
         f"-I{native.part('include')}", *map(str, files), str(harness),
         *(flag for path in harness.parent.glob("libbenchmark.*") for flag in _library_flags(path)),
         *_cupti_flags(), "-Xlinker=--disable-new-dtags", "-o", str(program),

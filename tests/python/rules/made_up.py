@@ -17,17 +17,18 @@ from collections import defaultdict
 
 from gpuwhy.facts.analysis import Analysis
 from gpuwhy.facts.cpu_result import CpuResult
-from gpuwhy.facts.kernel import CodeFacts, KernelFacts, TotalFacts
+from gpuwhy.facts.kernel import CodeFacts, KernelFacts, ProductFacts, TotalFacts
 from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.hardware.architectures import H100_TIMINGS
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.code import KernelCode, launch_of
 from gpuwhy.model.kernel import KernelModel
+from gpuwhy.model.product import ProductModel
 from gpuwhy.model.totals import TotalsModel
 from gpuwhy.profile.binary import CompiledKernel
 from gpuwhy.profile.cases import EndToEnd, SweepSample
-from gpuwhy.profile.format import Card, Code, Kernel, Parameter
+from gpuwhy.profile.format import Card, Code, Kernel, Matrix, Parameter, Product
 from gpuwhy.profile.program import Calls, Program
 from gpuwhy.profile.types import Launch
 
@@ -52,6 +53,12 @@ _CEILINGS = {
     "graph_node_seconds": 2 * US,
 }  # fmt: skip
 CEILINGS = CardCeilings(_CEILINGS, dict.fromkeys(_CEILINGS, "measured"))
+
+
+def with_tensor_cores(**rates):
+    rates = {"mma_tf32": 1e14, "mma_f16": 2e14, "wgmma_tf32": 2e14, "wgmma_f16": 4e14} | rates
+    return CardCeilings(_CEILINGS | rates, dict.fromkeys(_CEILINGS | rates, "measured"))
+
 
 #: The default launch, in blocks of 256 threads.
 BLOCKS, WARPS = 12_500, 100_000
@@ -89,6 +96,20 @@ def elementwise(*body):
 
 
 COPY = elementwise()
+
+
+def product_on_lanes(terms=1000, second="R5", load="LDS"):
+    """Each thread sums products of two loaded values, at the addresses in R0 and in `second`."""
+    return elementwise(f"""
+        again:
+        {load} R8, [R0]         # runs={terms}
+        {load} R9, [{second}]   # runs={terms}
+        FFMA R4, R8, R9, R4     # runs={terms}
+        @P0 BRA again           # runs={terms}
+    """)
+
+
+MMA = "HMMA.16816.F32 R12, R8, R16, R12"
 
 
 def counted_loop(*body):
@@ -187,7 +208,9 @@ def launched(seconds=MS, launches=1, counters=None, site=None, **shape):
     )  # fmt: skip
 
 
-def kernel(sass=COPY, *, seconds=MS, counters=None, card=CARD, debug=False, **shape):
+def kernel(
+    sass=COPY, *, seconds=MS, counters=None, card=CARD, ceilings=CEILINGS, debug=False, **shape
+):
     """A launch with a count for each instruction. `counters` replace those that follow from the
     listing, and the `shape` is as for `launch`."""
     record, (stored, comments) = launched(seconds, **shape), _parsed(sass, debug)
@@ -200,8 +223,19 @@ def kernel(sass=COPY, *, seconds=MS, counters=None, card=CARD, debug=False, **sh
             columns[name][op.index] = count
     code = KernelCode(stored, columns, launch_of(record, stored, card))
     record.counters = _counters_of(code, seconds) | (counters or {})
-    model = KernelModel(record, code, card, CEILINGS)
+    model = KernelModel(record, code, card, ceilings)
     return KernelFacts(record.launch, record.parameters, code, card, record.counters, model)
+
+
+def sizes(m=4096, n=4096, k=4096, type="R_16BF", compute="COMPUTE_32F", alignment=256):
+    """A product as cuBLAS logs it, with no padding between columns."""
+    shapes = (m, k), (k, n), (m, n)
+    return Product(*(Matrix(type, r, c, r, alignment) for r, c in shapes), k, 1, compute)
+
+
+def by_sizes(product, seconds):
+    """A kernel of cuBLAS, of which only the product and the time are known."""
+    return ProductFacts(ProductModel(launched(seconds), product, CARD, with_tensor_cores()))
 
 
 def analysed(facts):

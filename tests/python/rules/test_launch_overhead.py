@@ -1,15 +1,23 @@
 from pytest import approx
 
+from gpuwhy.profile.types import Site
 from gpuwhy.rules.launch_overhead import detect
 from rules.made_up import MS, US, calls, evidence, launched, program
 
+PLAIN = Site()
 
-def loop(*more, count=1000, idle_each=8 * US, **fields):
+
+def loop(*more, count=1000, idle_each=8 * US, site=PLAIN, **fields):
     """Kernels of 2 us, whose launches take 10 us. In a graph each would still cost 1 us."""
     launches = calls("launch", count, exposed_seconds=count * idle_each, site=5, **fields)
     kernels = [launched(2 * US, count)]
     return program(
-        launches, *more, launched=kernels, kernels=count * 2 * US, launch=count * idle_each
+        launches,
+        *more,
+        launched=kernels,
+        sites=[site] * 6,
+        kernels=count * 2 * US,
+        launch=count * idle_each,
     )
 
 

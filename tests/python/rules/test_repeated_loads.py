@@ -4,6 +4,7 @@ from gpuwhy.rules.repeated_loads import detect
 from rules.made_up import (
     INDEX,
     LOAD,
+    MMA,
     STORE,
     WARPS,
     blamed,
@@ -11,6 +12,7 @@ from rules.made_up import (
     evidence,
     kernel,
     listing,
+    with_tensor_cores,
     work,
 )
 
@@ -85,10 +87,26 @@ def test_a_measured_l1_figure_replaces_the_modelled_one():
     ]
 
 
+def fragments(products_a_load):
+    """Each ldmatrix of 512 bytes serves this many tensor instructions, of 4,096 FLOPs each."""
+    loop = "LDSM.16.M88.4 R8, [R0]  # runs=200", f"{MMA}  # runs={200 * products_a_load}"
+    return kernel(elementwise(*loop), ceilings=with_tensor_cores(mma_f16=8e14, wgmma_f16=8e14))
+
+
+def test_fires_on_fragments_that_serve_few_tensor_instructions():
+    [cause] = detect(fragments(1))
+    assert cause.summary == "each fragment that a warp loads serves too few tensor instructions"
+    assert evidence(cause)[0] == "the warps load 10.3 GB, and a byte serves 8 FLOPs"
+    assert cause.after.shared_wavefronts < fragments(1).model.workload.shared_wavefronts / 4
+
+
+def test_nearly_fires_when_a_fragment_serves_as_much_as_in_a_good_tile():
+    assert list(detect(fragments(2.5)))
+    assert not list(detect(fragments(2.7)))
+
+
 def test_tl_dot_is_not_advised_where_tensor_instructions_run():
-    tile = "STS [R0], R4  # runs=10", "LDS R4, [R0]  # runs=320"
-    [plain] = detect(kernel(elementwise(*tile)))
-    [tensor] = detect(kernel(elementwise(*tile, "HMMA.16816.F32 R8, R4, R4, R8  # runs=100")))
+    [plain], [tensor] = detect(from_a_tile(32)), detect(fragments(1))
     assert "tl.dot" in plain.fix.worded_for("triton")
     assert "tl.dot" not in tensor.fix.worded_for("triton")
 

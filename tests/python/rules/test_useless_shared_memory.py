@@ -26,6 +26,12 @@ def test_fires_when_each_thread_reads_back_its_own_word():
     assert (cause.after.shared_wavefronts, cause.after.instructions) == (0, 10 * WARPS)
 
 
+def test_stays_quiet_when_the_word_may_be_that_of_another_block_of_the_cluster():
+    sass = elementwise("STS [R0.X4], R4", "UCGABAR_ARV", "UCGABAR_WAIT", "LDS R4, [R0.X4]")
+    assert not list(detect(kernel(sass, static_shared=KIB)))
+    assert list(detect(kernel(sass.replace("UCGABAR_WAIT", "NOP"), static_shared=KIB)))
+
+
 def test_fires_when_far_more_is_written_than_read():
     [cause] = detect(staging(offset=4, writes=10))
     assert evidence(cause) == ["128 MB are written, and 12.8 MB read"]
