@@ -1,4 +1,4 @@
-"""Score `gpuwhy run` on the programs in tests/pitfalls, whose causes may have no rule.
+"""Score `gpuwhy run` on the programs in tests/pitfalls.
 
 With --record, which needs a GPU, it first runs the `slow` and `fixed` version of each program:
 alone, for the program's own timer, and under gpuwhy with and without counters. The exit status is 1

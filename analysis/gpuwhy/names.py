@@ -153,3 +153,8 @@ def kernel_pattern(text: str | None) -> re.Pattern[str] | None:
 def generator_of(name: str, framework: str) -> str | None:
     """The compiler that wrote a kernel, which the user then cannot edit."""
     return "XLA" if framework == "jax" and re.search(r"(^|_)fusion(_|$)|^wrapped_", name) else None
+
+
+def converts_layout(name: str) -> bool:
+    """Whether it is a kernel with which cuDNN turns NCHW into NHWC, or back."""
+    return bool(re.fullmatch(r"(nchwToNhwc|nhwcToNchw)\w*", base_name(name[:_MAX_SEARCHED])))

@@ -54,6 +54,7 @@ std::vector<records::Probed> Prober::measure(const std::string& pass,
       watch(work, i);
     }
     probe_->read(measured.emplace_back(launches[i]));
+    measured.back().pointers.clear();
   }
   return measured;
 }
@@ -83,6 +84,7 @@ void Prober::on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
   if (entering) {
     launches_.push_back(collect::describe_launch(*launch, call.symbolName));
     launches_.back().product = collect::product_log::take();
+    launches_.back().pointers = collect::likely_pointers(*launch);
   }
   if (probed_ != launches_.size() - 1) return;
   collect::driver("cuCtxSynchronize");

@@ -16,7 +16,8 @@ namespace {
 
 // Anything smaller is more likely a size than an address.
 constexpr std::uint64_t kMinAddress = 1ULL << 32;
-constexpr std::size_t kMaxParameters = 256;
+constexpr std::uint64_t kMaxAddress = 1ULL << 48;
+constexpr std::size_t kMaxParameters = 256, kMaxPointers = 128;
 constexpr int kMaxAlignmentBits = 8;
 // A larger parameter often has unused members, which hold stale addresses from the stack.
 constexpr std::size_t kMaxFullyUsedBytes = 64;
@@ -96,24 +97,33 @@ const std::byte* packed_arguments(void** extra) {
   return nullptr;
 }
 
+// Calls `visit` with the bytes and the offset of each of the kernel's arguments.
+template <class Visitor>
+void visit_arguments(const LaunchCall& call, Visitor visit) {
+  using Query = CUresult (*)(CUfunction, std::size_t, std::size_t*, std::size_t*);
+  static const auto of_function = reinterpret_cast<Query>(driver_symbol("cuFuncGetParamInfo"));
+  static const auto of_kernel = reinterpret_cast<Query>(driver_symbol("cuKernelGetParamInfo"));
+  const std::byte* packed = packed_arguments(call.extra);
+  if (call.arguments == nullptr && packed == nullptr) return;
+  // The handle is a CUfunction or a CUkernel, and only the driver can tell which.
+  for (const Query query : {of_function, of_kernel}) {
+    std::size_t i = 0, offset = 0, size = 0;
+    for (; query != nullptr && query(call.function, i, &offset, &size) == CUDA_SUCCESS; ++i) {
+      const auto* bytes =
+          packed != nullptr ? packed + offset : static_cast<const std::byte*>(call.arguments[i]);
+      visit(std::span{bytes, size}, static_cast<unsigned>(offset));
+    }
+    if (i > 0) return;
+  }
+}
+
 std::vector<records::Parameter> read_parameters(const LaunchCall& call,
                                                 bool (*is_pointer)(std::uint64_t),
                                                 std::size_t max_size = SIZE_MAX) {
   std::vector<records::Parameter> parameters;
-  const std::byte* packed = packed_arguments(call.extra);
-  if (call.arguments == nullptr && packed == nullptr) return parameters;
-  std::size_t offset = 0;
-  std::size_t size = 0;
-  // The handle is a CUfunction or a CUkernel, and only the driver can tell which.
-  const auto locate = [&](const char* query, std::size_t index) {
-    return driver(query, call.function, index, &offset, &size) == CUDA_SUCCESS;
-  };
-  for (std::size_t i = 0; locate("cuFuncGetParamInfo", i) || locate("cuKernelGetParamInfo", i);
-       ++i) {
-    const auto* bytes =
-        packed != nullptr ? packed + offset : static_cast<const std::byte*>(call.arguments[i]);
-    if (size <= max_size) append_parameters({bytes, size}, offset, is_pointer, parameters);
-  }
+  visit_arguments(call, [&](std::span<const std::byte> bytes, unsigned offset) {
+    if (bytes.size() <= max_size) append_parameters(bytes, offset, is_pointer, parameters);
+  });
   return parameters;
 }
 
@@ -188,6 +198,19 @@ void append_parameters(std::span<const std::byte> bytes, unsigned offset,
     bytes = bytes.subspan(taken);
     offset += taken;
   }
+}
+
+records::Pointers likely_pointers(const LaunchCall& call) {
+  records::Pointers pointers;
+  visit_arguments(call, [&](std::span<const std::byte> bytes, unsigned offset) {
+    std::uint64_t word = 0;
+    for (unsigned at = -offset % sizeof word;
+         at + sizeof word <= bytes.size() && pointers.size() < kMaxPointers; at += sizeof word) {
+      std::memcpy(&word, &bytes[at], sizeof word);
+      if (word >= kMinAddress && word < kMaxAddress) pointers.emplace_back(offset + at, word);
+    }
+  });
+  return pointers;
 }
 
 bool is_readable(const void* address) {

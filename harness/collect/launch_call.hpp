@@ -38,6 +38,10 @@ bool reaches_outside_card(const LaunchCall& call);
 /// A record with the launch's shape, parameters and occupancy limit.
 records::Probed describe_launch(const LaunchCall& call, const char* symbol);
 
+/// The first of the launch's parameters that could be addresses. It asks the system nothing, so it
+/// is quick, and it may take a pair of integers for one.
+records::Pointers likely_pointers(const LaunchCall& call);
+
 /// Splits parameter bytes into words. Where `is_pointer` says so, only the alignment and the size
 /// of the allocation are kept.
 void append_parameters(std::span<const std::byte> bytes, unsigned offset,

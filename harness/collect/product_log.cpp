@@ -35,9 +35,9 @@ int links_to_logger(dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) 
   std::size_t bytes = 0;
   for (int i = 0; i < object->dlpi_phnum; ++i) {
     if (object->dlpi_phdr[i].p_type != PT_DYNAMIC) continue;
+    const ElfW(Addr) table = object->dlpi_addr + object->dlpi_phdr[i].p_vaddr;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as integers.
-    const auto* entry =
-        reinterpret_cast<const ElfW(Dyn)*>(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+    const auto* entry = reinterpret_cast<const ElfW(Dyn)*>(table);
     for (; entry->d_tag != DT_NULL; ++entry) {
       if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
       if (entry->d_tag == DT_STRSZ) bytes = entry->d_un.d_val;

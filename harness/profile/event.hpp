@@ -30,6 +30,9 @@ enum class EventKind : std::uint8_t {
   // A context, which is the lane, gets the card or loses it.
   kSwitchedIn,
   kSwitchedOut,
+  // One of the pointers of a launch or a copy. `content` is the address, and `bytes` its offset
+  // among the call's parameters.
+  kPointer,
 };
 
 enum EventFlag : std::uint8_t { kPageable = 1, kManaged = 2, kInGraph = 4 };

@@ -22,7 +22,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Launch, symbol, grid, block, reg
                                                 static_shared, dynamic_shared, local_bytes)
 GPUWHY_FIELDS(Parameter, offset, value, alignment, bytes)
 GPUWHY_FIELDS(Probed, scope, launch, parameters, blocks_per_sm, counters, counts, samples, cubin,
-              callee_samples, product)
+              callee_samples, product, pointers)
 GPUWHY_FIELDS(Missing, what, reason, remedy)
 GPUWHY_FIELDS(Ceilings, values)
 GPUWHY_FIELDS(Flaw, rule, fix)

@@ -38,6 +38,9 @@ struct Parameter {
   std::optional<std::uint64_t> bytes;
 };
 
+/// Each is an offset among a kernel's parameters, and the address that is there.
+using Pointers = std::vector<std::pair<unsigned, std::uint64_t>>;
+
 /// Instruction offset -> name of the count -> count.
 using PerInstruction = std::map<std::uint32_t, std::map<std::string, std::uint64_t>>;
 
@@ -57,6 +60,8 @@ struct Probed {
   std::map<std::string, std::map<std::string, std::uint64_t>> callee_samples;
   /// What cuBLASLt logged for the product that this launch computes.
   std::string product;
+  /// Only for the launches of one whole run of a variant, which are written in their order.
+  Pointers pointers;
 };
 
 /// Something that could not be collected.

@@ -114,7 +114,8 @@ Constants event_kinds() {
                                                {"HOST_SAMPLE", kHostSample},
                                                {"TEARDOWN", kTeardown},
                                                {"SWITCHED_IN", kSwitchedIn},
-                                               {"SWITCHED_OUT", kSwitchedOut}};
+                                               {"SWITCHED_OUT", kSwitchedOut},
+                                               {"POINTER", kPointer}};
   Constants numbers;
   for (const auto& [name, kind] : kinds) numbers[name] = static_cast<unsigned>(kind);
   return numbers;
@@ -142,6 +143,7 @@ void bind(nb::module_& module) {
   nb::set_leak_warnings(false);  // A caller may still hold a diagnosis when Python exits.
   export_constants(module);
   module.def("demangle", demangle);
+  module.def("first_parameter", first_parameter);
   nb::class_<Resources>(module, "Resources")
       .def_ro("registers", &Resources::registers)
       .def_ro("stack", &Resources::stack)

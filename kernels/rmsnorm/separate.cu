@@ -30,7 +30,9 @@ void run(Problem& p) {
   apply_scale<<<p.height, kBlock>>>(p.from(), scales, p.weight_vectors(), p.to(), p.vectors());
 }
 
-const gpuwhy::Variant<Problem> kVariant{{.name = "separate", .idea = "A kernel for each pass."},
+const gpuwhy::Variant<Problem> kVariant{{.name = "separate",
+                                         .idea = "A kernel for each pass.",
+                                         .flaws = {{"unfused-kernels", "fused"}}},
                                         run};
 
 }  // namespace

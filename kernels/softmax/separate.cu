@@ -49,7 +49,9 @@ void run(Problem& p) {
   scale_row<<<p.height, kBlock>>>(p.from(), maxima, sums, p.to(), p.vectors());
 }
 
-const gpuwhy::Variant<Problem> kVariant{{.name = "separate", .idea = "A kernel for each pass."},
+const gpuwhy::Variant<Problem> kVariant{{.name = "separate",
+                                         .idea = "A kernel for each pass.",
+                                         .flaws = {{"unfused-kernels", "fused"}}},
                                         run};
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <curand_kernel.h>
 #include <mma.h>
 
+#include <cstdio>
+
 #define KERNEL extern "C" __global__ void
 
 __device__ int thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
@@ -205,4 +207,77 @@ KERNEL tensor_product(const half* a, const half* b, float* c, int n) {
     mma_sync(total, left, right, total);
   }
   store_matrix_sync(c + row * n + column, total, n, mem_row_major);
+}
+
+// Constant memory.
+
+__constant__ float kTable[256];
+
+KERNEL filtered(const float* in, float* out, int taps) {
+  float total = 0;
+  for (int tap = 0; tap < taps; ++tap) total += kTable[tap] * in[thread_index() + tap];
+  out[thread_index()] = total;
+}
+
+KERNEL looked_up(const unsigned char* in, float* out, int rows) {
+  float total = 0;
+  for (int row = 0; row < rows; ++row) total += kTable[in[row * thread_count() + thread_index()]];
+  out[thread_index()] = total;
+}
+
+// Stores in a loop.
+
+KERNEL summed_apart(const float* __restrict__ field, float* __restrict__ out,
+                    const float* __restrict__ weight, int layers) {
+  out[thread_index()] = 0;
+  for (int layer = 0; layer < layers; ++layer)
+    out[thread_index()] += weight[layer] * field[layer * thread_count() + thread_index()];
+}
+
+KERNEL reporting(const float* field, volatile float* progress, int layers) {
+  float total = 0;
+  for (int layer = 0; layer < layers; ++layer)
+    progress[thread_index()] = total += field[layer * thread_count() + thread_index()];
+}
+
+// Work for one thread of a block.
+
+KERNEL summed_by_one(const float* in, float* out, int) {
+  __shared__ float values[1024];
+  values[threadIdx.x] = in[thread_index()];
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  float total = 0;
+  for (int i = 0; i < blockDim.x; ++i) total += values[i];
+  out[blockIdx.x] = total;
+}
+
+template <bool kScales>
+__device__ void run_through(const float* in, float* out) {
+  __shared__ float values[1024];
+  values[threadIdx.x] = in[thread_index()];
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    float level = 0;
+    for (int i = 0; i < blockDim.x; ++i)
+      values[i] = level = (kScales ? __sinf(level) : level) + values[i];
+  }
+  __syncthreads();
+  out[thread_index()] = values[threadIdx.x];
+}
+
+KERNEL scanned_by_one(const float* in, float* out, int) { run_through<false>(in, out); }
+KERNEL iterated_by_one(const float* in, float* out, int) { run_through<true>(in, out); }
+
+// Calls.
+
+KERNEL checked(const float* in, float* out, int) {
+  if (in[thread_index()] < 0) printf("negative input\n");
+  out[thread_index()] = in[thread_index()];
+}
+
+KERNEL seeded(float* out, int seed) {
+  curandState state;
+  curand_init(seed, thread_index(), 0, &state);
+  out[thread_index()] = curand_uniform(&state);
 }

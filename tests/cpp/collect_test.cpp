@@ -98,6 +98,13 @@ TEST(ClassifyCall, MatchesEveryFormOfACall) {
       {"cuModuleLoadDataEx", EventKind::kCompile}};
   for (const auto& [name, kind] : cases) EXPECT_EQ(classify_call(name).value().kind, kind) << name;
   EXPECT_FALSE(classify_call("cuCtxGetCurrent"));
+  EXPECT_EQ(classify_call("cuStreamCreateWithPriority").value().arguments,
+            CallKind::Arguments::kUnread);
+  const std::uint64_t copy[] = {0x7000, 0x9000, 16};
+  EXPECT_EQ(pointers_of_copy(classify_call("cuMemcpyDtoDAsync_v2").value().arguments, copy),
+            (records::Pointers{{0, 0x7000}, {8, 0x9000}}));
+  EXPECT_TRUE(
+      pointers_of_copy(classify_call("cuMemcpy2DAsync_v2").value().arguments, copy).empty());
   EXPECT_EQ(classify_call("cuMemAllocManaged").value().flags, kManaged);
   // Its second argument is a pointer, where the other allocations have a size.
   EXPECT_EQ(classify_call("cuMemAllocPitch_v2").value().arguments, CallKind::Arguments::kUnread);

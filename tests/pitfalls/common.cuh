@@ -45,6 +45,21 @@ static __global__ void generate(float* out, uint32_t n, uint32_t seed, float lo,
     out[i] = value_at(i, seed, lo, hi);
 }
 
+// Combines the values of a block's threads by shuffles, and gives every thread the result.
+template <class Combine>
+__device__ float over_block(float value, float neutral, Combine combine) {
+  __shared__ float of_warp[32];
+  const auto over_warp = [&](float own) {
+    for (int step = 16; step > 0; step /= 2) own = combine(own, __shfl_xor_sync(~0u, own, step));
+    return own;
+  };
+  value = over_warp(value);
+  __syncthreads();  // The last result has been read.
+  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = value;
+  __syncthreads();
+  return over_warp(threadIdx.x % 32 < blockDim.x / 32 ? of_warp[threadIdx.x % 32] : neutral);
+}
+
 template <class T>
 T* device_array(size_t n) {
   T* p;

@@ -20,6 +20,7 @@ DEFAULT_STREAM = 7
 class SimulatedProgram:
     def __init__(self, traced=True):
         self.trace, self.now, self._streams = SyntheticTrace(), 1.0, {}
+        self._addresses = {}
         ceilings = explained(H100).profile.ceilings
         self._tracing = traced * 1e3 * (ceilings.traced_launch_seconds - ceilings.launch_seconds)
 
@@ -37,11 +38,26 @@ class SimulatedProgram:
         self._streams[stream] = start + length
         self.trace.event(kind, start, start + length, stream=stream, **columns)
 
+    def _given(self, pointers, at):
+        """Each is a name for an address. They are the call's first parameters."""
+        for index, name in enumerate(pointers):
+            address = self._addresses.setdefault(name, 2**40 + 2**30 * len(self._addresses))
+            self.trace.event(Kind.POINTER, at, at, bytes=8 * index, content=address)
+
     def launch(
-        self, name, length, line=2, stream=DEFAULT_STREAM, blocks=10_000, threads=256, **site
+        self,
+        name,
+        length,
+        line=2,
+        stream=DEFAULT_STREAM,
+        blocks=10_000,
+        threads=256,
+        pointers=(),
+        **site,
     ):
         queued = self.now
         self.call(Kind.LAUNCH, CALL + self._tracing, name, line, **site)
+        self._given(pointers, queued)
         shape = self.trace.shape(name, blocks, threads)
         self._run(Kind.KERNEL, queued, length, stream, name=shape)
 
@@ -60,11 +76,14 @@ class SimulatedProgram:
                 flags=IN_GRAPH,
             )
 
-    def copy(self, kind, size, length, line=3, stream=DEFAULT_STREAM, waits=False, content=0):
+    def copy(
+        self, kind, size, length, line=3, stream=DEFAULT_STREAM, waits=False, content=0, pointers=()
+    ):
         queued, start = self.now, max(self.now + self._tracing + LATENCY, self.gpu_done + GAP)
         in_call = start + length + WAKE - self.now if waits else CALL + self._tracing
         name = "cuMemcpy" if waits else "cuMemcpyAsync"
         self.call(Kind.COPY_CALL, in_call, name, line, content=content)
+        self._given(pointers, queued)
         self._run(kind, queued, length, stream, bytes=size, flags=PAGEABLE * waits)
 
     def fill(self, line=4, stream=DEFAULT_STREAM):

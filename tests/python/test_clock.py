@@ -81,13 +81,7 @@ def test_overlapping_kernels_gain_only_what_the_card_has_left(card_share, gain):
 def test_streams_that_are_made_to_take_turns_are_not_blamed_on_their_kernel():
     program, _ = run(streams, 40, fills_in_own_stream=False)
     result = with_kernel_flaws(program.profile(), {"route": [8]}, card_share=0.12)
-    assert (result.findings, result.outcome) == ([], "unexplained")
-    first = result.unexplained[0]
-    assert (first.line, first.unit, first.share) == (
-        29,
-        "other_stream",
-        pytest.approx(0.87, abs=0.02),
-    )
+    assert [(finding.rule, finding.line) for finding in result.findings] == [("default-stream", 29)]
 
 
 def test_a_second_finding_shows_what_it_still_gains():

@@ -185,3 +185,16 @@ def test_one_kernel_that_many_lines_launch_in_turn_is_counted_on_each():
     result, _ = run("exec(compile(open('lines.py').read(), 'lines.py', 'exec'))")
     shares = {line["line"]: line["share"] for line in result["lines"]}
     assert shares == pytest.approx({3: 0.1, 4: 0.2, 5: 0.3, 6: 0.4}, abs=0.02)
+
+
+def test_the_pointers_of_a_stretch_of_launches_are_kept_as_numbers():
+    run("""
+        start()
+        function = load("float")
+        for _ in range(5000):
+            launch(function, 4, 2)
+        cuda.cuCtxSynchronize()
+    """)
+    uses = gpuwhy.load_profile("gpuwhy-run.json.gz").program.job.memory_uses
+    assert 1000 < len(uses) <= 2048
+    assert {(use.kernel, use.blocks, use.buffers[0]) for use in uses} == {("k1", 4, 0)}

@@ -17,7 +17,9 @@ ELEMENTS = 2**24
 def launch(tmp_path_factory):
     cubin = tmp_path_factory.mktemp("lookalikes") / "lookalikes.cubin"
     source = ROOT / "tests/binaries/lookalikes.cu"
-    subprocess.run([native.tool("nvcc"), "-cubin", "-arch=sm_90", source, "-o", cubin], check=True)
+    subprocess.run(
+        [native.tool("nvcc"), "-cubin", "-lineinfo", "-arch=sm_90", source, "-o", cubin], check=True
+    )
     return functools.partial(diagnosed, read_binary(cubin, 90, None))
 
 
@@ -52,9 +54,8 @@ def test_recurrences_gain_no_more_than_the_number_that_each_thread_runs(launch):
     assert (finding.rule, finding.speedup) == ("small-grid", pytest.approx(3, rel=0.1))
 
 
-@pytest.mark.parametrize("name", ["await_flag", "allocate"])
-def test_time_that_is_not_the_kernels_own_work_is_not_claimed(launch, name):
-    result = launch(name, 64, 128, ELEMENTS, slowdown=50)
+def test_time_that_goes_to_waiting_for_a_flag_is_not_claimed(launch):
+    result = launch("await_flag", 64, 128, ELEMENTS, slowdown=50)
     assert result.findings == []
     assert not result.kernels[0].at_limit
 
@@ -71,8 +72,8 @@ def test_a_vendors_small_grid_is_a_note_with_no_gain(launch):
     [
         ("copied", 2**16, 0, ["thin-threads"]),
         ("powered", 2**16, 0, ["slow-math"]),
-        ("summed_in_place", 2**14, 48, []),
-        ("many_trees", 1056, 2**26, []),
+        ("summed_in_place", 2**14, 48, ["pointer-aliasing"]),
+        ("many_trees", 1056, 2**26, ["barrier-bound"]),
     ],
 )
 def test_few_bytes_in_flight_are_blamed_only_if_nothing_else_explains_the_time(
@@ -83,7 +84,7 @@ def test_few_bytes_in_flight_are_blamed_only_if_nothing_else_explains_the_time(
 
 def test_a_few_equal_blocks_too_many_are_not_unequal_work(launch):
     uneven, even = launch("spring", 136, 1024, ELEMENTS), launch("spring", 1088, 128, ELEMENTS)
-    assert uneven.findings == even.findings == []
+    assert (rules(uneven.findings), even.findings) == (["tail-wave"], [])
     assert (uneven.kernels[0].at_limit, even.kernels[0].at_limit) == (False, True)
 
 
@@ -96,3 +97,36 @@ def test_a_product_on_tensor_cores_is_told_to_enlarge_its_tiles(launch):
     first = launch("tensor_product", (128, 32, 1), (32, 4, 1), 2048).findings[0]
     assert first.rule == "repeated-loads"
     assert "larger tile" in first.fix
+
+
+@pytest.mark.parametrize(
+    ("rule", "flawed", "healthy", "slowdown"),
+    [
+        ("constant-divergence", "looked_up", "filtered", 5),
+        ("pointer-aliasing", "summed_in_place", "summed_apart", 1),
+        ("pointer-aliasing", "summed_in_place", "reporting", 1),
+        ("serial-section", "scanned_by_one", "iterated_by_one", 1),
+        ("serial-section", "summed_by_one", "many_trees", 1),
+        ("costly-call", "seeded", "darts", 1),
+        ("costly-call", "allocate", "checked", 50),
+    ],
+)
+def test_a_cause_is_told_from_its_lookalike_without_counters(
+    launch, rule, flawed, healthy, slowdown
+):
+    number = 2**20 if flawed == "allocate" else 48
+    first, other = (
+        launch(name, 2**13, 256, number, slowdown=slowdown) for name in (flawed, healthy)
+    )
+    assert rule in rules(first.findings)
+    assert rule not in rules(other.findings)
+
+
+def test_what_one_thread_does_for_its_block_is_neither_redundant_nor_divergent(launch):
+    result = launch("iterated_by_one", 2**15, 512, 0)
+    assert (result.findings, rules(result.notes)) == ([], ["serial-section"])
+
+
+@pytest.mark.parametrize("name", ["diffuse", "eliminate"])
+def test_barriers_that_the_steps_need_are_no_reduction_tree(launch, name):
+    assert "barrier-bound" not in rules(launch(name, 4096, 256, 2**20).findings)

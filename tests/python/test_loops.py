@@ -257,10 +257,7 @@ def test_what_recurs_is_never_filed_as_one_time(program):
     result = program.result()
     assert_loop(result, 200, seconds)
     assert result.account["job"]["compile"] == pytest.approx(0.1, rel=0.02)
-    assert (result.findings, result.outcome) == ([], "unexplained")
-    first = result.unexplained[0]
-    assert (first.line, first.function, first.unit) == (15, "cuFFT", "library_set_up")
-    assert first.share > 0.8
+    assert (result.findings[0].rule, result.findings[0].line) == ("setup-in-loop", 15)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,9 @@ import pitfalls
 import pytest
 from applications import explain, marked_lines
 
+import gpuwhy
+from gpuwhy.rules import RULES
+
 ANSWERS = {answer.name: answer for answer in pitfalls.answers()}
 DOSE = ANSWERS["dose_plan"]
 RIGHT_LINE = {"file": "tests/pitfalls/dose_plan.cu", "line": DOSE.lines[0]}
@@ -78,6 +81,20 @@ def test_a_recorded_program_is_judged_rightly(name):
     assert failed <= {"loop time"}
 
 
-def test_blocks_that_end_late_inside_malloc_are_not_called_idle_sms():
-    result = explain(pitfalls.RECORDED / "parcel_routes.slow.json.gz")
-    assert {entry["function"] for entry in result["unexplained"]} == {"malloc", "free"}
+def test_blocks_that_end_late_inside_malloc_are_not_called_idle_sms(monkeypatch):
+    monkeypatch.delitem(RULES, "costly-call")
+    result = gpuwhy.diagnose(gpuwhy.load_profile(pitfalls.RECORDED / "parcel_routes.slow.json.gz"))
+    assert {entry.function for entry in result.result.unexplained} == {"malloc", "free"}
+
+
+@pytest.mark.parametrize("counters", [True, False])
+@pytest.mark.parametrize("name", ["dose_plan", "read_quality", "river_basins", "spring_sweep"])
+def test_a_cause_comes_first_on_its_line_with_the_measured_gain(name, counters):
+    answer = ANSWERS[name]
+    first = explain(pitfalls.profile_path(pitfalls.RECORDED, answer, "slow", counters))["findings"][
+        0
+    ]
+    assert first["rule"] == answer.rule
+    assert answer.is_at(first)
+    gain = pitfalls.measured_gain(pitfalls.RECORDED, answer)
+    assert first["job_speedup"] == pytest.approx(gain, rel=0.25)

@@ -126,6 +126,8 @@ class Clock:
     def _held(self, edit: Edit) -> float:
         groups, counts = self._job.recurring.calls(), self._replay.call_counts
         edited = {number: groups[number] for number in {*edit.calls, *edit.leads}}
+        if not edited:
+            return float(edit != Edit())
         if not self._job.loops and any(c.kind in ("compile", "context") for c in edited.values()):
             return 0  # Without a loop, these are cut out of the excerpts.
         costs = {n: c.exposed_seconds + c.lead_idle_seconds for n, c in edited.items()}
@@ -136,7 +138,9 @@ class Clock:
         edit = cause.edit or Edit()
         by_totals = before.replayed, cause.saved or 0
         replayed, saved = self._replayed(before, edit, self._held(edit)) or by_totals
-        kernels = before.kernel_seconds
+        kernels = before.kernel_seconds * max(
+            1 - cause.kernels_saved / (self.now.kernel_seconds or 1), 0
+        )
         if cause.is_inherent:  # The work leaves the GPU, and no earlier saving is made twice.
             saved, kernels = max(saved - (self.now.seconds - before.seconds), 0), 0
         saved = min(saved, max(before.seconds - kernels, 0))
@@ -153,7 +157,3 @@ class Clock:
             fixed = self._after_kernel_fixes(before, fix)
         seconds = min(max(fixed.seconds, self.now.seconds / MAX_SPEEDUP), before.seconds)
         return replace(fixed, seconds=seconds, kernel_seconds=min(fixed.kernel_seconds, seconds))
-
-    def saving(self, edit: Edit) -> float:
-        """What an edit would save by itself, or 0 if the job cannot be replayed."""
-        return (self._replayed(self.now, edit, 1) or (0, 0))[1]

@@ -102,7 +102,7 @@ def diagnose(profile: Profile) -> Diagnosis:
         diagnosis.program_facts = job.run
         program_findings.add_to(diagnosis, profile.program, job, kernels)
     elif profile.variants or profile.holds_every_launch:
-        variants.add_to(result, profile, kernels)
+        variants.add_to(diagnosis, kernels)
     else:
         result.findings = [finding for kernel in kernels for finding in kernel.findings]
         result.notes = [note for kernel in kernels for note in kernel.notes]

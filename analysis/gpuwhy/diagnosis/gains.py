@@ -71,14 +71,18 @@ class Predictor:
         after, changed = cause.after, set(cause.changes)
         if after is None or not self._model.is_complete:
             return None
+        if cause.holds_unexplained_time:
+            return Prediction(after, 1, self._model.gain_with_all_known(after), self._share(after))
         reach = min(cause.reach, 1 - self._untouchable(changed))
         if self._kernel and changed and isinstance(after, Workload):
             after = self._kernel.model.keeping_other_traffic(after, changed)
             if not self._relieves_a_busy_unit(after):
                 reach = min(reach, self._kernel.model.most_time_held_by(changed))
+        return Prediction(after, reach, self._model.gain(after).within(reach), self._share(after))
+
+    def _share(self, after: Workload | BusyTimes) -> float:
         demands = self._model.demands_of(after)
-        card_share = max(demands.get(unit, 0) for unit in ROOFS) / self._model.seconds
-        return Prediction(after, reach, self._model.gain(after).within(reach), card_share)
+        return max(demands.get(unit, 0) for unit in ROOFS) / self._model.seconds
 
     def steps(self, fixes: Sequence[tuple[str, Prediction, bool]]) -> list[Step]:
         """Orders fixes greedily by gain, as one may gain only after another is made. Each is a

@@ -7,8 +7,8 @@ from gpuwhy.diagnosis import engine
 from gpuwhy.diagnosis.clock import MAX_SPEEDUP, Clock, Fix, Fixed, KernelFix
 from gpuwhy.diagnosis.joint_findings import joined
 from gpuwhy.diagnosis.result import Finding
-from gpuwhy.diagnosis.stream_waits import StreamWaits
 from gpuwhy.facts.job import JobFacts
+from gpuwhy.facts.streams import StreamWaits
 from gpuwhy.profile.program import LOOP
 from gpuwhy.rules import invalidates_time
 from gpuwhy.rules.base import MIN_GAIN, ProgramCause
@@ -55,7 +55,7 @@ class Judged:
     fixed: Fixed
 
 
-def _speedups(whole: float, saved: float, spread: tuple[float, float]) -> list[float]:
+def speedups(whole: float, saved: float, spread: tuple[float, float]) -> list[float]:
     """The speed-up, and the ends of its range. `spread` has those ends as multiples of `saved`."""
     # At best, a fix also removes half of the time that was predicted to remain.
     least = max((whole - saved) / 2, whole / MAX_SPEEDUP)
@@ -75,8 +75,8 @@ class Gains:
         self._is_long = sum(loop.iterations + loop.warm_up_iterations for loop in job.loops) >= LOOP
 
     def _set_job_gain(self, finding: Finding, saved: float, spread: tuple[float, float]) -> None:
-        speedups = _speedups(self._job.seconds, saved, spread)
-        finding.job_speedup, finding.job_speedup_low, finding.job_speedup_high = speedups
+        gains = speedups(self._job.seconds, saved, spread)
+        finding.job_speedup, finding.job_speedup_low, finding.job_speedup_high = gains
         finding.seconds_saved = saved
         if len(self._job.loops) == 1:
             finding.step_seconds_saved = saved / self._job.seconds * self._job.step_seconds
@@ -97,15 +97,15 @@ class Gains:
         if not is_one_time:
             saved = whole - self._clock.after(cause).seconds
             self._set_job_gain(finding, saved, cause.spread)
-        speedups = _speedups(whole, saved, cause.spread)
+        gains = speedups(whole, saved, cause.spread)
         finding.seconds_saved = saved
-        finding.speedup, finding.speedup_low, finding.speedup_high = speedups
+        finding.speedup, finding.speedup_low, finding.speedup_high = gains
         if is_one_time and self._job.loops:
             self._set_outside_loop(finding)
         elif is_one_time:
-            finding.job_speedup, finding.job_speedup_low, finding.job_speedup_high = speedups
+            finding.job_speedup, finding.job_speedup_low, finding.job_speedup_high = gains
         # A cost of the set-up is worth a note if it is large beside the loop.
-        weight = 1 + saved / self._job.seconds if in_set_up and not cause.one_time else speedups[0]
+        weight = 1 + saved / self._job.seconds if in_set_up and not cause.one_time else gains[0]
         if weight < MIN_GAIN or (saved < MIN_SECONDS and not cause.is_inherent):
             return None
         is_set_up = is_one_time and self._is_long and not cause.counts_in_set_up

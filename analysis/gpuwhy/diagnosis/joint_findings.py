@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from gpuwhy import units
 from gpuwhy.diagnosis.clock import Clock, KernelFix
+from gpuwhy.diagnosis.places import MAX_RELATED
 from gpuwhy.diagnosis.result import Finding, Option, Related
-
-MAX_RELATED = 8
 
 
 def grouped(fixes: Sequence[KernelFix], clock: Clock) -> list[list[KernelFix]]:
@@ -47,6 +46,6 @@ def joined(fixes: Sequence[KernelFix], clock: Clock) -> Finding:
         for option in finding.options
     ]
     lines = dict.fromkeys((own.file, own.line) for own in findings)
-    others = [Related(file, line, "launch") for file, line in list(lines)[1:] if file and line]
+    others = [Related(file, line, "same") for file, line in list(lines)[1:] if file and line]
     finding.related = list(dict.fromkeys(others + finding.related))[:MAX_RELATED]
     return finding

@@ -13,6 +13,7 @@ from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import Location, Site
 from gpuwhy.rules.base import KernelCause
 
+MAX_RELATED = 8
 _KERNEL_HINTS = {
     "numba": "pass lineinfo=True to @cuda.jit to see the line",
     "cupy": 'pass options=("-lineinfo",) to see the line',
@@ -59,6 +60,13 @@ def add_site(finding: Finding, site: Site, program: Program) -> None:
     """Places a finding at a call that the host made."""
     _place(finding, site.location, site.callers)
     finding.line_hint = site_hint(site, program)
+
+
+def add_others(finding: Finding, sites: Iterable[Site]) -> None:
+    """Adds the other lines that have the same cause."""
+    for site in sites:
+        if len(finding.related) < MAX_RELATED:
+            _relate(finding, site.location, "same")
 
 
 class KernelPlaces:

@@ -10,11 +10,12 @@ from gpuwhy.diagnosis.job_gains import Candidate, Gains
 from gpuwhy.diagnosis.joint_findings import grouped
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
 from gpuwhy.diagnosis.result import Diagnosis, Finding, RangeRow
-from gpuwhy.diagnosis.stream_waits import stream_waits
 from gpuwhy.facts import Absent, Subject
+from gpuwhy.facts.data_flow import DataFlow
 from gpuwhy.facts.failures import FailedLaunch
 from gpuwhy.facts.job import JobFacts
 from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.facts.streams import stream_waits
 from gpuwhy.names import short_name
 from gpuwhy.profile.cases import Check
 from gpuwhy.profile.format import Card, Profile
@@ -23,13 +24,22 @@ from gpuwhy.profile.types import Site
 from gpuwhy.rules.base import Cause, ProgramCause
 
 
-def _subject(program: Program, facts: ProgramFacts, card: Card | None) -> Subject:
+def data_flow(diagnosis: Diagnosis, job: JobFacts, clock: Clock) -> DataFlow:
+    kernels, facts = diagnosis.profile.kernels, job.recurring
+    seconds = {k.id: clock.kernel_seconds(k) for k in kernels if k.id in job.kernel_uses}
+    return DataFlow(
+        job.memory_uses, kernels, diagnosis.analyses, facts.ceilings, seconds, facts.calls()
+    )
+
+
+def _subject(program: Program, facts: ProgramFacts, card: Card | None, *more: object) -> Subject:
+    """`more` are further facts that rest on the program's times."""
     why = facts.why_times_mislead
     return Subject(
         [
             *(FailedLaunch(failure, card) for failure in program.failures),
             Absent(Check, why="a program has no reference to check against"),
-            Absent(ProgramFacts, why=why) if why else facts,
+            *(Absent(type(fact), why=why) if why else fact for fact in (facts, *more) if fact),
         ]
     )
 
@@ -46,6 +56,8 @@ def _at_site(
         )
     finding = found.finding("trace", framework)
     places.add_site(finding, site, program)
+    if isinstance(found.cause, ProgramCause):
+        places.add_others(finding, (program.sites[n] for n in found.cause.other_sites if n))
     return finding
 
 
@@ -116,10 +128,8 @@ def add_to(
     diagnosis: Diagnosis, program: Program, job: JobFacts, kernels: list[KernelDiagnosis]
 ) -> None:
     result, profile, clock = diagnosis.result, diagnosis.profile, Clock(job)
-    subject, waits = (
-        _subject(program, job.recurring, profile.card),
-        stream_waits(job, clock, profile),
-    )
+    waits, flow = stream_waits(job, profile), data_flow(diagnosis, job, clock)
+    subject = _subject(program, job.recurring, profile.card, waits, flow)
     gains, causes = Gains(job, clock, waits), list(_recurring_and_set_up(subject, job))
     candidates = [
         gains.of_program(_at_site(found, program, found.cause.site), found.cause, in_set_up)

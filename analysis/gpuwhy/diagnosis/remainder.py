@@ -13,10 +13,10 @@ from gpuwhy.diagnosis.account import COPY_NAMES
 from gpuwhy.diagnosis.clock import Clock
 from gpuwhy.diagnosis.job_gains import Judged
 from gpuwhy.diagnosis.result import Coverage, Diagnosis, Unexplained
-from gpuwhy.diagnosis.stream_waits import StreamWaits
 from gpuwhy.diagnosis.unexplained import KernelTime, entry_at
 from gpuwhy.facts.job import JobFacts
 from gpuwhy.facts.program import PINNED_CEILINGS, needless_share, pinned_seconds
+from gpuwhy.facts.streams import StreamWaits
 from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.profile.program import CallKind, Calls
 from gpuwhy.profile.types import Location
@@ -178,11 +178,13 @@ def add_for_program(
         copies = []
     entries = [
         *unexplained.in_kernels(list(times.values()), diagnosis, whole),
-        *rest.chain_entries([times[number] for number in sorted(chained)]),
+        *rest.chain_entries(
+            [times[number] for number in sorted(chained) if times[number].left == 1]
+        ),
     ]
     if waits:  # The kernels' own time is then only what they would take side by side.
         _scale(entries, 1 / waits.concurrency)
-        entries.append(rest.stream_entry(waits))
+        entries += [] if judged.fixed.edit.frees_streams else [rest.stream_entry(waits)]
         limited /= waits.concurrency
     checked = sum(time.seconds for time in times.values() if time.is_checked)
     if is_undisturbed and times:

@@ -18,8 +18,8 @@ Basis = Literal["counters", "trace", "static"]
 Outcome = Literal["findings", "unexplained", "at-limit", "not-checked"]
 AccountPart = Literal["job", "once", "not_the_programs"]
 #: The launch of the kernel, its declaration, the caller of the function that holds the finding's
-#: line, or the code in the kernel when the finding is at its launch.
-Role = Literal["launch", "declaration", "caller", "code"]
+#: line, the code in the kernel when the finding is at its launch, or a line with the same cause.
+Role = Literal["launch", "declaration", "caller", "code", "same"]
 
 
 class Evidence(Struct):

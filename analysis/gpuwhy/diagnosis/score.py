@@ -85,12 +85,11 @@ def _pair(variant: Variant, diagnosis: Diagnosis, seconds: dict[str, float]) -> 
     fix, measured = gains[first.rule]
     if first.speedup is None or first.seconds_saved is None:
         return Pair(variant.id, list(gains), first.rule, True, fix, None, None, None, None)
-    # The prediction is for one kernel, and the measurement for all that the variant runs.
-    share = min(
-        next(k.total_seconds for k in diagnosis.profile.kernels if k.id == first.kernel_id)
-        / seconds[variant.id],
-        1,
+    # The prediction is for its own kernels, and the measurement for all that the variant runs.
+    own = (
+        k for k in diagnosis.profile.kernels if k.id in (first.kernel_id, *first.other_kernel_ids)
     )
+    share = min(sum(kernel.total_seconds for kernel in own) / seconds[variant.id], 1)
     predicted, low, high = (
         1 / (1 - share + share / (gain or 1))
         for gain in (first.speedup, first.speedup_low, first.speedup_high)

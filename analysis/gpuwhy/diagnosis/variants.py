@@ -1,17 +1,23 @@
 """What a diagnosis says of cases and variants."""
 
+from collections.abc import Iterator
+
 from gpuwhy import units
 from gpuwhy.cpu import bench
 from gpuwhy.diagnosis import against_cpu, engine
 from gpuwhy.diagnosis.engine import ranked
+from gpuwhy.diagnosis.job_gains import speedups
 from gpuwhy.diagnosis.kernels import KernelDiagnosis
-from gpuwhy.diagnosis.result import CaseRow, Finding, KernelRow, Result, VariantRow
+from gpuwhy.diagnosis.result import CaseRow, Diagnosis, Finding, KernelRow, VariantRow
 from gpuwhy.facts import Subject
+from gpuwhy.facts.data_flow import DataFlow
 from gpuwhy.facts.failures import FailedLaunch, HostFailure
+from gpuwhy.hardware.ceilings import ceilings_of
 from gpuwhy.profile.cases import HOST_FAILURE, Case, Variant
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Failure
 from gpuwhy.rules import invalidates_time
+from gpuwhy.rules.base import MIN_GAIN
 
 
 def main_kernel(rows: list[KernelRow]) -> KernelRow | None:
@@ -28,13 +34,31 @@ def _subject(variant: Variant) -> Subject:
     return Subject(facts)
 
 
+def _chain_findings(variant: Variant, diagnosis: Diagnosis) -> Iterator[Finding]:
+    kernels = diagnosis.profile.kernels
+    seconds = {k.id: k.total_seconds for k in kernels if k.variant == variant.id}
+    if len(variant.memory_uses) < 2 or not (whole := sum(seconds.values())):
+        return
+    ceilings = ceilings_of(diagnosis.profile)
+    flow = DataFlow(variant.memory_uses, kernels, diagnosis.analyses, ceilings, seconds)
+    for found in engine.fired(Subject([flow])):
+        finding, cause = found.finding("trace"), found.cause
+        gains = speedups(whole, cause.saved, cause.spread)
+        finding.speedup, finding.speedup_low, finding.speedup_high = gains
+        finding.seconds_saved = cause.saved
+        finding.other_kernel_ids = sorted(seconds, key=lambda id: -seconds[id])[1:]
+        if gains[0] >= MIN_GAIN:
+            yield finding
+
+
 def variant_findings(
-    variant: Variant, kernels: list[KernelDiagnosis]
+    variant: Variant, kernels: list[KernelDiagnosis], diagnosis: Diagnosis
 ) -> tuple[list[Finding], list[Finding]]:
     """A variant's findings and notes, with those of its kernels."""
     superseded = {rule for kernel in kernels for rule in kernel.superseded}
     fired = engine.fired(_subject(variant))
     own = [found.finding("trace") for found in fired if found.rule.id not in superseded]
+    own += _chain_findings(variant, diagnosis)
     if main := main_kernel([kernel.row for kernel in kernels]):
         for finding in own:
             finding.kernel, finding.kernel_id = main.name, main.id
@@ -136,10 +160,11 @@ def warnings(profile: Profile) -> list[str]:
     return said
 
 
-def add_to(result: Result, profile: Profile, kernels: list[KernelDiagnosis]) -> None:
+def add_to(diagnosis: Diagnosis, kernels: list[KernelDiagnosis]) -> None:
+    result, profile = diagnosis.result, diagnosis.profile
     for variant in profile.variants:
         own = [kernel for kernel in kernels if kernel.row.variant == variant.id]
-        findings, notes = variant_findings(variant, own)
+        findings, notes = variant_findings(variant, own, diagnosis)
         result.findings += findings
         result.notes += notes
         row = variant_row(variant, [kernel.row for kernel in own])

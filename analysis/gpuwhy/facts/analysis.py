@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gpuwhy.facts import Absent, Subject
 from gpuwhy.facts.kernel import CodeFacts, KernelFacts, ProductFacts, TotalFacts
+from gpuwhy.facts.routines import routines
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.hardware.architectures import H100_TIMINGS, architecture_of
 from gpuwhy.hardware.ceilings import CardCeilings
@@ -141,7 +142,7 @@ def analyse(kernel: Kernel, profile: Profile, ceilings: CardCeilings) -> Analysi
                 code = counted.code
             except CannotEmulate as error:
                 why_not_emulated = f"{name} {error}, so these need counters"
-        if counted and code:
+        if counted and stored and code:
             counters = counted.counters if isinstance(counted, EmulatedModel) else kernel.counters
             whole = KernelFacts(
                 kernel.launch,
@@ -153,6 +154,7 @@ def analyse(kernel: Kernel, profile: Profile, ceilings: CardCeilings) -> Analysi
                 kernel.library,
                 profile.site_of(kernel).framework,
                 kernel.product,
+                routines(stored, code),
             )
             return with_facts(counted, whole)
         if not has_busiest_units(kernel.counters):

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from gpuwhy.facts.batches import batchable_sites
 from gpuwhy.facts.program import NOT_THE_PROGRAMS, ProgramFacts
 from gpuwhy.facts.replay import Replay
 from gpuwhy.hardware.ceilings import CardCeilings
@@ -31,7 +32,8 @@ class LoopFacts(ProgramFacts):
     ) -> None:
         super().__init__(program, kernels, run.ceilings)
         self.min_repeats = min(LOOP, max(job.loops[0].iterations, _MIN_CALLS_IN_A_LOOP))
-        self._run = run
+        self.iterations, self._run = job.loops[0].iterations, run
+        self.batchable_sites = batchable_sites(job.memory_uses, job.calls)
 
     @cached_property
     def job(self) -> TimeBreakdown:
@@ -65,6 +67,7 @@ class JobFacts:
     ) -> None:
         self._program, self._job, self._kernels, self.run = program, job, kernels, run
         self.loops = job.loops
+        self.memory_uses = job.memory_uses
         #: The loops' time breakdown as it was measured, with the overhead of tracing in it.
         self.traced_ledger = job.ledger
         groups = job.calls if job.loops else program.calls
@@ -113,11 +116,8 @@ class JobFacts:
             )
             for c in job.calls
         ]
-        kernels = [
-            replace(kernel, launches=use[0], total_seconds=use[1])
-            for kernel in self._kernels
-            if (use := self.kernel_uses.get(kernel.id))
-        ]
+        uses = ((kernel, *self.kernel_uses.get(kernel.id, (0, 0))) for kernel in self._kernels)
+        kernels = [replace(k, launches=n, total_seconds=seconds) for k, n, seconds in uses]
         return LoopFacts(replace(self._program, ledger=ledger, calls=calls), kernels, self.run, job)
 
     @property

@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from gpuwhy.facts.matrix_product import MatrixProduct, on_lanes, on_tensor_cores
@@ -50,6 +51,8 @@ class KernelFacts(CodeFacts):
     library: str | None = None
     framework: str = "cuda"
     product: Product | None = None
+    #: The instructions that belong to each of CUDA's costly device routines.
+    routines: Mapping[str, list[Op]] = field(default_factory=dict)
 
     @cached_property
     def matrix_product(self) -> MatrixProduct | None:

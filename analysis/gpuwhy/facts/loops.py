@@ -200,13 +200,13 @@ def _is_reduction(loop: Loop, cycle: set[Op]) -> bool:
     )
 
 
-def _has_register_recurrence(loop: Loop) -> bool:
+def _has_register_recurrence(loop: Loop, scans: bool) -> bool:
     generators, has_results = False, any(op.access in ("store", "atomic") for op in loop.body)
     for cycle in _recurrences(loop):
         takes_in = _takes_in_values(loop, cycle)
         if not takes_in and _is_sum(loop.code, cycle):  # A counter, or a sum of plain numbers.
             has_results |= any(op.guarded or op.flops for op in cycle) or _is_fed(loop, cycle)
-        elif _is_reduction(loop, cycle):
+        elif _is_reduction(loop, cycle) or (not scans and _is_sum(loop.code, cycle)):
             has_results = True
         elif takes_in or any(op.flops or op.opcode == "MUFU" for op in cycle):
             return True
@@ -247,10 +247,12 @@ def _has_memory_recurrence(loop: Loop, updates: set[Op]) -> bool:
     return any(not loop.code.address_dependence(op) & DATA for op in stores)
 
 
-def is_serial(loop: Loop, updates: set[Op]) -> bool:
+def is_serial(loop: Loop, updates: set[Op], scans: bool = True) -> bool:
     """Whether each iteration needs the result of the one before. `updates` are the code's
-    `shared_updates`."""
-    return _has_memory_recurrence(loop, updates) or _has_register_recurrence(loop)
+    `shared_updates`, and `scans` says whether a running sum counts."""
+    is_scan = not scans and any(_takes_in_values(loop, cycle) for cycle in _recurrences(loop))
+    in_memory = not is_scan and _has_memory_recurrence(loop, updates)
+    return in_memory or _has_register_recurrence(loop, scans)
 
 
 def _polls(loop: Loop, op: Op) -> bool:

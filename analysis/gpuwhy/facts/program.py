@@ -77,7 +77,13 @@ class ProgramTimes:
         self._program = program
         #: Calls from one site count as a loop if there are this many.
         self.min_repeats = LOOP
-        self.kernels = [KernelTimes.of(kernel) for kernel in kernels]
+        #: Of the main loop, where these are the facts of the loops alone.
+        self.iterations = 0
+        #: The lines from which launch after launch is made, each on data of its own.
+        self.batchable_sites: frozenset[int] = frozenset()
+        #: The kernels that ran, by their indices in the profile.
+        self.numbered_kernels = {n: KernelTimes.of(k) for n, k in enumerate(kernels) if k.launches}
+        self.kernels = list(self.numbered_kernels.values())
 
     def seconds(self, *categories: Category) -> float:
         return sum(self._program.ledger.get(category, 0) for category in categories)

@@ -66,7 +66,7 @@ class Replay:
         """`tracing_seconds` is what tracing adds to a call for each kernel or copy it queues.
         `of_frameworks` are the indices of the groups that a Python framework makes."""
         self._of_frameworks = of_frameworks
-        self._excerpts, self._tracing = excerpts, 1e9 * tracing_seconds
+        self.excerpts, self._tracing = excerpts, 1e9 * tracing_seconds
         self.dependences = Dependences()
         for excerpt in excerpts:
             self.dependences.add(excerpt, groups)
@@ -141,7 +141,7 @@ class Replay:
     def concurrency(self) -> dict[int, float]:
         """For each kernel, the mean number of kernels that were running while it was."""
         together: dict[int, float] = {}
-        for work in (excerpt.work for excerpt in self._excerpts):
+        for work in (excerpt.work for excerpt in self.excerpts):
             runs = [
                 run for run in zip(work.kernel, work.start, work.end, strict=True) if run[0] >= 0
             ]

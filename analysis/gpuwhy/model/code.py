@@ -164,7 +164,8 @@ class KernelCode:
         return [self.ops[i] for i in indices]
 
     def inputs(self, op: Op) -> list[Op]:
-        return [each for each in self._follow(op.inputs) if each.executed or not self.executed]
+        """Those that ran, unless `op` itself did not."""
+        return [each for each in self._follow(op.inputs) if each.executed or not op.executed]
 
     def entries(self, first: int) -> int:
         """How often warps entered the loop that begins at instruction `first`."""
@@ -263,6 +264,11 @@ class KernelCode:
         if not used or any(len(own) > 1 for own in used.values()):
             return None
         return {thread: own[0] for thread, own in used.items()}
+
+    def first_warps_shared_addresses(self, op: Op) -> dict[int, int]:
+        """Lane of the first warp -> the first address that it uses, if the launch decides that."""
+        used = self._shared_addresses.get(op.index, {})
+        return {thread: own[0] for thread, own in used.items() if thread < 32}
 
     def exposed_waits(self, executed: list[float], latency: list[float]) -> list[float]:
         return self._function.exposed_waits(executed, latency)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from gpuwhy.hardware.architectures import architecture_of
 from gpuwhy.hardware.ceilings import CardCeilings
+from gpuwhy.model.constants import CYCLES_A_PASS
 from gpuwhy.model.workload import SECTOR_BYTES, Workload
 from gpuwhy.profile.format import Card
 
@@ -62,7 +63,6 @@ OVERLAP = 3
 _QUEUEING = 0.7
 
 _SCHEDULERS = 4
-_ADU_CYCLES = 2
 
 
 def _dram(workload: Workload, ceilings: CardCeilings) -> float:
@@ -115,7 +115,7 @@ def demands(workload: Workload, card: Card, ceilings: CardCeilings) -> Demands:
         "integer": workload.alu * lanes / ceilings.integer_ops,
         "special": workload.xu * lanes / ceilings.special_ops,
         "tensor": workload.tensor_seconds / workload.balance,
-        "barriers": workload.adu * _ADU_CYCLES / cycles,
+        "barriers": workload.adu * CYCLES_A_PASS / cycles,
         "atomics": workload.atomic_seconds,
         "dispatch": max(
             workload.blocks / ceilings.block_dispatches, workload.warps / ceilings.warp_dispatches

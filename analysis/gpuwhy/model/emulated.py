@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model import estimates
 from gpuwhy.model.code import Op, executions, launch_of
+from gpuwhy.model.constants import CYCLES_A_PASS, divergent_loads
 from gpuwhy.model.demands import combined
 from gpuwhy.model.emulation import Emulation, Uncertainty, emulate
 from gpuwhy.model.kernel import KernelModel
 from gpuwhy.model.time_model import NEAR_ROOF, Gain
 from gpuwhy.model.workload import Workload
 from gpuwhy.profile.format import Card, Code, Kernel
+from gpuwhy.profile.types import Launch
 
 #: The work counts as a guess when this share of the instructions, or of the accesses, is uncertain.
 MIN_SHARE = 0.15
@@ -29,6 +31,9 @@ MAX_MODELLED = 1.6
 _MIN_UNROLLED, _MIN_MODELLED_IN_LIBRARY = 64, 0.15
 # Atomics that take this many times as long as scattered ones would are queueing.
 _QUEUEING = 8
+# Constants are taken to be replayed if this share of the time is unexplained, and a pass for each
+# lane would take all of the time, to within the second factor.
+_MIN_REPLAYED, _SLACK = 0.4, 1.2
 # An opcode that is not known may cost anything, so the range of a gain grows by this.
 _UNKNOWN_OPCODE = 1.5
 
@@ -120,6 +125,11 @@ class EmulatedModel(KernelModel):
         sure = max(seconds(before or self.workload) / seconds(after), 1)
         return Gain(min(sure, gain.speedup), min(sure, gain.low), gain.high)
 
+    def gain_with_all_known(self, after: Workload) -> Gain:
+        """What is left may do more than the emulation saw."""
+        gain = super().gain_with_all_known(after)
+        return Gain(gain.speedup**0.75, gain.low**0.5, gain.high) if self.is_partial else gain
+
 
 def _queueing_atomics(model: EmulatedModel, ceilings: CardCeilings) -> dict[str, float]:
     """Counters for contended atomics, if only atomics have unknown addresses and the unexplained
@@ -135,6 +145,17 @@ def _queueing_atomics(model: EmulatedModel, ceilings: CardCeilings) -> dict[str,
     if not max(model.seconds / 2, _QUEUEING * scattered) < left <= in_one_queue:
         return {}
     return estimates.atomic_counters(1, in_one_queue / model.seconds)
+
+
+def _replayed_constants(model: EmulatedModel, launch: Launch, card: Card) -> dict[str, float]:
+    """The counter for loads of constants whose lanes diverge, if nothing else is unknown and they
+    can account for the unexplained time."""
+    loads = divergent_loads(model.code, launch)
+    if not loads or model.guesses or model.unexplained_seconds < _MIN_REPLAYED * model.seconds:
+        return {}
+    cycles = model.seconds * model.ceilings.clock * card.sms * model.workload.balance
+    passes = cycles / CYCLES_A_PASS
+    return {"pipe_adu": passes} if passes <= _SLACK * sum(op.lanes_on for op in loads) else {}
 
 
 def _lost_its_tiles(model: EmulatedModel, is_library: bool) -> bool:
@@ -171,6 +192,8 @@ def emulated_model(kernel: Kernel, code: Code, card: Card, ceilings: CardCeiling
     model = model_with(estimates.counters(emulated, kernel, card, ceilings))
     if queueing := _queueing_atomics(model, ceilings):
         model = model_with(model.counters | queueing)
+    if replayed := _replayed_constants(model, kernel.launch, card):
+        model = model_with(model.counters | replayed)
     if combined(model.demands) > MAX_MODELLED * model.seconds and not model.is_short:
         raise CannotEmulate(
             "ran faster than its code suggests, so its data must spare it much work"

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model import busy, latency, samples
 from gpuwhy.model.code import BLOCK, THREAD, KernelCode, Op
@@ -206,6 +208,13 @@ class KernelModel(TimeModel[Workload]):
             l2_read_sectors=in_l2,
             l2_read_requests=in_l2,
         )
+
+    def with_resources(self, workload: Workload, **resources: int) -> Workload:
+        """The workload of a kernel that needs these registers or this shared memory, as in
+        `Launch`, and so may have fewer warps resident."""
+        launch = self._kernel.launch
+        now, then = (occupancy(own, self._card) for own in (launch, replace(launch, **resources)))
+        return workload.scaled(warps_per_sm=min(then.blocks_per_sm / now.blocks_per_sm, 1))
 
     def _l2_reads_kept(self, shares: Mapping[Op, float], ran: list[Op]) -> float:
         """The share of L2 reads that remains. They fall with the global loads, but not below the

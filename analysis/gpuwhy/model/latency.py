@@ -1,17 +1,21 @@
 """How long a kernel's warps would live if nothing made them queue."""
 
+import math
 from dataclasses import dataclass
 
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.code import KernelCode, Op, executions
 from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.profile.format import Kernel
+from gpuwhy.profile.types import Launch
 
 # Cycles that no microbenchmark measures, and that vary little between architectures.
 _ISSUE_CYCLES = 1.5
 _BRANCH_CYCLES = 10
 # The ceiling is the mean latency of one sector, but a warp waits for the last of many.
 _SLOWEST_SECTOR = 1.2
+# The blocks at the edge of a grid may skip a section.
+_NEARLY = 0.9
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,24 @@ def _latency(op: Op, ceilings: CardCeilings) -> float:
     return by_pipe.get(op.pipe, ceilings.arithmetic_latency)
 
 
+def lone_warp_ops(code: KernelCode, launch: Launch) -> set[Op]:
+    """The instructions that one warp of a block runs while the others wait, or have ended: those
+    that run once where the block's barriers run for every warp, and the loops that those enter."""
+    if launch.warps_per_block < 2 or not any(op.opcode == "BAR" for op in code.ran):
+        return set()
+    turns = {-1: float(launch.blocks)}
+    for op in code.ran:
+        if op.opcode == "BAR" and op.loop >= 0:
+            turns[op.loop] = max(turns.get(op.loop, 0), op.executed / launch.warps_per_block)
+    lone = {op for op in code.ran if _NEARLY <= op.executed / turns.get(op.loop, math.inf) <= 1}
+    for first, last in code.loops:
+        before = next((op for op in reversed(code.ops[:first]) if op.executed), None)
+        body = [op for op in code.ops[first : last + 1] if op.executed]
+        if before in lone and not any(op.opcode == "BAR" for op in body):
+            lone.update(body)
+    return lone
+
+
 def _critical_counts(code: KernelCode, kernel: Kernel) -> list[float]:
     """Each instruction's executions on the critical path. With barriers, every warp of a block
     waits for what any one of them runs."""
@@ -52,9 +74,9 @@ def _critical_counts(code: KernelCode, kernel: Kernel) -> list[float]:
     for op in code.ran:
         if op.loop >= 0:
             max_executed[op.loop] = max(max_executed.get(op.loop, 0), op.executed)
-    return [
-        max(op.executed, min(op.executed * warps, max_executed.get(op.loop, 0))) for op in code.ops
-    ]
+    lone = lone_warp_ops(code, kernel.launch)
+    most = [math.inf if op in lone else max_executed.get(op.loop, 0) for op in code.ops]
+    return [max(op.executed, min(op.executed * warps, most[op.index])) for op in code.ops]
 
 
 def _trip_cycles(

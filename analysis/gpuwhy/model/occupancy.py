@@ -1,5 +1,6 @@
 """How many blocks fit on a multiprocessor, and what stops more."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -48,3 +49,8 @@ def occupancy(launch: Launch, card: Card, by_driver: int | None = None) -> Occup
     limiter = min(limits, key=limits.__getitem__)
     blocks = max(by_driver or limits[limiter], 1)
     return Occupancy(blocks, limiter, min(blocks * warps * 32 / card.threads_per_sm, 1), limits)
+
+
+def filled(rounds: float) -> float:
+    """The share of whole rounds that this many fill. Less than one round counts as full."""
+    return rounds / math.ceil(rounds) if rounds > 1 else 1

@@ -15,7 +15,7 @@ NEAR_ROOF = 0.8
 #: Hardly any kernel gets more of a theoretical peak than this.
 ATTAINABLE = 0.93
 #: Under this many times an empty kernel's time, a kernel is too short for any flaw to matter.
-_MIN_LENGTH_IN_FLOORS = 6
+MIN_LENGTH_IN_FLOORS = 6
 # The model's own error, by which every range is widened. It grows with the predicted gain.
 _SLACK = 1.1
 _SLACK_POWER = 0.13
@@ -80,7 +80,7 @@ class TimeModel(ABC, Generic[W]):
 
     @property
     def is_short(self) -> bool:
-        return 0 < self.seconds < _MIN_LENGTH_IN_FLOORS * self.floor_seconds
+        return 0 < self.seconds < MIN_LENGTH_IN_FLOORS * self.floor_seconds
 
     def least_seconds(self, workload: W) -> float:
         """A time that the launch cannot beat with this workload, whatever the model's error."""
@@ -108,6 +108,12 @@ class TimeModel(ABC, Generic[W]):
         floor = min(min_seconds, self.least_seconds(after))
         fastest = max(min(fixed, likely) / slack, floor)
         return Gain(max(now / likely, 1), max(now / slowest, 1), max(now / fastest, 1))
+
+    def gain_with_all_known(self, after: W) -> Gain:
+        """The same, where the fix also removes all the time that the model does not explain."""
+        speedup = max(self.seconds / combined(self.demands_of(after)), 1)
+        slack = _SLACK * speedup ** (_SLACK_POWER / 2)
+        return Gain(speedup, max(speedup / slack, 1), speedup * slack)
 
     def _error_kept(self, kept: float, error: float) -> float:
         """The exponent of the model's error ratio that is likely to remain after a fix."""

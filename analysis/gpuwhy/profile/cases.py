@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from gpuwhy.profile.types import Amount, Count, Positive, Record
+from gpuwhy.profile.types import Amount, Count, MemoryUses, Positive, Record
 
 MAX_SWEEP_SIZES = 100
 #: How a variant's `failure` begins when it is not one of CUDA's.
@@ -99,6 +99,8 @@ class Variant(Record):
     sweep: Annotated[list[SweepSample], Meta(max_length=MAX_SWEEP_SIZES)] = field(
         default_factory=list, name="laps"
     )
+    #: The launches of one run.
+    memory_uses: MemoryUses = []
 
     @property
     def id(self) -> str:

@@ -41,6 +41,8 @@ def job_faults(program: Program, kernels: Sequence[Kernel]) -> Iterator[str]:
     if any(use.launches == 0 or use.kernel not in ids for use in job.kernels):
         yield "the job lists a kernel that it did not launch"
     groups = len(job.calls if job.loops else program.calls)
+    if any(use.group is not None and use.group >= groups for use in job.memory_uses):
+        yield "a use of memory names a group of calls that is not there"
     for excerpt in job.excerpts:
         for fault in _excerpt_faults(excerpt, groups, len(kernels)):
             yield f"an excerpt of the job {fault}"

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 from msgspec import field
 
 from gpuwhy.profile.excerpt import Excerpt
-from gpuwhy.profile.types import Amount, Count, Launch, Positive, Record, Site
+from gpuwhy.profile.types import Amount, Count, Launch, MemoryUses, Positive, Record, Site
 
 #: A smaller copy is limited by latency and not bandwidth, so such copies are grouped separately.
 SMALL_COPY_BYTES = 16 * 1024
@@ -88,6 +88,11 @@ class Calls(Record):
     recompiles: Amount = 0
 
     @property
+    def makes_streams(self) -> bool:
+        """Whether they create or destroy streams. Such calls are of the kind "allocate"."""
+        return self.name.startswith(("cuStreamCreate", "cuStreamDestroy"))
+
+    @property
     def is_small(self) -> bool:
         return self.bytes < SMALL_COPY_BYTES * self.count
 
@@ -138,6 +143,8 @@ class Job(Record):
     excerpts: list[Excerpt] = []
     #: The time of the job that the excerpts stand for, with the overhead of tracing.
     traced_seconds: Amount = 0
+    #: One stretch of the job, which shows how its kernels pass data to each other.
+    memory_uses: MemoryUses = []
 
 
 class Range(Record):

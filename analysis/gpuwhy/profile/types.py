@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 MIN_POSITIVE = 1e-12
+MAX_MEMORY_USES = 2048
 
 Amount = Annotated[float, Meta(ge=0, le=1e24)]
 Positive = Annotated[float, Meta(ge=MIN_POSITIVE, le=1e24)]
@@ -64,3 +65,21 @@ class Site(Record):
     #: The user's lines that called the function that holds `location`, the innermost first. Where a
     #: call has several such chains, this is the one by which it was made most often.
     callers: list[Location] = []
+
+
+class MemoryUse(Record):
+    """A launch or a copy, and the memory that it was given."""
+
+    #: The id of the kernel. A copy has none.
+    kernel: str | None
+    seconds: Amount
+    #: Offset among the parameters -> a number that stands for the address there. A copy has its
+    #: destination at 0 and its source at 8. A pair of integers may have been taken for an address.
+    buffers: dict[Word, Word] = {}
+    blocks: Count = 0
+    #: In a program, an index into the job's groups of calls, as in an excerpt.
+    group: Count | None = None
+
+
+#: Launches and copies that were queued one after another.
+MemoryUses = Annotated[list[MemoryUse], Meta(max_length=MAX_MEMORY_USES)]

@@ -9,6 +9,7 @@ from gpuwhy.names import header_library, kernel_name
 from gpuwhy.profile.cases import Case, Check, Timing, Variant
 from gpuwhy.profile.format import Kernel, Missing, Profile
 from gpuwhy.profile.io import empty_profile
+from gpuwhy.profile.types import MAX_MEMORY_USES, MemoryUse
 from gpuwhy.record import catalogue, ceilings, cpu_comparison, journal, kernels, native, own_case
 from gpuwhy.record.common import PROBE_PASSES, Progress, work_folder
 from gpuwhy.record.disassemble import Cubins
@@ -96,6 +97,22 @@ def _kernel(number: int, timed: journal.TimedKernel, variant: Variant, runs: int
     )
 
 
+def _memory_uses(
+    launches: list[journal.Probed], by_launch: dict[object, Kernel]
+) -> list[MemoryUse]:
+    numbers: dict[int, int] = {}
+    return [
+        MemoryUse(
+            kernel.id,
+            kernel.typical_seconds,
+            {offset: numbers.setdefault(at, len(numbers)) for offset, at in probed.pointers},
+            kernel.launch.blocks,
+        )
+        for probed in launches
+        if probed.pointers and (kernel := by_launch.get(probed.launch.key))
+    ][:MAX_MEMORY_USES]
+
+
 def assemble(
     listed: list[journal.Variant], records: list[journal.Record], cubins: Cubins, sources: Sources
 ) -> Profile:
@@ -109,6 +126,7 @@ def assemble(
         profile.variants.append(variant)
         if all(case.name != entry.case_name for case in profile.cases):
             profile.cases.append(Case(entry.case_name, entry.question, entry.unit))
+        by_launch: dict[object, Kernel] = {}
         for timing in of_kind(own, journal.Timing)[-1:]:
             for timed in timing.kernels:
                 probes = [
@@ -118,6 +136,8 @@ def assemble(
                 if _is_minor(timed, timing):
                     kernel.skipped, probes = "it holds little of its variant's time", []
                 probed.append((kernel, probes))
+                by_launch[timed.launch.key] = kernel
+        variant.memory_uses = _memory_uses(of_kind(own, journal.Probed), by_launch)
     profile.kernels = [kernel for kernel, _ in probed]
     missing = kernels.attach(probed, cubins, sources, profile.codes)
     profile.sources = sources.lines

@@ -67,6 +67,7 @@ class Probed(Record):
     cubin: int | None
     callee_samples: dict[str, dict[str, int]] = {}
     product: str = ""
+    pointers: list[tuple[int, int]] = []
 
 
 class Missing(Record):

@@ -41,6 +41,7 @@ ROLE_NAMES: dict[Role, str] = {
     "launch": "launched at",
     "declaration": "declared at",
     "caller": "called from",
+    "same": "also at",
     "code": "its code at",
 }
 #: A smaller speed-up is shown as none.

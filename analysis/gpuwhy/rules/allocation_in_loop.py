@@ -4,7 +4,7 @@ Why it is slow: each allocation is a call into the operating system, and a free 
 the work on the GPU.
 
 Stays quiet: on memory that is allocated in a loop and kept, as when a framework's pool grows; and
-on what a vendor's library allocates for a plan or a handle, which is listed as unexplained.
+on what a vendor's library allocates for a plan or a handle, which is `setup-in-loop`.
 """
 
 from collections.abc import Iterator
@@ -34,7 +34,11 @@ _FIX = Fix(
 @RULE.detector(needs=ProgramFacts)
 def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     allocations, frees = (
-        [calls for calls in program.loops(kind) if not program.is_library_set_up(calls)]
+        [
+            calls
+            for calls in program.loops(kind)
+            if not (program.is_library_set_up(calls) or calls.makes_streams)
+        ]
         for kind in _KINDS
     )
     if not allocations or not frees:

@@ -3,6 +3,9 @@
 Why it is slow: each of the 32 banks serves one word per pass (a wavefront), so accesses to the same
 bank are serialised. A column of a tile that is 32 words wide lies entirely in one bank.
 
+The padding in the advice is the least that removes the most passes, for the addresses that the
+first warp's lanes use in all of the kernel's accesses.
+
 Stays quiet: on broadcasts; on wide accesses, which need several passes anyway; on look-ups whose
 index comes from data; and where `uncoalesced-access` has the same cause.
 
@@ -20,8 +23,10 @@ from dataclasses import replace
 from gpuwhy import units
 from gpuwhy.facts import strides
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.facts.padding import Padding, padding_for
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model.emulated import Guess
+from gpuwhy.model.workload import Workload
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, estimated
 
 RULE = Rule("bank-conflicts", "kernel", order=80)
@@ -34,9 +39,29 @@ _MIN_PASSES_BEYOND_RANDOM = 4
 _MIN_WAYS_IN_BINARY = 8
 _COUNTERS = ("wavefronts", "wavefronts_ideal")
 
-_FIX = Fix(
-    "have neighbouring lanes touch neighbouring words, or pad each row of the tile by one element"
-)
+_NEIGHBOURS = "have neighbouring lanes touch neighbouring words"
+_FIX = Fix(f"{_NEIGHBOURS}, or pad the tile's rows so that those of a warp start in other banks")
+
+
+def _fix(padding: Padding | None) -> Fix:
+    if padding is None:
+        return _FIX
+    apart = f"{units.size(padding.stride)} apart"
+    if padding.added is None:
+        return Fix(f"{_NEIGHBOURS}: they are now {apart}, and no padding of rows would help")
+    now, added = padding.stride // 4, padding.added // 4
+    return Fix(
+        f"pad the tile by {units.counted(added, 'word')} of 4 bytes, so that the rows that a warp"
+        f" uses are {units.count(now + added)} words apart and not {units.count(now)}"
+    )
+
+
+def _with_larger_tile(kernel: KernelFacts, after: Workload, padding: Padding | None) -> Workload:
+    """Padding can leave room for fewer blocks."""
+    if not (padding and padding.added):
+        return after
+    grown = kernel.launch.shared * (padding.stride + padding.added) // padding.stride
+    return kernel.model.with_resources(after, static_shared=grown, dynamic_shared=0)
 
 
 def _cause(passes: float, ideal: float) -> KernelCause:
@@ -62,7 +87,13 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     after = kernel.model.workload.less(
         shared_wavefronts=wasted, path_cycles=_CYCLES_PER_WAVEFRONT * wasted
     )
-    yield replace(_cause(passes, ideal), after=after, blame=excess, changes=conflicts)
+    padding = padding_for(code, conflicts)
+    after = _with_larger_tile(kernel, after, padding)
+    cause = _cause(passes, ideal)
+    # Loading less often would spare these passes too, but takes a far greater change.
+    supersedes = ("repeated-loads",) * any(op.access == "load" for op in conflicts)
+    cause = replace(cause, fix=_fix(padding), supersedes=supersedes)
+    yield replace(cause, after=after, blame=excess, changes=conflicts)
 
 
 @RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="source counters")
@@ -100,4 +131,4 @@ def detect_in_binary(kernel: StaticKernel) -> Iterator[KernelCause]:
         worst = max(excess, key=excess.__getitem__)
         cause = _cause(worst.wavefronts, worst.wavefronts_ideal)
         apart = estimated(f"neighbouring lanes are {units.size(strided[worst])} apart")
-        yield replace(cause, evidence=[apart], blame=excess)
+        yield replace(cause, evidence=[apart], fix=_fix(padding_for(code, [worst])), blame=excess)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -79,6 +79,8 @@ class KernelCause(Cause):
     changes: Collection[Op] = ()
     #: The largest share of the kernel's time that the fix can remove, where the rule knows of one.
     reach: float = 1
+    #: Whether the time that the model does not explain is this cause's, and goes with it.
+    holds_unexplained_time: bool = False
     #: Whether the caller of a vendor's kernel may be unable to make the fix. For such a kernel it
     #: is then a note, with no gain.
     is_uncertain_in_libraries: bool = False
@@ -95,6 +97,8 @@ class KernelCause(Cause):
 class ProgramCause(Cause):
     #: The seconds that the fix would save, judged by the totals of the calls.
     saved: float | None = None
+    #: The part of that which is the kernels' own time.
+    kernels_saved: float = 0
     #: What the fix changes. Where the job can be replayed with it, that gives the saving instead.
     edit: Edit | None = None
     #: The seconds of the whole that `saved` is a part of.
@@ -103,6 +107,8 @@ class ProgramCause(Cause):
     spread: tuple[float, float] = (0.7, 1.1)
     #: An index into the program's sites.
     site: int | None = None
+    #: The other places that have the same cause, the costliest first.
+    other_sites: Sequence[int | None] = ()
     #: Whether the cost is paid once, however long the job is.
     one_time: bool = False
     #: A one-time cost becomes a note if a recurring flaw saves at least this share of its saving.
@@ -139,8 +145,9 @@ class Rule:
     """A kind of flaw, declared as `RULE` in its own module, whose docstring is its help page."""
 
     id: str
-    #: What it examines. A "run" is a program or a benchmark variant as a whole.
-    subject: Literal["kernel", "program", "run"]
+    #: What it examines. A "chain" is the kernels of a program or a variant, linked by their data,
+    #: and a "run" is either as a whole.
+    subject: Literal["kernel", "chain", "program", "run"]
     #: Its place in lists of rules. A cause comes before its symptoms.
     order: int = 1000
     #: Rules whose findings on the same subject would be symptoms of this one's.

@@ -7,7 +7,7 @@ follows the work.
 
 Stays quiet: on host work that overlaps with kernels, or that would if an `excess-sync` were fixed;
 on the cost of making the calls, which is `launch-overhead`; on compiling; and on the time that a
-vendor's library takes to make a plan or a handle, which is listed as unexplained. Work before the
+vendor's library takes to make a plan or a handle, which is `setup-in-loop`. Work before the
 loop or after it gets a note.
 """
 

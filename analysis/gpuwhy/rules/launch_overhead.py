@@ -4,13 +4,15 @@ Why it is slow: a launch costs the host several microseconds, and a Python frame
 When a kernel takes less, the GPU finishes each before the next arrives.
 
 The predicted gain is for a CUDA graph, which launches a whole sequence at once. Fusing the kernels
-may gain more.
+may gain more. Where one line makes all the launches, and their pointers show that each has data of
+its own, the gain is for one batched call that fills the card.
 
 Stays quiet: when the host waits after each launch, which is `excess-sync`; or does real work
 between them, which is `host-bound`.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpuwhy import units
 from gpuwhy.facts.program import ProgramFacts
@@ -36,6 +38,40 @@ _FIX = Fix(
         "triton": ("cover all the items with one grid, or capture the loop with torch.cuda.graph"),
     },
 )
+
+
+_BATCHED_CALLS = {
+    "cuBLAS": "cuBLAS's batched form of this call, such as cublasSgemmStridedBatched",
+    "cuFFT": "one plan with a batch count, from cufftPlanMany",
+    "cuSOLVER": "a batched solver, such as cusolverDnSpotrfBatched or cublasSgetrfBatched",
+    "cuSPARSE": "a strided batch, with cusparseCsrSetStridedBatch",
+}
+_BATCHED_FIXES = {
+    "torch": "stack the items into one tensor, and make the call once, as with torch.bmm",
+    "cupy": "stack the items into one array, and make the call once",
+}
+# A launch with this many threads fills any card.
+_THREADS_OF_A_CARD = 2**17
+
+
+def _as_one_batch(
+    program: ProgramFacts, launches: list[Calls], graph: ProgramCause
+) -> ProgramCause:
+    library = program.site_of(max(launches, key=lambda calls: calls.count)).library
+    how = _BATCHED_CALLS.get(library or "", "one launch, whose grid has a dimension for the items")
+    kept = {n: min(k.threads / _THREADS_OF_A_CARD, 1) for n, k in program.numbered_kernels.items()}
+    kernels = program.numbered_kernels.items()
+    kernels_saved = sum(kernel.total_seconds * (1 - kept[n]) for n, kernel in kernels)
+    gone = program.numbered(launches)
+    return replace(
+        graph,
+        evidence=[*graph.evidence, Evidence("each launch is given other memory than the last")],
+        fix=Fix(f"do all the items at once, with {how}", _BATCHED_FIXES),
+        saved=program.steady - program.seconds("kernels") + kernels_saved,
+        kernels_saved=kernels_saved,
+        edit=Edit(calls=gone, leads=gone, kernels=kept, gaps=gone),
+        spread=(0.97, 1.01),
+    )
 
 
 def _described(program: ProgramFacts, launches: list[Calls]) -> tuple[str, list[Evidence]]:
@@ -87,7 +123,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     waiting, in_all = f"the GPU waits for them for {units.seconds(idle)}", program.steady - kernels
     if in_all > _MIN_MORE_IDLE * idle:  # A host that is ahead of the GPU hides its other work too.
         waiting += f", and runs no kernel for {units.seconds(in_all)} in all"
-    yield ProgramCause(
+    graph = ProgramCause(
         summary,
         [*evidence, Evidence(waiting)],
         _FIX,
@@ -100,3 +136,10 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
         out_of=program.steady,
         site=worst.site,
     )
+    if worst.site in program.batchable_sites and program.is_dispatch(worst):
+        yield _as_one_batch(program, launches, graph)
+    elif batched := _BATCHED_CALLS.get(program.site_of(worst).library or ""):
+        both = f"if the calls are independent, use {batched}, which gains far more; or {_FIX.text}"
+        yield replace(graph, fix=replace(_FIX, text=both))
+    else:
+        yield graph

@@ -5,20 +5,21 @@ the kernel as long as its slowest block. The rest of the GPU is idle meanwhile.
 
 Stays quiet: on a grid that is too small to fill the GPU, which is `small-grid`; on loops whose
 exit depends on values computed inside them, which is `divergence`; and when equal blocks would
-leave the GPU as idle, because their number does not divide evenly among the multiprocessors.
+leave the GPU as idle, because their number does not divide evenly among the multiprocessors, which
+is `tail-wave`.
 
 Can mislead: the gain assumes that the long items can be split.
 
 From totals alone: only the imbalance among multiprocessors is seen.
 """
 
-import math
 from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
 from gpuwhy.facts.lanes import idle_lanes
 from gpuwhy.model.emulated import Guess
+from gpuwhy.model.occupancy import filled
 from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
 
@@ -47,15 +48,10 @@ def _balance(counters: dict[str, float]) -> float:
     return counters["active_cycles_mean"] / max(counters["active_cycles_max"], 1)
 
 
-def _filled(rounds: float) -> float:
-    """The share of whole rounds that this many fill."""
-    return rounds / math.ceil(rounds) if rounds > 1 else 1
-
-
 def _balance_of_equal_blocks(blocks: int, sms: float, waves: float) -> float:
     """The lowest balance that the grid's size explains: some multiprocessors get one block more
     than the others, or the last wave fills only some of them."""
-    return min(_filled(blocks / sms), _filled(waves))
+    return min(filled(blocks / sms), filled(waves))
 
 
 def _balance_evidence(balance: float) -> Evidence:
@@ -84,7 +80,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         evidence.append(_balance_evidence(balance))
     slot_use = model.achieved_occupancy / (model.occupancy.theoretical * min(model.waves, 1))
     long_lived = counters["warp_cycles"] / kernel.warps >= _LONG_LIFE_CYCLES
-    is_emptied = slot_use <= MAX_SLOT_USE * _filled(model.waves)
+    is_emptied = slot_use <= MAX_SLOT_USE * filled(model.waves)
     if fills_card and long_lived and is_emptied and model.bound == "latency":
         evidence.append(
             Evidence(

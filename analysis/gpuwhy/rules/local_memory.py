@@ -4,7 +4,8 @@ Why it is slow: local memory is DRAM behind the caches, and every store to it go
 variable lands there when an array is indexed by a value that is not known at compile time, or when
 the kernel runs out of registers and spills.
 
-Stays quiet: on local memory that is reserved but hardly used, as by the rare paths of `sinf`.
+Stays quiet: on local memory that is reserved but hardly used; and on that of `sinf`'s path for
+large angles, which is `slow-math`.
 
 From totals alone: it fires when local memory takes half of the L1's sectors, and cannot say which
 of the two causes it is.
@@ -18,6 +19,7 @@ from dataclasses import replace
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
+from gpuwhy.facts.large_angles import large_angle_paths
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model import totals
 from gpuwhy.model.code import KernelCode, Op, executions
@@ -60,7 +62,10 @@ def _in_registers(kernel: KernelFacts, removed: list[Op]) -> Workload:
 
 def _much_used(code: KernelCode) -> tuple[list[Op], float]:
     """The local accesses (none if they are rare), and their share of all loads and stores."""
-    local = [op for op in code.ran if op.space == "local" or op.local_sectors]
+    of_sines = {op for path in large_angle_paths(code).values() for op in path}
+    local = [
+        op for op in code.ran if (op.space == "local" or op.local_sectors) and op not in of_sines
+    ]
     share = executions(local) / max(executions(op for op in code.ran if op.pipe == "lsu"), 1)
     return (local if share >= MIN_SHARE else []), share
 

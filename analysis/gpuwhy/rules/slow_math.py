@@ -1,8 +1,11 @@
-"""Division, remainder or pow takes a large share of the kernel's instructions.
+"""Division, remainder, pow or the sine of a large angle takes much of the kernel's time.
 
 Why it is slow: the GPU has no instruction for any of them. A float division is a routine of about
 ten instructions, an integer division by a run-time value about twenty, and `powf` about seventy.
 Each also uses the special-function pipe, which runs at 1/8 of the rate of float arithmetic.
+
+`sinf` and `cosf` are quick only for arguments under about 100,000. Beyond that they loop over a
+table in memory, for over a hundred instructions.
 
 These routines are recognised by their first instructions in the machine code, and not from the
 source.
@@ -21,6 +24,7 @@ from dataclasses import dataclass
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.facts.large_angles import large_angle_paths
 from gpuwhy.facts.static_kernel import StaticKernel
 from gpuwhy.model.code import KernelCode, Op, executions
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, estimated
@@ -145,6 +149,26 @@ def _uses(code: KernelCode, called: dict[Op, list[Op]]) -> dict[Op, Routine]:
             name, fix = "division", _INTEGER_FIX if is_integer else _DIVIDE_FIX
         uses[call] = Routine(name, fix, lambda _, op: op.opcode == "CALL", each)
     return uses
+
+
+@RULE.detector(needs=KernelFacts)
+def detect_large_angles(kernel: KernelFacts) -> Iterator[KernelCause]:
+    paths = large_angle_paths(kernel.code)
+    ops = {op for path in paths.values() for op in path}
+    if (share := executions(ops) / kernel.code.executed) < MIN_SHARE:
+        return
+    taking = sum(path[0].lanes for path in paths.values()) / sum(test.lanes for test in paths)
+    yield KernelCause(
+        f"sines and cosines of large angles take {units.percent(share)} of the instructions",
+        [Evidence(f"{units.percent(taking)} of the arguments are beyond 105,615")],
+        Fix(
+            "keep the angle small, by wrapping the phase as it grows; or count it in half turns and"
+            " call sinpif, cospif or sincospif"
+        ),
+        supersedes=("divergence", "repeated-loads", "thin-threads"),
+        after=kernel.model.without(ops),
+        blame={test: executions(path) for test, path in paths.items()},
+    )
 
 
 @RULE.detector(needs=KernelFacts)

@@ -51,6 +51,8 @@ MAX_ARITHMETIC = 0.5
 _FEW_BARRIERS = 3
 # A tree that divides in each step takes up to this many instructions.
 _MAX_TREE_INSTRUCTIONS = 500
+_MAX_WORDS_HELD = 4
+_VECTORS = {1: "uint4", 2: "uint4", 4: "float4", 8: "double2"}
 _COUNTERS = (
     "instructions", "waves", "occupancy_limit_percent", "global_load_sectors",
     "global_store_sectors", "global_load_requests",
@@ -115,7 +117,22 @@ def _coarsened(kernel: KernelFacts, accesses: list[Op], reduces: bool) -> Worklo
     workload = model.without(dict.fromkeys(fixed, 1 - 1 / factor)).scaled(
         blocks=1 / factor, warps=1 / factor
     )
-    return workload.scaled(memory_cycles=1 / _COARSENING)
+    workload = workload.scaled(memory_cycles=1 / _COARSENING)
+    # The further elements are all held in registers, unless they are added up as they come.
+    words = sum(max(op.width // 4, 1) for op in accesses if op.access == "load")
+    more = 0 if reduces else (_COARSENING - 1) * min(words, _MAX_WORDS_HELD)
+    return model.with_resources(workload, registers=kernel.launch.registers + more)
+
+
+def _wider(accesses: list[Op]) -> str:
+    """How to make the commonest of these accesses 16 bytes wide, if they lie side by side."""
+    op = max(accesses, key=lambda op: op.executed)
+    if op.width not in _VECTORS or op.sectors < op.executed * op.width:
+        return "unroll so that the loads of four or more elements go out together"
+    return (
+        f"give each thread {16 // op.width} elements, in 16-byte accesses such as"
+        f" {_VECTORS[op.width]}; or unroll so that the loads go out together"
+    )
 
 
 def _work_evidence(moved: float, instructions: float) -> Evidence:
@@ -124,7 +141,9 @@ def _work_evidence(moved: float, instructions: float) -> Evidence:
     )
 
 
-def _cause(reduces: bool, evidence: list[Evidence]) -> KernelCause:
+def _cause(
+    reduces: bool, evidence: list[Evidence], accesses: list[Op] | None = None
+) -> KernelCause:
     if reduces:
         summary = "each thread loads too little to pay for its share of the reduction"
         fix = "have each thread combine many 16-byte loads in a grid-stride loop, then reduce once"
@@ -134,10 +153,12 @@ def _cause(reduces: bool, evidence: list[Evidence]) -> KernelCause:
             "give each thread four or more elements: use 16-byte accesses such as float4, or unroll"
             " so that the loads go out together"
         )
+        fix = _wider(accesses) if accesses else fix
     return KernelCause(
         summary,
         evidence,
         Fix(fix, _FRAMEWORK_FIXES),
+        supersedes=("barrier-bound",) * reduces,
     )
 
 
@@ -171,7 +192,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     if barriers := executions(op for op in code.ran if op.opcode == "BAR"):
         evidence.append(Evidence(f"and passes {units.counted(barriers / kernel.warps, 'barrier')}"))
     yield replace(
-        _cause(reduces, evidence),
+        _cause(reduces, evidence, loads or accesses),
         after=_coarsened(kernel, accesses, reduces),
         blame=by_executions(op for op in loads or accesses if op not in held_back),
     )

@@ -32,7 +32,19 @@ RULE = Rule("transfer-bound", "program", order=220, shortens=("copy_to_device", 
 _NEGLIGIBLE = 0.02
 # The least that remains of many small copies once they are gathered.
 _MIN_KEPT = 0.02
+_MAX_ARGUMENT_BYTES = 256
 
+_STACKING = {
+    "torch": "stack them on the host, and move the one tensor",
+    "cupy": "stack them on the host, and upload the one array",
+    "numba": "stack them on the host, and upload the one array",
+}
+_GATHER_FIX = Fix(
+    "make one copy of them all: with cudaMemcpy2DAsync if they are evenly spaced rows, and"
+    " otherwise with cudaMemcpyBatchAsync, or from one pinned buffer",
+    _STACKING,
+)
+_ARGUMENT_FIX = Fix("pass the values as kernel arguments, or gather them into one copy", _STACKING)
 _KEEP_ON_DEVICE_FIXES = {
     "numba": (
         "copy once with cuda.to_device, pass the device arrays to the kernel, and copy back after"
@@ -104,7 +116,7 @@ def detect_small_uploads(program: ProgramFacts) -> Iterator[ProgramCause]:
     yield ProgramCause(
         f"{units.count(count)} small uploads take {units.seconds(seconds)}",
         [Evidence(f"each moves {units.size(moved / count)}, and pays a transfer's full latency")],
-        Fix("gather them into one copy, or pass small values as kernel arguments"),
+        _GATHER_FIX if moved / count > _MAX_ARGUMENT_BYTES else _ARGUMENT_FIX,
         saved=(1 - kept) * seconds,
         edit=Edit(
             calls=program.numbered(small, kept),

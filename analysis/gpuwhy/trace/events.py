@@ -56,6 +56,9 @@ class Kind(enum.IntEnum):
     SWITCHED_OUT = enum.auto()
     #: Another process had the GPU. The digest derives these from the context switches.
     OTHER_PROCESS = enum.auto()
+    #: A pointer that was given to the call of this correlation id. `content` is the address, and
+    #: `bytes` its offset among the parameters.
+    POINTER = enum.auto()
 
 
 COPIES = (Kind.COPY_TO_DEVICE, Kind.COPY_TO_HOST, Kind.COPY_ON_DEVICE)

@@ -12,6 +12,7 @@ from gpuwhy.trace.calls import CallTable, Groups
 from gpuwhy.trace.events import Ints, Kind, Mask, Trace
 from gpuwhy.trace.excerpts import ExcerptSource
 from gpuwhy.trace.loops import FoundLoop, Ranges, find_loops, typical
+from gpuwhy.trace.memory_uses import memory_uses
 from gpuwhy.trace.sequence import CallSequence
 from gpuwhy.trace.spans import Spans
 from gpuwhy.trace.steps import MIN_ITERATIONS
@@ -136,11 +137,13 @@ class TracedJob:
         sequence, loops = self._sequence, self._loops
         counted = self.active - _one_time_costs(parts, loops, self._table)
         own_time = self.span & counted
-        source = ExcerptSource(sequence, self._table.numbers_in(groups), of_shape, counted)
+        numbers = self._table.numbers_in(groups)
+        source = ExcerptSource(sequence, numbers, of_shape, counted)
         stretches = [(loop.bounds, int(loop.times[0])) for loop in loops]
         job = Job(
             excerpts=source.excerpts(stretches or [(np.arange(len(sequence) + 1), start)]),
             traced_seconds=1e-9 * own_time.length,
+            memory_uses=memory_uses(sequence, self.calls | (not loops), numbers, of_shape, kernels),
         )
         if loops:
             job.loops = [summary(loop, sequence, counted, start) for loop in loops]

@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "collect/launch_call.hpp"
@@ -19,6 +20,8 @@ constexpr std::pair<std::string_view, CallKind> kCalls[] = {
     {"cuGraphLaunch", {EventKind::kLaunch, Arguments::kUnread, kInGraph}},
     {"cuMemcpyHtoD", {EventKind::kCopyCall, Arguments::kCopyToDevice}},
     {"cuMemcpyDtoH", {EventKind::kCopyCall, Arguments::kCopyToHost}},
+    {"cuMemcpyDtoD", {EventKind::kCopyCall, Arguments::kOtherCopy}},
+    {"cuMemcpyAsync", {EventKind::kCopyCall, Arguments::kOtherCopy}},
     {"cuMemcpy", {EventKind::kCopyCall}},
     {"cuMemset", {EventKind::kCopyCall}},
     {"cuCtxSynchronize", {EventKind::kSync}},
@@ -35,6 +38,8 @@ constexpr std::pair<std::string_view, CallKind> kCalls[] = {
     {"cuMemSetAccess", {EventKind::kAllocate}},
     {"cuArrayCreate", {EventKind::kAllocate}},
     {"cuArray3DCreate", {EventKind::kAllocate}},
+    {"cuStreamCreate", {EventKind::kAllocate}},
+    {"cuStreamDestroy", {EventKind::kAllocate}},  // Unlike a free, it does not wait for the card.
     {"cuMemFree", {EventKind::kFree}},
     {"cuMemHostUnregister", {EventKind::kFree}},
     {"cuMemUnmap", {EventKind::kFree}},
@@ -77,7 +82,7 @@ std::optional<CallKind> classify_call(std::string_view name) {
 }
 
 void read_arguments(CallKind::Arguments layout, const void* params, Event& event) {
-  if (layout == Arguments::kUnread) return;
+  if (layout == Arguments::kUnread || layout == Arguments::kOtherCopy) return;
   if (layout == Arguments::kAllocation) {
     event.bytes = static_cast<const AllocationArguments*>(params)->bytes;
     return;
@@ -89,6 +94,17 @@ void read_arguments(CallKind::Arguments layout, const void* params, Event& event
   if (copy.bytes >= kMinFingerprinted && is_readable(host)) {
     event.content = fingerprint({host, copy.bytes});
   }
+}
+
+records::Pointers pointers_of_copy(Arguments layout, const void* params) {
+  if (layout == Arguments::kUnread || layout == Arguments::kAllocation) return {};
+  const auto& copy = *static_cast<const CopyArguments*>(params);
+  return {{0, std::bit_cast<std::uint64_t>(copy.to)}, {8, std::bit_cast<std::uint64_t>(copy.from)}};
+}
+
+bool logs_pointers(std::uint64_t nth) {
+  constexpr std::uint64_t kStretch = 1024;
+  return nth - std::bit_floor(nth) < kStretch;
 }
 
 std::uint64_t fingerprint(std::span<const std::byte> bytes) {

@@ -8,12 +8,19 @@
 #include <string_view>
 
 #include "profile/event.hpp"
+#include "profile/records.hpp"
 
 namespace gpuwhy::collect {
 
 struct CallKind {
   /// How the call's first arguments are laid out.
-  enum class Arguments : std::uint8_t { kUnread, kAllocation, kCopyToDevice, kCopyToHost };
+  enum class Arguments : std::uint8_t {
+    kUnread,
+    kAllocation,
+    kCopyToDevice,
+    kCopyToHost,
+    kOtherCopy
+  };
 
   EventKind kind;
   Arguments arguments = Arguments::kUnread;
@@ -25,6 +32,13 @@ std::optional<CallKind> classify_call(std::string_view name);
 
 /// Fills in the event's bytes, and for a copy its content. Only for a call that succeeded.
 void read_arguments(CallKind::Arguments layout, const void* params, Event& event);
+
+/// For a copy, its destination at offset 0 and its source at 8.
+records::Pointers pointers_of_copy(CallKind::Arguments layout, const void* params);
+
+/// Whether the pointers of the nth launch or copy are logged: those of a stretch at the start, and
+/// of one each time that their number has doubled.
+bool logs_pointers(std::uint64_t nth);
 
 /// A hash of a buffer's content: all of a small buffer, and evenly spaced samples of a large one,
 /// including both ends. Never 0.

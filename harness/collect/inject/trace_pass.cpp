@@ -148,6 +148,11 @@ void TracePass::on_driver_exit(CUpti_CallbackId id, const CUpti_CallbackData& ca
   event.site = entry.site;
   event.name = entry.name;
   log_.on_event(event);
+  const bool queues_work = is_kernel || event.kind == EventKind::kCopyCall;
+  if (queues_work && event.status == CUDA_SUCCESS && logs_pointers(queued_++)) {
+    log_pointers(event, is_kernel ? likely_pointers(*launch)
+                                  : pointers_of_copy(kind.arguments, call.functionParams));
+  }
   if (keeper_ && event.status == CUDA_SUCCESS) {
     if (is_kernel) keeper_->on_launch(*launch, call);
     if (event.kind == EventKind::kCompile) keeper_->on_load(call, event.start);
@@ -165,6 +170,17 @@ void TracePass::on_driver_exit(CUpti_CallbackId id, const CUpti_CallbackData& ca
       done - event.end > kMinLoggedOverhead || event.content != 0) {
     log_.on_event(
         {.start = event.end, .end = done, .lane = event.lane, .kind = EventKind::kProfiler});
+  }
+}
+
+void TracePass::log_pointers(const Event& call, const records::Pointers& pointers) {
+  for (const auto& [offset, address] : pointers) {
+    log_.on_event({.start = call.start,
+                   .end = call.start,
+                   .bytes = offset,
+                   .content = address,
+                   .correlation = call.correlation,
+                   .kind = EventKind::kPointer});
   }
 }
 

@@ -38,6 +38,7 @@ class TracePass final : public Pass {
  private:
   void enable_calls();
   void on_driver_exit(CUpti_CallbackId id, const CUpti_CallbackData& call);
+  void log_pointers(const Event& call, const records::Pointers& pointers);
   void on_runtime_launch(const CUpti_CallbackData& call);
   void on_module(const CUpti_ResourceData& resource);
   void report_failure(records::Failure failure);
@@ -52,7 +53,7 @@ class TracePass final : public Pass {
   Trace trace_{log_, KernelRecords::kConcurrent};
   std::vector<std::optional<CallKind>> kinds_;
   std::atomic<std::uintptr_t> python_thread_{0};
-  std::atomic<std::uint64_t> driver_start_{0};
+  std::atomic<std::uint64_t> driver_start_{0}, queued_{0};
   std::atomic<int> refusals_{0};
   std::atomic<bool> faulted_{false};
   std::mutex contexts_mutex_, flush_mutex_;

@@ -27,6 +27,11 @@ std::uint64_t region(int bank, std::uint32_t offset) {
 
 }  // namespace
 
+std::optional<std::uint32_t> first_parameter(int architecture) {
+  const auto known = layout(architecture);
+  return known ? std::optional{known->parameters} : std::nullopt;
+}
+
 bool Launch::is_in_pointer(std::uint32_t offset) const {
   const auto at = layout(architecture);
   return at && pointers.contains((offset - at->parameters) / 8 * 8);

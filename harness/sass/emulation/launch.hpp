@@ -16,6 +16,9 @@ constexpr int kRegionBits = 40;
 constexpr std::uint64_t kSharedWindow = std::uint64_t{1} << kRegionBits;
 constexpr std::uint64_t kLocalWindow = std::uint64_t{2} << kRegionBits;
 
+/// Where a kernel's parameters start in constant bank 0.
+std::optional<std::uint32_t> first_parameter(int architecture);
+
 /// All that is known of a launch before it runs.
 struct Launch {
   /// 90 for sm_90.

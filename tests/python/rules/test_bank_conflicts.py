@@ -127,3 +127,35 @@ def test_nearly_fires_in_a_binary_among_many_conflict_free_loads():
     assert not list(detect_in_binary(strided(32, conflict_free=21)))
     [cause] = detect_in_binary(strided(32, conflict_free=20))
     assert "8.0x" in cause.summary
+
+
+def advice(row_bytes, load="LDS", block=(32, 8, 1), by="SR_TID.X", along="SR_TID.Y", wavefronts=32):
+    """The thread index `by` picks the row of a tile, and the other the element."""
+    width = 16 if "128" in load else 4
+    sass = elementwise(f"""
+        S2R R8, {by}
+        S2R R9, {along}
+        IMAD R8, R8, {row_bytes:#x}, RZ
+        IMAD R8, R9, {width:#x}, R8
+        {load} R12, [R8]  # runs=50 wavefronts={wavefronts}
+    """)
+    [cause] = detect(kernel(sass, block=block, static_shared=4096))
+    return cause.fix.text
+
+
+def test_the_padding_is_the_one_that_removes_these_conflicts():
+    assert advice(128).startswith("pad the tile by 1 word of 4 bytes")
+    assert advice(256, "LDS.128").startswith("pad the tile by 4 words")
+    two_rows = advice(640, block=(16, 16, 1), by="SR_TID.Y", along="SR_TID.X", wavefronts=2)
+    assert two_rows.endswith("are 176 words apart and not 160")
+
+
+def test_no_padding_is_advised_for_a_stride_within_a_row():
+    assert "8 bytes apart, and no padding" in advice(8, wavefronts=2)
+
+
+def test_the_gain_allows_for_the_blocks_that_a_padded_tile_crowds_out():
+    column = "IMAD R8, R0, 0x80, RZ", "LDS R4, [R8]  # runs=50 wavefronts=32"
+    facts = kernel(elementwise(*column), static_shared=56 * 1024)
+    [cause] = detect(facts)
+    assert (facts.model.workload.warps_per_sm, cause.after.warps_per_sm) == (32, 24)

@@ -1,4 +1,6 @@
+import pytest
 from pytest import approx
+from simulated import SimulatedProgram
 
 from gpuwhy.profile.types import Site
 from gpuwhy.rules.launch_overhead import detect
@@ -68,3 +70,31 @@ def test_nearly_fires_when_frequent_syncs_explain_the_gaps():
     assert not list(detect(with_syncs(51)))
     [cause] = detect(with_syncs(50))
     assert cause.saved == approx(9 * MS)
+
+
+def library_loop(arrays):
+    """`arrays` gives those of each call, from its number."""
+    simulated = SimulatedProgram()
+
+    def step(n):
+        simulated.host(0.005)
+        simulated.launch("gemm", 0.002, 16, blocks=1, pointers=arrays(n), library="cuBLAS")
+
+    simulated.timed(step, 2000)
+    [finding] = simulated.result().findings
+    return finding
+
+
+def test_fires_with_the_gain_of_a_batched_call_where_each_call_has_its_own_data():
+    finding = library_loop(lambda n: (f"a{n}", "weights", f"c{n}", f"c{n}"))
+    assert finding.fix.startswith("do all the items at once, with cuBLAS's batched form")
+    assert finding.job_speedup > 500
+
+
+@pytest.mark.parametrize(
+    "arrays", [lambda n: ("a", "x", "y"), lambda n: ("a", f"x{n}", f"x{n + 1}"), lambda n: ()]
+)
+def test_calls_that_may_depend_on_each_other_are_promised_only_a_graph(arrays):
+    finding = library_loop(arrays)
+    assert finding.fix.startswith("if the calls are independent")
+    assert finding.job_speedup < 5

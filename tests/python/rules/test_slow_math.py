@@ -1,6 +1,7 @@
 import pytest
 
-from gpuwhy.rules.slow_math import detect, detect_in_binary
+from gpuwhy.rules import local_memory
+from gpuwhy.rules.slow_math import detect, detect_in_binary, detect_large_angles
 from rules.made_up import (
     LOAD,
     WARPS,
@@ -104,3 +105,25 @@ def test_nearly_fires_in_a_binary_on_under_a_fifth_of_the_loop():
     assert not list(detect_in_binary(dividing_in_a_loop(iteration=46)))
     [cause] = detect_in_binary(dividing_in_a_loop(iteration=44))
     assert "about 20%" in evidence(cause)[0]
+
+
+def sine(share_of_large):
+    path = f"# runs={30 * share_of_large}"
+    return kernel(
+        elementwise(f"""
+            FSETP.GE.AND P0, PT, |R4|, 105615, PT
+            @!P0 BRA reduced  # on={32 - 32 * share_of_large}
+            MOV R8, RZ  # runs={share_of_large}
+            LDG.E.CONSTANT R9, desc[UR4][R8.64]  {path} sectors=1
+            STL [R8], R9  {path}
+            LDL R4, [R8]  {path}
+            reduced:
+        """)
+    )
+
+
+def test_fires_on_sines_of_large_angles_which_are_no_indexed_array():
+    [cause] = detect_large_angles(sine(1))
+    assert cause.summary == "sines and cosines of large angles take 88% of the instructions"
+    assert not list(local_memory.detect(sine(1)))
+    assert not list(detect_large_angles(sine(0.01)))

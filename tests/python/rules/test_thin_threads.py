@@ -10,6 +10,7 @@ from rules.made_up import (
     STORE,
     WARPS,
     blamed,
+    elementwise,
     evidence,
     kernel,
     listing,
@@ -199,3 +200,13 @@ def test_nearly_fires_in_totals_on_a_tree_which_may_take_twice_the_instructions(
     [cause] = detect_in_totals(thin(300, stored=0.5, wavefronts=WARPS))
     assert "share of the reduction" in cause.summary
     assert cause.after.busy["compute"] == approx(0.2 * MS / 4)
+
+
+def test_the_gain_allows_for_the_registers_of_the_further_elements():
+    [roomy], [tight] = (detect(kernel(grid=4000, block=1024, registers=n)) for n in (24, 32))
+    assert (roomy.after.warps_per_sm, tight.after.warps_per_sm) == (64, 32)
+
+
+def test_the_vector_suits_the_width_of_the_elements():
+    [cause] = detect(kernel(elementwise().replace("LDG.E ", "LDG.E.64 ")))
+    assert "2 elements, in 16-byte accesses such as double2" in cause.fix.text

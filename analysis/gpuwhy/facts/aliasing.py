@@ -1,0 +1,66 @@
+"""The accesses that a compiler must keep because two pointers may overlap."""
+
+import re
+from collections import defaultdict
+
+from gpuwhy.facts.loops import loops_of
+from gpuwhy.model.code import KernelCode, Op
+
+_ADDRESS = re.compile(r"\[R\d+(?:\.64)?(\+[^\]]+)?\]")
+_ALWAYS = 0.9
+# More values than this would not stay in registers.
+_MAX_HELD_BYTES = 4 * 96
+
+
+def _is_plain(op: Op) -> bool:
+    """Whether it is neither volatile, nor known to the compiler to be read-only."""
+    return op.is_global and op.access != "atomic" and not {"STRONG", "CONSTANT"} & {*op.modifiers}
+
+
+def _synchronises(op: Op) -> bool:
+    return op.opcode in ("BAR", "MEMBAR", "CALL") or op.access == "atomic"
+
+
+def _address(code: KernelCode, op: Op) -> tuple[object, ...]:
+    found = _ADDRESS.search(op.text)
+    return op.access, op.width, op.loop, found[0] if found else op, *code.address_inputs(op)
+
+
+def _in_loops(code: KernelCode) -> dict[Op, float]:
+    """Those that a loop makes at one address in every turn, while it both loads and stores."""
+    shares: dict[Op, float] = {}
+    for loop in loops_of(code):
+        body = loop.body
+        own = [op for op in body if op.loop == loop.number and _is_plain(op)]
+        if not own or any(map(_synchronises, body)):
+            continue
+        has_stores = any(op.is_global and op.access == "store" for op in body)
+        has_loads = any(_is_plain(op) and op.access == "load" for op in body)
+        always = [op for op in own if op.lanes_on >= _ALWAYS * body[0].lanes]
+        fixed = list(filter(loop.has_fixed_address, always)) if has_stores and has_loads else []
+        if sum(op.width for op in fixed if op.access == "load") <= _MAX_HELD_BYTES:
+            shares |= {op: 1 - min(loop.entries / op.executed, 1) for op in fixed}
+    return shares
+
+
+def _repeated(code: KernelCode) -> list[Op]:
+    """The loads that repeat an earlier one after a store, and the stores that a later one replaces
+    after a load."""
+    last: dict[tuple[object, ...], Op] = {}
+    latest: dict[str, int] = defaultdict(lambda: -1)
+    found = []
+    for op in code.ran:
+        if _synchronises(op):
+            last.clear()
+        elif _is_plain(op) and op.lanes_on == op.lanes:
+            key, other = _address(code, op), "load" if op.access == "store" else "store"
+            earlier = last.get(key)
+            if earlier and earlier.lanes == op.lanes and latest[other] > earlier.index:
+                found.append(op if op.access == "load" else earlier)
+            last[key], latest[op.access] = op, op.index
+    return found
+
+
+def forced_accesses(code: KernelCode) -> dict[Op, float]:
+    """Each with the share of its executions that a value kept in a register would save."""
+    return _in_loops(code) | dict.fromkeys(_repeated(code), 1.0)

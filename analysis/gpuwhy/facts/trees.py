@@ -1,0 +1,70 @@
+"""Recognises a reduction tree in shared memory."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from gpuwhy.facts import loops
+from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.model.code import KernelCode, Op, executions
+
+# In a step of a tree, no more than this share of the threads stores a result.
+_MAX_STORING = 0.5
+# A step takes a warp no more instructions than this, even with a remainder in its test.
+_MAX_STEP = 60
+_MIN_STEPS = 4
+_MAX_LOADS = 2.5
+_WAYS = ("load", "store")
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Steps between barriers, in each of which fewer threads combine values in shared memory."""
+
+    ops: list[Op]
+    barriers: list[Op]
+    #: How many times a warp goes through a whole tree, summed over the warps.
+    passages: float
+
+
+def _steps(code: KernelCode) -> list[list[Op]]:
+    """The instructions that go with each barrier: its loop if it is the only one there, and
+    otherwise those since the barrier before."""
+    barriers = [op for op in code.ran if op.opcode == "BAR"]
+    in_loop = Counter(op.loop for op in barriers)
+    steps = []
+    for before, barrier in zip([None, *barriers], barriers, strict=False):
+        first, last = before.index + 1 if before else barrier.index, barrier.index
+        if barrier.loop >= 0 and in_loop[barrier.loop] == 1:
+            first, last = code.loops[barrier.loop]
+        steps.append([op for op in code.ops[first : last + 1] if op.executed])
+    return steps
+
+
+def _is_step_of_tree(step: list[Op], updates: set[Op]) -> bool:
+    passed = executions(op for op in step if op.opcode == "BAR")
+    stores = [op for op in step if op.is_shared and op.access == "store"]
+    return (
+        bool(stores)
+        and updates.issuperset(stores)
+        and not any(op.is_global or op.opcode == "SHFL" for op in step)
+        and executions(step) <= _MAX_STEP * passed
+        and max(op.lanes_on for op in stores) <= _MAX_STORING * 32 * passed
+    )
+
+
+def tree_of(kernel: KernelFacts) -> Tree | None:
+    code, threads = kernel.code, kernel.launch.threads_per_block
+    if threads <= 32 or not any(op.opcode == "BAR" for op in code.ran):
+        return None
+    updates = loops.shared_updates(code)
+    own = {op for step in _steps(code) if _is_step_of_tree(step, updates) for op in step}
+    ops = [op for op in code.ran if op in own]
+    barriers = [op for op in ops if op.opcode == "BAR"]
+    if executions(barriers) < _MIN_STEPS * kernel.warps:
+        return None
+    # A tree loads one or two values for each that it stores, and a stencil or an elimination more.
+    loaded, stored = (sum(o.bytes for o in ops if o.is_shared and o.access == a) for a in _WAYS)
+    if loaded > _MAX_LOADS * stored:
+        return None
+    return Tree(ops, barriers, executions(barriers) / math.log2(threads))

@@ -1,0 +1,57 @@
+"""The time goes to a reduction tree in shared memory, with a barrier after each step.
+
+Why it is slow: in each step half as many threads work, but every warp still runs the step's tests
+and waits at its barrier. Shuffles combine a warp's 32 values in registers, so a block needs only
+one barrier.
+
+Stays quiet: when each thread has much to do before the tree; when each has so little that the fix
+is to give it more, which is `thin-threads`; and on barriers between steps in which all the threads
+work, such as those of a tiled product or a stencil.
+"""
+
+from collections.abc import Iterator
+
+from gpuwhy import units
+from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.facts.trees import tree_of
+from gpuwhy.model.code import executions
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
+
+RULE = Rule("barrier-bound", "kernel", order=145)
+
+MIN_SHARE = 0.3
+# With shuffles, a warp runs about this many instructions for each value that the block reduces,
+# makes this many passes through the L1, and takes this many cycles in all.
+_INSTRUCTIONS, _PASSES, _CYCLES = 20, 7, 350
+
+_FIX = Fix(
+    "reduce within each warp by __shfl_down_sync, write one value a warp to shared memory, and"
+    " after one barrier let the first warp reduce those; or use cub::BlockReduce",
+    {"numba": "reduce within each warp by cuda.shfl_down_sync, and then one value a warp"},
+)
+
+
+@RULE.detector(needs=KernelFacts)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
+    model, tree = kernel.model, tree_of(kernel)
+    if tree is None or (share := model.share_of_time(tree.ops)) < MIN_SHARE:
+        return
+    stored = sum(op.bytes for op in tree.ops if op.access == "store")
+    shuffling = max(stored / (32 * 4), tree.passages)
+    rest, barriers = model.without(tree.ops), executions(tree.barriers)
+    yield KernelCause(
+        f"{units.percent(share)} of the time goes to a reduction tree, with a barrier in each step",
+        [
+            Evidence(
+                f"a thread passes {units.counted(barriers / kernel.warps, 'barrier')} there, with"
+                f" {units.count(executions(tree.ops) / barriers)} instructions between two"
+            )
+        ],
+        _FIX,
+        after=rest.changed(
+            instructions=rest.instructions + _INSTRUCTIONS * shuffling,
+            shared_wavefronts=rest.shared_wavefronts + _PASSES * shuffling,
+            path_cycles=rest.path_cycles + _CYCLES * tree.passages,
+        ),
+        blame=by_executions(op for op in tree.ops if op.is_shared),
+    )

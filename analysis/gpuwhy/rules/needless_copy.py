@@ -1,0 +1,116 @@
+"""Data is copied, cast or rearranged on the card, only to be read by another kernel.
+
+Why it is slow: such a pass reads and writes every byte, and computes nothing. The usual forms are a
+copy of the new state over the old one in each step, a cast or a `.contiguous()` before each use,
+and cuDNN's conversions of NCHW tensors around each convolution.
+
+The predicted gain is the time of those passes alone. Other operators are often faster in the
+channels-last layout too, which is not counted.
+
+Stays quiet: when no kernel reads the copy; when the copy or its source is then changed in place,
+so that both are needed; on a transpose through shared memory; and on a copy that is part of an
+`unfused-kernels` chain.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from gpuwhy import units
+from gpuwhy.facts.chains import chains
+from gpuwhy.facts.data_flow import DataFlow
+from gpuwhy.facts.replay import Edit
+from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
+
+RULE = Rule("needless-copy", "chain", order=175, shortens=("copy_on_device",))
+
+_FIX = Fix(
+    "let the next kernel read the original: swap the two pointers, or keep the data in the type and"
+    " the layout in which it is used",
+    {
+        "torch": (
+            "keep the tensor in the dtype and the layout in which it is used, and drop the"
+            " .clone(), .contiguous() or .to(); to keep two states, swap their names"
+        ),
+        "cupy": "drop the .copy() or .astype(); to keep two states, swap their names",
+    },
+)
+_LAYOUT_FIX = Fix(
+    "keep the tensors in the NHWC layout, which the tensor cores use",
+    {
+        "torch": (
+            "convert the model and its inputs once, with .to(memory_format=torch.channels_last)"
+        )
+    },
+)
+
+
+def _readers(flow: DataFlow, buffer: int, copy: int) -> int | None:
+    """How many kernels read the buffer after the copy and before it is written anew. None if one of
+    them may change it."""
+    readers = 0
+    for own in (flow.passes[index] for index in flow.later_uses(buffer, copy)):
+        if buffer in own.writes and buffer not in own.reads:
+            break
+        if buffer in own.writes or not (own.is_known or own.is_product):
+            return None
+        readers += own.kernel is not None and not own.is_copy
+    return readers
+
+
+def _is_needless(flow: DataFlow, index: int) -> bool:
+    copy = flow.passes[index]
+    (source,), (destination,) = copy.reads, copy.writes
+    return bool(_readers(flow, destination, index)) and _readers(flow, source, index) is not None
+
+
+@RULE.detector(needs=DataFlow, having=("pointers",), described_as="pointers of the launches")
+def detect(flow: DataFlow) -> Iterator[ProgramCause]:
+    indices = [n for n, own in enumerate(flow.passes) if own.is_copy and not flow.is_short(own)]
+    copies = [flow.passes[index] for index in indices if _is_needless(flow, index)]
+    fused = {own for chain in chains(flow) for own in chain.passes} if copies else set()
+    converting = flow.layout_conversions
+    copies = [own for own in copies if own not in fused and own.kernel not in converting]
+    if not copies:
+        return
+    by_site: Counter[int | None] = Counter()
+    for own in copies:
+        by_site[own.site] += round(1e9 * own.seconds)
+    site, *others = (site for site, _ in by_site.most_common())
+    worst = max((own for own in copies if own.site == site), key=lambda own: own.seconds)
+    shortening = flow.shortening(dict.fromkeys(copies, 0))
+    yield ProgramCause(
+        f"copies on the card take {units.seconds(shortening.saved)}, and are then only read",
+        [
+            Evidence(
+                f"one of them writes {units.size(sum(worst.writes.values()))} in"
+                f" {units.seconds(worst.seconds)}, and computes nothing"
+            )
+        ],
+        _FIX,
+        saved=shortening.saved,
+        kernels_saved=shortening.kernels_saved,
+        edit=shortening.edit,
+        spread=(0.7, 1.15),
+        site=site,
+        other_sites=others,
+    )
+
+
+@RULE.detector(needs=DataFlow)
+def detect_layout_conversions(flow: DataFlow) -> Iterator[ProgramCause]:
+    if not (kernels := flow.layout_conversions):
+        return
+    seconds = flow.seconds_of(kernels)
+    site, *others = (k.site for k in sorted(kernels.values(), key=lambda k: -k.total_seconds))
+    launches = units.count(sum(kernel.launches for kernel in kernels.values()))
+    yield ProgramCause(
+        f"cuDNN spends {units.seconds(seconds)} turning NCHW into NHWC and back, for convolutions",
+        [Evidence(f"{launches} launches of its kernels only change the layout")],
+        _LAYOUT_FIX,
+        saved=seconds,
+        kernels_saved=seconds,
+        edit=Edit(kernels=dict.fromkeys(kernels, 0)),
+        spread=(0.9, 3),
+        site=site,
+        other_sites=others,
+    )

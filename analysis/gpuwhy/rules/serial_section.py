@@ -1,0 +1,88 @@
+"""One thread or one warp of a block works through a long section while the others wait.
+
+Why it is slow: a lone warp waits out the full latency of each of its instructions, and the block
+holds its place on the multiprocessor all that time. `if (threadIdx.x == 0) for (...)` is the usual
+form.
+
+Stays quiet: on a short section, such as the last steps of a reduction; on a warp that only starts
+asynchronous copies; and on a wait for a flag.
+
+It is only a note, with no gain, when each iteration needs the result of the one before. Sums,
+maxima and running sums do not count, as a block can share those.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gpuwhy import units
+from gpuwhy.facts import loops
+from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.model.code import Op, executions
+from gpuwhy.model.latency import lone_warp_ops
+from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
+
+RULE = Rule(
+    "serial-section",
+    "kernel",
+    order=95,
+    supersedes=("divergence", "load-imbalance", "thin-threads", "low-occupancy"),
+)
+
+#: The instructions of the section each time that it runs, and its share of the blocks' lives.
+MIN_INSTRUCTIONS, MIN_SHARE = 128, 0.4
+# Once it is shared, the section still takes each warp this many instructions and cycles.
+_INSTRUCTIONS_AFTER, _CYCLES_AFTER = 20, 350
+
+_FIX = Fix(
+    "share the loop among the block's threads, and combine their results with shuffles, or with"
+    " cub::BlockReduce or cub::BlockScan"
+)
+_RECURRENCE_FIX = Fix(
+    "give each thread or warp a problem of its own, or use smaller blocks so that more are resident"
+)
+
+
+def _is_recurrence(kernel: KernelFacts, section: set[Op]) -> bool:
+    updates = loops.shared_updates(kernel.code)
+    own = [loop for loop in loops.loops_of(kernel.code) if section.issuperset(loop.body)]
+    serial = {op for loop in own if loops.is_serial(loop, updates, scans=False) for op in loop.body}
+    return 2 * executions(serial) > executions(section)
+
+
+@RULE.detector(needs=KernelFacts)
+def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
+    code, model, launch = kernel.code, kernel.model, kernel.launch
+    if model.waits is None or any(op.pipe in ("async", "tensor") for op in code.ran):
+        return
+    section = lone_warp_ops(code, launch)
+    barriers = max((op.executed for op in code.ran if op.opcode == "BAR"), default=1)
+    length = executions(section) * launch.warps_per_block / barriers
+    if length < MIN_INSTRUCTIONS:
+        return
+    section -= {op for loop in loops.spin_waits(code) for op in loop.body}
+    lives = [sum(pair) for pair in zip(model.waits.memory, model.waits.path, strict=True)]
+    share = sum(lives[op.index] for op in section) / sum(lives)
+    if share < MIN_SHARE:
+        return
+    lanes = sum(op.lanes for op in section) / executions(section)
+    who = "thread" if lanes < 2 else "warp"
+    rest = model.without(dict.fromkeys(section, 1 - lanes / launch.threads_per_block))
+    cause = KernelCause(
+        f"one {who} of each block works alone for {units.percent(share)} of the block's life",
+        [
+            Evidence(
+                f"it runs {units.count(length)} instructions there, while the block's other"
+                f" {units.count(launch.threads_per_block - lanes)} threads have nothing to do"
+            )
+        ],
+        _FIX,
+        after=rest.changed(
+            instructions=rest.instructions + _INSTRUCTIONS_AFTER * barriers,
+            path_cycles=rest.path_cycles + _CYCLES_AFTER * barriers,
+        ),
+        blame=by_executions(section),
+    )
+    if _is_recurrence(kernel, section):
+        summary = f"{cause.summary}, on steps that each need the one before"
+        cause = replace(cause, summary=summary, fix=_RECURRENCE_FIX, after=None, note_only=True)
+    yield cause

@@ -1,0 +1,42 @@
+from gpuwhy.rules.serial_section import detect
+from rules.made_up import BLOCKS, blamed, elementwise, evidence, kernel
+
+
+def causes(turns=256, step="FADD R8, R8, R9", warps=1, work=1):
+    """So many of a block's eight warps go round a loop of four instructions, with one lane each."""
+    each = f"# runs={turns * warps / 8} lanes=1"
+    sass = elementwise(f"""
+        FFMA R4, R4, R4, R4  # runs={work}
+        STS [R0], R4
+        BAR.SYNC 0x0
+        MOV R8, RZ  # runs={warps / 8} lanes=1
+        again:
+        LDS R9, [R10]            {each}
+        {step}                   {each}
+        IADD3 R10, R10, 0x4, RZ  {each}
+        @P0 BRA again            {each}
+    """)
+    return list(detect(kernel(sass)))
+
+
+def test_fires_on_one_thread_that_sums_for_the_block():
+    [cause] = causes()
+    assert cause.summary.startswith("one thread of each block works alone for 9")
+    assert evidence(cause)[0].startswith("it runs 1,025 instructions there")
+    assert blamed(cause)["LDS"] == 256 * BLOCKS
+    assert not cause.note_only
+
+
+def test_fires_only_as_a_note_on_a_recurrence():
+    [cause] = causes(step="FFMA R8, R8, R8, R9")
+    assert (cause.note_only, cause.after) == (True, None)
+
+
+def test_nearly_fires_on_a_short_section():
+    assert causes(turns=32)
+    assert not causes(turns=31)
+
+
+def test_stays_quiet_when_every_warp_has_such_a_thread_or_the_time_is_elsewhere():
+    assert not causes(warps=8)
+    assert not causes(work=10_000)

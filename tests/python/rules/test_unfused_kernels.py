@@ -1,0 +1,75 @@
+from pytest import approx
+from support import PROFILES, explained
+from synthetic_chains import diagnosed, flow_of
+
+import gpuwhy
+from gpuwhy.diagnosis.score import score
+from gpuwhy.profile.cases import Flaw
+from gpuwhy.profile.types import MemoryUse
+from gpuwhy.rules.unfused_kernels import detect
+from rules.made_up import evidence
+
+
+def causes(*step):
+    return list(detect(flow_of(diagnosed(*step))))
+
+
+def test_fires_on_a_chain_whose_floor_is_its_input_and_its_output():
+    diagnosis = diagnosed("squared x a", "shifted a b", "squared b y")
+    [cause], [finding] = detect(flow_of(diagnosis)), diagnosis.result.findings
+    assert cause.summary == "a chain of 3 kernels moves 3.0x the bytes that one would"
+    assert evidence(cause)[1] == "it moves 1.61 GB, and its inputs and outputs are 537 MB"
+    assert finding.job_speedup == approx(3, rel=0.07)
+    assert {finding.line, *(other.line for other in finding.related)} == {1, 2, 3}
+
+
+def test_fires_on_a_sum_for_each_row_that_is_then_applied():
+    [cause] = causes("warp_sums x sums", "scaled_by_warp x y sums")
+    assert cause.summary.startswith("a chain of 2 kernels moves 1.5x")
+
+
+def test_fires_for_less_where_a_later_kernel_needs_an_intermediate_result():
+    [cause] = causes("squared x a", "shifted a y", "opaque a y")
+    assert evidence(cause)[1].endswith("its inputs and outputs are 805 MB")
+    [cause] = causes("squared x a", "shifted a y", "opaque y z")
+    assert evidence(cause)[1].endswith("its inputs and outputs are 537 MB")
+
+
+def test_nearly_fires_on_neighbours_that_pass_each_other_nothing():
+    assert not causes("squared x a", "shifted x b")
+    assert not causes("squared x a", "opaque a a", "shifted a b")
+
+
+def test_stays_quiet_on_one_kernel_that_is_run_again_and_again():
+    assert not causes("shifted x x")
+
+
+def test_stays_quiet_on_a_stencil():
+    assert not causes("squared x a", "blurred a y")
+
+
+def test_stays_quiet_where_a_kernel_needs_a_sum_over_everything():
+    assert not causes("warp_sums x sums", "total sums one", "scaled_by_total x y one")
+
+
+def test_a_variant_is_judged_as_a_program_is():
+    """The recorded kernels and times, with synthetic pointers."""
+    profile = gpuwhy.load_profile(PROFILES / "h100-tensor.json.gz")
+    [variant] = [variant for variant in profile.variants if variant.id == "softmax/separate"]
+    kernels = [kernel for kernel in profile.kernels if kernel.variant == variant.id]
+    arrays = {"row_maximum": (0, 1), "row_sum": (0, 1, 2), "scale_row": (0, 1, 2, 3)}
+    variant.flaws = [Flaw("unfused-kernels", "fused")]
+    variant.memory_uses = [
+        MemoryUse(k.id, k.typical_seconds, {8 * n: n for n in own}, k.launch.blocks)
+        for name, own in arrays.items()
+        for k in kernels
+        if name in k.name
+    ]
+    [pair] = [pair for pair in score(gpuwhy.diagnose(profile)).pairs if pair.variant == variant.id]
+    assert pair.right
+    assert pair.error < 1.15
+
+
+def test_a_profile_without_pointers_says_that_it_was_not_checked():
+    result = explained(PROFILES / "pitfalls/norm_gelu_chain.slow.json.gz").result
+    assert "unfused-kernels" in [entry.rule for entry in result.not_checked]
