@@ -281,3 +281,7 @@ KERNEL seeded(float* out, int seed) {
   curand_init(seed, thread_index(), 0, &state);
   out[thread_index()] = curand_uniform(&state);
 }
+
+KERNEL only_seeded(curandState* states, int) {
+  curand_init(1234, thread_index(), 0, &states[thread_index()]);
+}

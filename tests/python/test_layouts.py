@@ -49,7 +49,7 @@ JSON_TYPES = {
     r"int|unsigned|std::(size_t|u?int\d+_t)": mi.IntType,
     r"std::string": (mi.StrType, mi.LiteralType),
     r"Dim": mi.TupleType,
-    r"PerInstruction": mi.ListType,
+    r"PerInstruction|Pointers": mi.ListType,
 }
 
 

@@ -130,3 +130,14 @@ def test_what_one_thread_does_for_its_block_is_neither_redundant_nor_divergent(l
 @pytest.mark.parametrize("name", ["diffuse", "eliminate"])
 def test_barriers_that_the_steps_need_are_no_reduction_tree(launch, name):
     assert "barrier-bound" not in rules(launch(name, 4096, 256, 2**20).findings)
+
+
+def test_a_kernel_that_only_seeds_is_not_told_to_seed_in_a_kernel_of_its_own(launch):
+    drawing, seeding = (
+        launch(name, 1024, 256, 1).findings[0] for name in ("seeded", "only_seeded")
+    )
+    assert drawing.rule == seeding.rule == "costly-call"
+    assert ("kernel of their own" in drawing.fix, "kernel of their own" in seeding.fix) == (
+        True,
+        False,
+    )

@@ -6,6 +6,7 @@ from applications import explain, marked_lines
 
 import gpuwhy
 from gpuwhy.rules import RULES
+from gpuwhy.rules.base import Rule
 
 ANSWERS = {answer.name: answer for answer in pitfalls.answers()}
 DOSE = ANSWERS["dose_plan"]
@@ -82,7 +83,7 @@ def test_a_recorded_program_is_judged_rightly(name):
 
 
 def test_blocks_that_end_late_inside_malloc_are_not_called_idle_sms(monkeypatch):
-    monkeypatch.delitem(RULES, "costly-call")
+    monkeypatch.setitem(RULES, "costly-call", Rule("costly-call", "kernel"))
     result = gpuwhy.diagnose(gpuwhy.load_profile(pitfalls.RECORDED / "parcel_routes.slow.json.gz"))
     assert {entry.function for entry in result.result.unexplained} == {"malloc", "free"}
 

@@ -31,9 +31,11 @@ def test_an_example_gets_its_rule_on_its_line(source):
     "source", [s for s in EXAMPLES if s.stem != "argmin"], ids=lambda path: path.stem
 )
 def test_the_fix_removes_the_flaw(source):
-    """One compilation, and starting CUDA, are left in any program."""
+    """One compilation, and starting CUDA, are left in any program. Copies that have been pinned
+    still take turns with their kernel."""
     found = set(rules_of(example(f"{source.stem}.fixed").to_dict()["findings"]))
-    assert found <= {"jit-compile", "startup-cost"}
+    left = {"no-overlap"} if source.stem == "pageable_stream" else set()
+    assert found - {"jit-compile", "startup-cost"} == left
     assert not any(
         "times from one line" in f.summary for f in example(f"{source.stem}.fixed").result.findings
     )

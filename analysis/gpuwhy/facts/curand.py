@@ -12,6 +12,7 @@ from gpuwhy.model.code import KernelCode, Op
 
 _IMMEDIATE = re.compile(r", (-?0x[0-9a-f]+)\b")
 _XORWOW_INCREMENT = 362437
+_XORWOW_MATRIX_BYTES = 3200
 _MAX_UNROLLED_DRAWS = 256
 _XORWOW_SEED_MULTIPLIERS = (1099087573, 2591861531)
 
@@ -146,3 +147,9 @@ def are_all_seeding(code: KernelCode, stores: Mapping[Op, int]) -> bool:
         all(_is_seeded(code, fields, generator) for fields in _structures(stores, generator.size))
         for generator in _GENERATORS
     )
+
+
+def seeds_default_generator(code: KernelCode) -> bool:
+    """Whether it has the constants of XORWOW's `curand_init`, or of its skipping ahead. With a seed
+    that is known at compile time only the second are left: the size of its matrices."""
+    return bool(_using(code, {*_XORWOW_SEED_MULTIPLIERS, _XORWOW_MATRIX_BYTES}.__contains__))

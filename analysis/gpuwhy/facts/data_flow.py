@@ -19,8 +19,8 @@ from gpuwhy.profile.program import Calls
 from gpuwhy.profile.types import MemoryUse
 
 _DESTINATION, _SOURCE = 0, 8
-# The steps along one kernel's data flow in which its pointers must be found.
-_MAX_STEPS = 100_000
+# The kernels whose code is read, and the steps along its data flow that each may take.
+_MAX_KERNELS, _MAX_STEPS = 64, 100_000
 # A launch of the analysed size whose time is within this factor does the same work.
 _SAME_WORK = 1.6
 # A kernel that loads each element more often than the first figure is a stencil or the like. From
@@ -102,7 +102,8 @@ class DataFlow:
         self._groups, self._seconds = groups, kernel_seconds
         self._numbers = {k.id: n for n, k in enumerate(kernels) if k.id in kernel_seconds}
         used = self._numbers.keys() & {use.kernel for use in uses} if len(uses) > 1 else ()
-        self._traffic = {id: _traffic(analyses[id]) for id in used}
+        costliest = sorted(used, key=lambda id: (-kernel_seconds[id], id))[:_MAX_KERNELS]
+        self._traffic = {id: _traffic(analyses[id]) for id in costliest}
         #: The size of each buffer, as the last pass to touch it shows it.
         self._sizes: dict[int, float] = {}
         self.passes = [self._pass(use) for use in uses]

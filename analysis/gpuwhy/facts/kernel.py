@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from gpuwhy import _sass
 from gpuwhy.facts.matrix_product import MatrixProduct, on_lanes, on_tensor_cores
 from gpuwhy.hardware.architectures import Timings
 from gpuwhy.model.code import BLOCK_AXES, DATA, THREAD_AXES, KernelCode, Op
@@ -17,17 +18,15 @@ from gpuwhy.profile.format import Card, Parameter, Product
 from gpuwhy.profile.types import Launch
 
 _BLOCKS_BEYOND_CHANCE = 32
-# Where a kernel's parameters start in its constant bank, on the cards that have TMA.
-_FIRST_PARAMETER = 0x210
 
 
-def _address_is_loaded(code: KernelCode, op: Op) -> bool:
+def _address_is_loaded(code: KernelCode, op: Op, first_parameter: int) -> bool:
     """Whether it goes by a pointer or an index from memory, or by a tensor map that lies there."""
     if op.opcode != "UTMALDG":
         return op.is_global and op.access == "load" and bool(code.address_dependence(op) & DATA)
     sources = code.ancestors(code.address_inputs(op), lambda source: source.is_arithmetic)
-    offsets = (re.search(r"c\[0x0\]\[(0x\w+)\]", source.text) for source in sources)
-    return any(at and int(at[1], 16) >= _FIRST_PARAMETER for at in offsets)
+    offsets = (re.search(r"c\[0x0\]\[(0x[0-9a-f]+)\]", source.text) for source in sources)
+    return any(at and int(at[1], 16) >= first_parameter for at in offsets)
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,8 @@ class KernelFacts(CodeFacts):
     @cached_property
     def allocated_bytes(self) -> int | None:
         """The size of all the memory that it can reach, if its parameters point to all of that."""
-        if any(_address_is_loaded(self.code, op) for op in self.code.ran):
+        first = _sass.first_parameter(self.card.architecture) or 0
+        if any(_address_is_loaded(self.code, op, first) for op in self.code.ran):
             return None
         return sum(parameter.bytes or 0 for parameter in self.parameters or ()) or None
 

@@ -10,7 +10,7 @@ from gpuwhy.model.code import BLOCK, DATA, THREAD, KernelCode, Op
 from gpuwhy.model.totals import ARITHMETIC
 from gpuwhy.model.workload import SECTOR_BYTES
 
-_IN_BANK_ZERO = re.compile(r"c\[0x0\]\[(0x\w+)\]")
+_IN_BANK_ZERO = re.compile(r"c\[0x0\]\[(0x[0-9a-f]+)\]")
 # These move a value or change its format.
 _COPYING = ("MOV", "PRMT", "F2F", "F2FP", "I2F", "I2FP", "F2I", "I2I")
 # Forms of the integer instructions that widen bf16.

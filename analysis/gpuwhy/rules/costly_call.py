@@ -1,8 +1,8 @@
 """One of CUDA's device routines holds most of a kernel's time.
 
 Why it is slow: the device's `malloc` and `free`, which `new` and `delete` call, make all the
-threads compete for one heap. `printf` does the same for one buffer. `curand_init` with a
-subsequence skips 2^67 numbers for each, which takes thousands of steps.
+threads compete for one heap. `printf` does the same for one buffer. The default generator's
+`curand_init` skips 2^67 numbers for each subsequence, which takes thousands of steps.
 
 `curand_init` is inlined, so it is recognised only in code that was built with `-lineinfo`.
 
@@ -13,6 +13,7 @@ functions, whose time is listed as unexplained.
 from collections.abc import Iterator
 
 from gpuwhy import units
+from gpuwhy.facts.curand import seeds_default_generator
 from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.model.calls import own_work
 from gpuwhy.model.code import Op
@@ -40,10 +41,8 @@ _CALLS = {
     ),
     "printf": ("printf", "take it out of the kernel, or let only one thread print"),
 }
-_SEEDING_FIX = Fix(
-    "use curandStatePhilox4_32_10_t, whose curand_init takes a few instructions; or seed the states"
-    " once in a kernel of their own, and load them here"
-)
+_PHILOX = "use curandStatePhilox4_32_10_t, whose curand_init takes a few instructions"
+_ONCE = "seed the states once in a kernel of their own, and load them here"
 
 
 def _without(kernel: KernelFacts, inlined: list[Op]) -> Workload:
@@ -56,11 +55,13 @@ def _without(kernel: KernelFacts, inlined: list[Op]) -> Workload:
 
 def _seeding(kernel: KernelFacts, ops: list[Op]) -> Iterator[KernelCause]:
     share = kernel.model.share_of_time(ops)
-    if share >= MIN_SHARE and any(op.reads_memory and op.loop >= 0 for op in ops):
+    skips_ahead = any(op.reads_memory and op.loop >= 0 for op in ops)
+    if share >= MIN_SHARE and skips_ahead and seeds_default_generator(kernel.code):
+        also_draws = any(op.flops for op in set(kernel.code.ran) - set(ops))
         yield KernelCause(
             f"{units.percent(min(share, 0.99))} of the time goes to curand_init",
             [Evidence("it skips ahead to each thread's subsequence, through tables in memory")],
-            _SEEDING_FIX,
+            Fix(f"{_PHILOX}; or {_ONCE}" if also_draws else _PHILOX),
             after=_without(kernel, ops),
             blame=by_executions(ops),
             supersedes=("repeated-loads", "uncoalesced-access", "redundant-work"),

@@ -29,16 +29,16 @@ _LIBRARY_FIXES = {
 }
 
 
-def _what(program: ProgramFacts, calls: Calls) -> tuple[str, Fix] | None:
-    """What these calls make or destroy, if that is set-up, and the fix."""
+def _what(program: ProgramFacts, calls: Calls, working: set[int | None]) -> tuple[str, Fix] | None:
+    """What these calls make or destroy, if that is set-up, and the fix. `working` are the sites
+    that launch kernels and load no code."""
     if calls.in_graph and calls.kind == "compile":
         return "a CUDA graph", Fix(
             "capture and instantiate the graph once, before the loop; if its parameters change, use"
             " cudaGraphExecUpdate"
         )
     if program.is_library_set_up(calls):
-        line = [c for c in program.calls() if program.site_of(c) == program.site_of(calls)]
-        if {c.kind for c in line} & {"launch", "compile"} == {"launch"} or calls.kind == "launch":
+        if calls.kind == "launch" or calls.site in working:
             return None
         library = program.site_of(calls).library
         return f"a plan or a handle of {library}", Fix(
@@ -55,8 +55,9 @@ def _what(program: ProgramFacts, calls: Calls) -> tuple[str, Fix] | None:
 def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     if not program.iterations:
         return
+    working = {c.site for c in program.calls("launch")} - {c.site for c in program.calls("compile")}
     recurring = (c for c in program.loops() if c.count >= MIN_SHARE_OF_STEPS * program.iterations)
-    found = [(calls, what) for calls in recurring if (what := _what(program, calls))]
+    found = [(calls, what) for calls in recurring if (what := _what(program, calls, working))]
     if not found:
         return
     made = [calls for calls, _ in found]
