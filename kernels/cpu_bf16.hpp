@@ -8,14 +8,16 @@
 
 namespace cpu {
 
+// g++ does not vectorise a loop that copies the class itself.
+using Bits [[gnu::may_alias]] = std::uint16_t;
+
 inline float widen(const bf16& value) {
-  return std::bit_cast<float>(std::uint32_t{std::bit_cast<std::uint16_t>(value)} << 16);
+  return std::bit_cast<float>(std::uint32_t{reinterpret_cast<const Bits&>(value)} << 16);
 }
 
 /// Sets each element i of `out` to `value(i)`, which must be finite.
 template <class Value>
 void narrow(bf16* out, int count, Value value) {
-  using Bits [[gnu::may_alias]] = std::uint16_t;
 #pragma omp simd
   for (int i = 0; i < count; ++i) {
     const auto bits = std::bit_cast<std::uint32_t>(value(i));

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from gpuwhy.profile.format import Kernel
 from gpuwhy.record import bench, journal, native
 from gpuwhy.record.passes import Passes
 from gpuwhy.trace.shape import Launch
@@ -66,3 +67,21 @@ def test_only_a_launch_with_little_of_the_time_is_spared_its_probes():
     for symbol in ("main", "main", "second", "last", "last"):
         records.append(journal.Probed("c/v", launch(symbol), [], None, {}, [], [], None))
     assert bench._spared(records) == ["--spare=c/v:3"]
+
+
+def test_a_variants_launches_are_kept_in_order_with_numbers_for_their_addresses():
+    def launch(symbol, *addresses):
+        shape = Launch((1, 1, 1), (32, 1, 1), symbol=symbol)
+        pointers = [(8 * index, address) for index, address in enumerate(addresses)]
+        return journal.Probed("c/v", shape, [], None, {}, [], [], None, pointers=pointers)
+
+    run = [launch("first", 2**41, 2**40), launch("second", 2**40, 2**42)]
+    kernels = {
+        own.launch.key: Kernel(id=own.launch.symbol, name="", launches=1, launch=own.launch.shape())
+        for own in run
+    }
+    uses = bench._memory_uses([*run, launch("first")], kernels)  # The last is a probe's record.
+    assert [(use.kernel, use.buffers) for use in uses] == [
+        ("first", {0: 0, 8: 1}),
+        ("second", {0: 1, 8: 2}),
+    ]

@@ -5,6 +5,8 @@ import pytest
 from applications import explain
 from support import PROFILES, explained
 
+import gpuwhy
+from gpuwhy.cli.report import only_cases
 from gpuwhy.diagnosis.score import score
 from gpuwhy.profile.format import Matrix
 from gpuwhy.record.products import product_of
@@ -60,3 +62,11 @@ def test_one_setting_for_many_kernels_is_one_finding_with_a_gain_for_each_precis
     gains = {option["name"]: option["job_speedup"] for option in finding["options"]}
     assert finding["job_speedup"] == gains["TF32"] < gains["bf16"]
     assert gain / 1.5 < gains["bf16"] < gain * 1.5
+
+
+def test_variants_with_a_larger_size_of_their_own_do_not_stand_for_their_case():
+    profile = only_cases(gpuwhy.load_profile(TENSOR), ["matmul-bf16"])
+    for variant in profile.variants:
+        variant.own_size = variant.size != 4096
+    [case] = [case for case in gpuwhy.diagnose(profile).result.cases if case.name == "matmul-bf16"]
+    assert case.best == "matmul-bf16/tuned"

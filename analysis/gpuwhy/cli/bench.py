@@ -97,7 +97,7 @@ def list_variants(words: list[str]) -> None:
     out = console()
     for case in dict.fromkeys(variant.case_name for variant in variants):
         own = [variant for variant in variants if variant.case_name == case]
-        size = max(variant.size for variant in own)
+        _, size = max((not variant.own_size, variant.size) for variant in own)
         question = f": {own[0].question}" if own[0].question else ""
         out.print(text(case, "bold") + text(f" ({units.count(size)} {own[0].unit}){question}"))
         out.print(table([(variant.id, variant.idea) for variant in own]))

@@ -13,7 +13,7 @@ from gpuwhy.facts import Subject
 from gpuwhy.facts.data_flow import DataFlow
 from gpuwhy.facts.failures import FailedLaunch, HostFailure
 from gpuwhy.hardware.ceilings import ceilings_of
-from gpuwhy.profile.cases import HOST_FAILURE, Case, Variant
+from gpuwhy.profile.cases import HOST_FAILURE, Case, Variant, usual_size
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Failure
 from gpuwhy.rules import invalidates_time
@@ -115,7 +115,7 @@ def variant_row(variant: Variant, kernels: list[KernelRow]) -> VariantRow:
 
 def case_row(case: Case, profile: Profile) -> CaseRow:
     own = [v for v in profile.variants if v.case == case.name]
-    size = max((variant.size for variant in own), default=0)
+    size = usual_size(own)
     times = {
         v.id: v.timing.seconds
         for v in own

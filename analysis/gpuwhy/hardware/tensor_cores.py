@@ -40,6 +40,11 @@ class Unit(NamedTuple):
     def ceiling(self) -> str:
         return f"{self.instruction}_{self.type}"
 
+    @property
+    def label(self) -> str:
+        """Short enough for a plot's legend."""
+        return f"{TYPE_NAMES[self.type].split()[0]} {INSTRUCTION_NAMES[self.instruction]}"
+
     def __str__(self) -> str:
         return f"{TYPE_NAMES[self.type]} by {INSTRUCTION_NAMES[self.instruction]}"
 

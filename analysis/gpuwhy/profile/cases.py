@@ -1,5 +1,6 @@
 """What a profile of the bench holds of its cases and variants."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta, field
@@ -99,6 +100,8 @@ class Variant(Record):
     sweep: Annotated[list[SweepSample], Meta(max_length=MAX_SWEEP_SIZES)] = field(
         default_factory=list, name="laps"
     )
+    #: Whether it declares a size other than its case's.
+    own_size: bool = False
     #: The launches of one run.
     memory_uses: MemoryUses = []
 
@@ -136,3 +139,8 @@ class Case(Record):
     name: str
     question: str = ""
     unit: str = "elements"
+
+
+def usual_size(variants: Iterable[Variant]) -> int:
+    """The size at which a case's variants are compared: the case's own, if any has it."""
+    return max(((not variant.own_size, variant.size) for variant in variants), default=(0, 0))[1]

@@ -58,7 +58,7 @@ def _spared(records: list[journal.Record]) -> list[str]:
 def _variant(listed: journal.Variant, records: list[journal.Record], sources: Sources) -> Variant:
     variant = Variant(
         listed.case_name, listed.name, listed.size, listed.idea, sources.keep_whole(listed.file),
-        listed.flaws, listed.peer, listed.fails_check,
+        listed.flaws, listed.peer, listed.fails_check, own_size=listed.own_size,
     )  # fmt: skip
     for check in of_kind(records, journal.Check):
         variant.check = Check(check.sizes, check.mismatch)

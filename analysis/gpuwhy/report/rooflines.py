@@ -8,6 +8,7 @@ from gpuwhy.hardware.tensor_cores import Unit
 from gpuwhy.model import totals
 from gpuwhy.model.tensor_work import best_unit
 from gpuwhy.plots.roofline import MAX_POINTS, Point, Roofline
+from gpuwhy.profile.cases import usual_size
 from gpuwhy.profile.format import Kernel
 from gpuwhy.report import measurements
 
@@ -55,7 +56,7 @@ def _chart(
     if "fp64" in used:
         flats["FP64"] = ceilings.fp64_flops
     roofs = {unit for kernel in kernels for unit in _tensor_units(diagnosis, kernel)}
-    flats |= {str(unit): getattr(ceilings, unit.ceiling) for unit in sorted(roofs)}
+    flats |= {unit.label: getattr(ceilings, unit.ceiling) for unit in sorted(roofs)}
     if "tensor" in used and not roofs and "tensor_flops" in ceilings:
         flats["tensor (mma.sync)" if measured else "tensor"] = ceilings.tensor_flops
     return Roofline("FLOP", work, points[:MAX_POINTS], slopes, flats)
@@ -66,7 +67,7 @@ def of_case(diagnosis: Diagnosis, case: str) -> Roofline | None:
     work that was done, so that higher is always faster."""
     profile, result = diagnosis.profile, diagnosis.result
     variants = [v for v in profile.variants if v.case == case and v.timing and v.correct]
-    largest = max((variant.size for variant in variants), default=0)
+    usual = usual_size(variants)
     by_flops = all(variant.timing and variant.timing.least_flops for variant in variants)
     points, kernels = [], []
     for variant in variants:
@@ -75,7 +76,7 @@ def of_case(diagnosis: Diagnosis, case: str) -> Roofline | None:
         traffic = sum(kernel.launches * _dram_bytes(diagnosis, kernel) for kernel in own)
         timing = variant.timing
         work = timing and (timing.least_flops if by_flops else timing.least_bytes)
-        if not (timing and work and traffic and main) or variant.size != largest:
+        if not (timing and work and traffic and main) or variant.size != usual:
             continue
         first = next(
             (finding for finding in result.findings if finding.variant == variant.id), None
