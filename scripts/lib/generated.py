@@ -15,6 +15,7 @@ from pathlib import Path
 
 import applications
 import msgspec
+import pitfalls
 import stories
 
 import gpuwhy
@@ -153,6 +154,26 @@ def programs() -> str:
     )
 
 
+def pitfall_gains() -> str:
+    rows, folder = [], pitfalls.RECORDED
+    for answer in pitfalls.answers():
+        if not pitfalls.timer_path(folder, answer).exists():
+            continue
+        counted, uncounted = (
+            explained(f"pitfalls/{answer.name}.slow{suffix}").result
+            for suffix in ("", ".no-counters")
+        )
+        said = [
+            own.findings[0].rule if own.findings else own.outcome for own in (counted, uncounted)
+        ]
+        gain = counted.findings and counted.findings[0].job_speedup
+        predicted = units.times(gain) if gain else ""
+        measured = units.times(pitfalls.measured_gain(folder, answer))
+        rows.append((answer.name, answer.rule, said[0], predicted, measured, said[1]))
+    header = ("Program", "Cause", "First finding", "Predicted", "Measured", "Without counters")
+    return table(header, rows)
+
+
 def ceilings() -> str:
     profiles = [explained(card).profile for card in CARDS]
     h100, h200 = (measurements.of_card(profile.card, ceilings_of(profile)) for profile in profiles)
@@ -183,6 +204,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
         outside_range,
         missed_without_counters,
         programs,
+        pitfall_gains,
         ceilings,
         rule_pages,
         numba_argmin,
