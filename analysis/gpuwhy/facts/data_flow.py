@@ -1,7 +1,7 @@
 """How the launches and copies of a job pass data to each other, by the memory that they touch."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -50,6 +50,16 @@ class Pass:
     #: Whether it is a matrix product, which leaves its inputs as they are.
     is_product: bool = False
     arithmetic_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Shortening:
+    edit: Edit
+    #: The seconds that it saves, and the part of those that is kernels' time.
+    saved: float
+    kernels_saved: float
+    #: The call sites of the shortened passes, the one that saves most first.
+    sites: list[int | None]
 
 
 def _scale(use: MemoryUse, kernel: Kernel) -> float:
@@ -175,7 +185,7 @@ class DataFlow:
     def seconds_of(self, kernels: Iterable[int]) -> float:
         return sum(self._seconds[self._kernels[number].id] for number in kernels)
 
-    def shortening(self, kept: Mapping[Pass, float]) -> "Shortening":
+    def shortening(self, kept: Mapping[Pass, float]) -> Shortening:
         """What it does to the whole job, if these passes keep only this share of their time. The
         rest of the job is taken to be like the stretch that was recorded."""
         before: dict[tuple[int | None, int | None], float] = defaultdict(float)
@@ -190,12 +200,8 @@ class DataFlow:
         in_kernels = sum(self.seconds_of([n]) * (1 - share) for n, share in kernels.items())
         in_copies = sum(self._groups[n].exposed_seconds * (1 - s) for n, s in copies.items())
         edit = Edit(calls=copies, copies=copies, kernels=kernels)
-        return Shortening(edit, in_kernels + in_copies, in_kernels)
-
-
-@dataclass(frozen=True)
-class Shortening:
-    edit: Edit
-    #: The seconds that it saves, and the part of those that is kernels' time.
-    saved: float
-    kernels_saved: float
+        by_site: Counter[int | None] = Counter()
+        for own, share in kept.items():
+            by_site[own.site] += round(1e9 * own.seconds * (1 - share))
+        sites = [site for site, _ in by_site.most_common()]
+        return Shortening(edit, in_kernels + in_copies, in_kernels, sites)

@@ -11,12 +11,15 @@ from gpuwhy.facts.matrix_product import MatrixProduct, on_lanes, on_tensor_cores
 from gpuwhy.hardware.architectures import Timings
 from gpuwhy.model.code import BLOCK_AXES, DATA, THREAD_AXES, KernelCode, Op
 from gpuwhy.model.kernel import KernelModel
+from gpuwhy.model.latency import lone_warp_ops
 from gpuwhy.model.product import ProductModel
 from gpuwhy.model.totals import TotalsModel
 from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.profile.format import Card, Parameter, Product
 from gpuwhy.profile.types import Launch
 
+#: An operand in the constant bank that holds the parameters, with its place there.
+IN_BANK_ZERO = re.compile(r"c\[0x0\]\[(0x[0-9a-f]+)\]")
 _BLOCKS_BEYOND_CHANCE = 32
 
 
@@ -25,7 +28,7 @@ def _address_is_loaded(code: KernelCode, op: Op, first_parameter: int) -> bool:
     if op.opcode != "UTMALDG":
         return op.is_global and op.access == "load" and bool(code.address_dependence(op) & DATA)
     sources = code.ancestors(code.address_inputs(op), lambda source: source.is_arithmetic)
-    offsets = (re.search(r"c\[0x0\]\[(0x[0-9a-f]+)\]", source.text) for source in sources)
+    offsets = (IN_BANK_ZERO.search(source.text) for source in sources)
     return any(at and int(at[1], 16) >= first_parameter for at in offsets)
 
 
@@ -61,6 +64,11 @@ class KernelFacts(CodeFacts):
             work.dram_read_bytes + work.dram_write_bytes, SECTOR_BYTES * work.l2_read_sectors / 2
         )
         return on_tensor_cores(self.code) or on_lanes(self.code, read)
+
+    @cached_property
+    def lone_ops(self) -> frozenset[Op]:
+        """The instructions that one warp of a block runs while the others wait."""
+        return frozenset(lone_warp_ops(self.code, self.launch))
 
     @cached_property
     def allocated_bytes(self) -> int | None:

@@ -5,12 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from gpuwhy import _sass
-from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.facts.kernel import IN_BANK_ZERO, KernelFacts
 from gpuwhy.model.code import BLOCK, DATA, THREAD, KernelCode, Op
 from gpuwhy.model.totals import ARITHMETIC
 from gpuwhy.model.workload import SECTOR_BYTES
 
-_IN_BANK_ZERO = re.compile(r"c\[0x0\]\[(0x[0-9a-f]+)\]")
 # These move a value or change its format.
 _COPYING = ("MOV", "PRMT", "F2F", "F2FP", "I2F", "I2FP", "F2I", "I2I")
 # Forms of the integer instructions that widen bf16.
@@ -44,7 +43,7 @@ def _pointer_of(code: KernelCode, access: Op, offsets: dict[int, int]) -> int | 
     nearest = set(code.address_inputs(access))
     seen = set(nearest)
     while nearest:
-        places = {int(at, 16) for op in nearest for at in _IN_BANK_ZERO.findall(op.text)}
+        places = {int(at, 16) for op in nearest for at in IN_BANK_ZERO.findall(op.text)}
         if found := places & offsets.keys():
             return offsets[found.pop()] if len(found) == 1 else None
         nearest = {s for op in nearest if not op.reads_memory for s in code.inputs(op)} - seen

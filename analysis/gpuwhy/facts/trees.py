@@ -1,4 +1,4 @@
-"""Recognises a reduction tree in shared memory."""
+"""Recognises a reduction tree in shared memory, and gives the cost of shuffles in its place."""
 
 import math
 from collections import Counter
@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from gpuwhy.facts import loops
 from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.model.code import KernelCode, Op, executions
+
+#: With shuffles, a warp runs about this many instructions for each value that the block reduces,
+#: makes this many passes through the L1, and takes this many cycles in all.
+SHUFFLE_INSTRUCTIONS, SHUFFLE_PASSES, SHUFFLE_CYCLES = 20, 7, 350
 
 # In a step of a tree, no more than this share of the threads stores a result.
 _MAX_STORING = 0.5

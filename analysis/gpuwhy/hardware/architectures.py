@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from gpuwhy.profile.format import Card
 
+#: The warp schedulers of a multiprocessor.
+SCHEDULERS = 4
 _KIB = 1024
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from gpuwhy.hardware.architectures import architecture_of
+from gpuwhy.hardware.architectures import SCHEDULERS, architecture_of
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.constants import CYCLES_A_PASS
 from gpuwhy.model.workload import SECTOR_BYTES, Workload
@@ -62,8 +62,6 @@ OVERLAP = 3
 # How much longer a load takes when DRAM is fully busy than when it is idle.
 _QUEUEING = 0.7
 
-_SCHEDULERS = 4
-
 
 def _dram(workload: Workload, ceilings: CardCeilings) -> float:
     # A write costs more when it is mixed with reads, as the bus must change direction.
@@ -109,7 +107,7 @@ def demands(workload: Workload, card: Card, ceilings: CardCeilings) -> Demands:
         "l2": _l2(workload, ceilings),
         "l1": max(workload.shared_wavefronts + workload.cache_wavefronts, workload.tags / tag_rate)
         / cycles,
-        "issue": workload.instructions / _SCHEDULERS / cycles,
+        "issue": workload.instructions / SCHEDULERS / cycles,
         "fp32": workload.fma * lanes * 2 / ceilings.fp32_flops,
         "fp64": workload.fp64 * lanes * 2 / ceilings.fp64_flops,
         "integer": workload.alu * lanes / ceilings.integer_ops,

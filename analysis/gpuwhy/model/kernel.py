@@ -5,11 +5,12 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from gpuwhy.hardware.architectures import SCHEDULERS
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model import busy, latency, samples
 from gpuwhy.model.code import BLOCK, THREAD, KernelCode, Op
 from gpuwhy.model.demands import ROOFS, Demands, Resource, busiest_roof, combined, demands
-from gpuwhy.model.occupancy import occupancy
+from gpuwhy.model.occupancy import measured_balance, occupancy
 from gpuwhy.model.passes import cache_passes, l1_passes, shared_passes
 from gpuwhy.model.pipelining import copies_in_turn
 from gpuwhy.model.tensor_work import tensor_seconds
@@ -230,14 +231,14 @@ class KernelModel(TimeModel[Workload]):
 
     def _balance(self) -> float:
         counters = self._kernel.counters
-        balance = counters["active_cycles_mean"] / max(counters["active_cycles_max"], 1)
+        balance, schedulers = measured_balance(counters), SCHEDULERS * self._card.sms
         # With asynchronous copies and products, a few instructions can keep a multiprocessor busy.
         is_async = self._code and any(op.pipe == "async" for op in self._code.ran)
         if self.waves < 1 and not is_async and counters.get("instructions_busiest_scheduler"):
             # So few warps may leave some of a multiprocessor's four schedulers with nothing.
-            mean = counters["instructions"] / (4 * self._card.sms)
+            mean = counters["instructions"] / schedulers
             balance = min(balance, mean / counters["instructions_busiest_scheduler"])
-        return min(max(balance, 1 / (4 * self._card.sms), self._tensor_seconds() / self.seconds), 1)
+        return min(max(balance, 1 / schedulers, self._tensor_seconds() / self.seconds), 1)
 
     def _tensor_seconds(self) -> float:
         """The counter is in cycles, which get longer as the tensor cores draw more power. So their

@@ -35,12 +35,8 @@ def _is_global_or_local_read(op: Op) -> bool:
 def _latency(op: Op, ceilings: CardCeilings) -> float:
     if _is_global_or_local_read(op):
         return ceilings.dram_latency
-    if op.pipe in (
-        "lsu",
-        "other",
-        "tensor",
-        "async",
-    ):  # Each further wavefront delays it by two cycles.
+    if op.pipe in ("lsu", "other", "tensor", "async"):
+        # Each further wavefront delays it by two cycles.
         return ceilings.shared_latency + 2 * max(op.wavefronts / max(op.executed, 1) - 1, 0)
     by_pipe = {"fp64": ceilings.fp64_latency, "xu": ceilings.special_latency}
     return by_pipe.get(op.pipe, ceilings.arithmetic_latency)

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from gpuwhy.hardware.architectures import SCHEDULERS
 from gpuwhy.profile.format import Card
 from gpuwhy.profile.types import Launch
 
 Limiter = Literal["threads", "blocks", "registers", "shared memory"]
 
-_SCHEDULERS = 4
 _REGISTER_GRAIN = 8
 _SHARED_GRAIN = 128
 
@@ -38,9 +38,7 @@ def occupancy(launch: Launch, card: Card, by_driver: int | None = None) -> Occup
     }
     if launch.registers:
         per_warp = 32 * _round_up(launch.registers, _REGISTER_GRAIN)
-        limits["registers"] = (
-            card.registers_per_sm // _SCHEDULERS // per_warp * _SCHEDULERS // warps
-        )
+        limits["registers"] = card.registers_per_sm // SCHEDULERS // per_warp * SCHEDULERS // warps
     if launch.shared:
         per_block = _round_up(launch.shared + card.shared_reserved_per_block, _SHARED_GRAIN)
         limits["shared memory"] = card.shared_per_sm // per_block
@@ -54,3 +52,8 @@ def occupancy(launch: Launch, card: Card, by_driver: int | None = None) -> Occup
 def filled(rounds: float) -> float:
     """The share of whole rounds that this many fill. Less than one round counts as full."""
     return rounds / math.ceil(rounds) if rounds > 1 else 1
+
+
+def measured_balance(counters: Mapping[str, float]) -> float:
+    """The mean multiprocessor's busy time over the busiest's."""
+    return counters["active_cycles_mean"] / max(counters["active_cycles_max"], 1)

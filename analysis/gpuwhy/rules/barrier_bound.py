@@ -13,16 +13,13 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
-from gpuwhy.facts.trees import tree_of
+from gpuwhy.facts.trees import SHUFFLE_CYCLES, SHUFFLE_INSTRUCTIONS, SHUFFLE_PASSES, tree_of
 from gpuwhy.model.code import executions
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
 
 RULE = Rule("barrier-bound", "kernel", order=145)
 
 MIN_SHARE = 0.3
-# With shuffles, a warp runs about this many instructions for each value that the block reduces,
-# makes this many passes through the L1, and takes this many cycles in all.
-_INSTRUCTIONS, _PASSES, _CYCLES = 20, 7, 350
 
 _FIX = Fix(
     "reduce within each warp by __shfl_down_sync, write one value a warp to shared memory, and"
@@ -49,9 +46,9 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         ],
         _FIX,
         after=rest.changed(
-            instructions=rest.instructions + _INSTRUCTIONS * shuffling,
-            shared_wavefronts=rest.shared_wavefronts + _PASSES * shuffling,
-            path_cycles=rest.path_cycles + _CYCLES * tree.passages,
+            instructions=rest.instructions + SHUFFLE_INSTRUCTIONS * shuffling,
+            shared_wavefronts=rest.shared_wavefronts + SHUFFLE_PASSES * shuffling,
+            path_cycles=rest.path_cycles + SHUFFLE_CYCLES * tree.passages,
         ),
         blame=by_executions(op for op in tree.ops if op.is_shared),
     )

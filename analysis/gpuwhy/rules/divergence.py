@@ -23,7 +23,6 @@ from gpuwhy.facts.lanes import idle_lanes
 from gpuwhy.facts.serial_work import serial_share
 from gpuwhy.model.code import executions
 from gpuwhy.model.emulated import Guess
-from gpuwhy.model.latency import lone_warp_ops
 from gpuwhy.model.totals import ARITHMETIC
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule
 
@@ -43,7 +42,7 @@ _COUNTERS = ("instructions", "lane_instructions")
 def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code = kernel.code
     idle, _ = idle_lanes(code)
-    alone = (op for op in lone_warp_ops(code, kernel.launch) if op.mean_lanes < 2)
+    alone = (op for op in kernel.lone_ops if op.mean_lanes < 2)
     if idle.wasted - executions(alone) < MIN_WASTE * code.executed:
         return
     lanes = sum(op.lanes for op in code.ran) / code.executed

@@ -59,8 +59,8 @@ def _as_one_batch(
 ) -> ProgramCause:
     library = program.site_of(max(launches, key=lambda calls: calls.count)).library
     how = _BATCHED_CALLS.get(library or "", "one launch, whose grid has a dimension for the items")
-    kept = {n: min(k.threads / _THREADS_OF_A_CARD, 1) for n, k in program.numbered_kernels.items()}
     kernels = program.numbered_kernels.items()
+    kept = {n: min(kernel.threads / _THREADS_OF_A_CARD, 1) for n, kernel in kernels}
     kernels_saved = sum(kernel.total_seconds * (1 - kept[n]) for n, kernel in kernels)
     gone = program.numbered(launches)
     return replace(

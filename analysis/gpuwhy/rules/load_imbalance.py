@@ -19,7 +19,7 @@ from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
 from gpuwhy.facts.lanes import idle_lanes
 from gpuwhy.model.emulated import Guess
-from gpuwhy.model.occupancy import filled
+from gpuwhy.model.occupancy import filled, measured_balance
 from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
 
@@ -42,10 +42,6 @@ _FIX = Fix(
     " blocks",
     {"library": "even out the items, by sorting or bucketing them by length"},
 )
-
-
-def _balance(counters: dict[str, float]) -> float:
-    return counters["active_cycles_mean"] / max(counters["active_cycles_max"], 1)
 
 
 def _balance_of_equal_blocks(blocks: int, sms: float, waves: float) -> float:
@@ -73,7 +69,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         )
         after, blame = model.without(ragged.shares), ragged.culprits
 
-    balance = _balance(counters)
+    balance = measured_balance(counters)
     fills_card = kernel.launch.blocks >= kernel.card.sms and model.roof[1] < NEAR_ROOF
     if_equal = _balance_of_equal_blocks(kernel.launch.blocks, kernel.card.sms, model.waves)
     if fills_card and balance <= MAX_BALANCE * if_equal:
@@ -101,7 +97,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
 @RULE.detector(needs=TotalFacts, having=_COUNTERS, described_as="cycles of each multiprocessor")
 def detect_in_totals(kernel: TotalFacts) -> Iterator[KernelCause]:
     counters, blocks = kernel.counters, kernel.launch.blocks
-    balance, sms = _balance(counters), max(counters["sms"], 1)
+    balance, sms = measured_balance(counters), max(counters["sms"], 1)
     # With few blocks for each multiprocessor, one block more or less is imbalance enough.
     fills_card = blocks >= _BLOCKS_TO_EVEN_OUT * sms
     if_equal = _balance_of_equal_blocks(blocks, sms, counters.get("waves", 1))

@@ -12,7 +12,6 @@ so that both are needed; on a transpose through shared memory; and on a copy tha
 `unfused-kernels` chain.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 
 from gpuwhy import units
@@ -72,12 +71,9 @@ def detect(flow: DataFlow) -> Iterator[ProgramCause]:
     copies = [own for own in copies if own not in fused and own.kernel not in converting]
     if not copies:
         return
-    by_site: Counter[int | None] = Counter()
-    for own in copies:
-        by_site[own.site] += round(1e9 * own.seconds)
-    site, *others = (site for site, _ in by_site.most_common())
-    worst = max((own for own in copies if own.site == site), key=lambda own: own.seconds)
     shortening = flow.shortening(dict.fromkeys(copies, 0))
+    site, *others = shortening.sites
+    worst = max((own for own in copies if own.site == site), key=lambda own: own.seconds)
     yield ProgramCause(
         f"copies on the card take {units.seconds(shortening.saved)}, and are then only read",
         [

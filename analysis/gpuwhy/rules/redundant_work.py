@@ -18,7 +18,6 @@ from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.facts.loops import is_move
 from gpuwhy.model.code import BLOCK_AXES, CHANCE, DATA, THREAD_AXES, Op, executions
-from gpuwhy.model.latency import lone_warp_ops
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions, estimated
 
 RULE = Rule("redundant-work", "kernel", order=50, supersedes=("repeated-loads",))
@@ -80,8 +79,7 @@ def _repeats(kernel: KernelFacts) -> dict[Op, int]:
     by_mask = {mask: kernel.threads_sharing(mask) for mask in set(code.measured_dependences)}
     shared = {}
     # What one thread or warp does for its block is not repeated by the others.
-    lone = lone_warp_ops(code, kernel.launch)
-    for op in (op for op in code.ran if op not in lone and op.lanes >= 2 * op.executed):
+    for op in (op for op in code.ran if op not in kernel.lone_ops and op.lanes >= 2 * op.executed):
         mask = code.measured_dependences[op.index]
         computes = op.flops or op.opcode == "MUFU" or (mask & DATA and not is_move(op))
         if op.is_arithmetic and computes and not mask & CHANCE and by_mask[mask] >= MIN_REPEATS:

@@ -17,8 +17,8 @@ from dataclasses import replace
 from gpuwhy import units
 from gpuwhy.facts import loops
 from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.facts.trees import SHUFFLE_CYCLES, SHUFFLE_INSTRUCTIONS
 from gpuwhy.model.code import Op, executions
-from gpuwhy.model.latency import lone_warp_ops
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
 
 RULE = Rule(
@@ -30,8 +30,6 @@ RULE = Rule(
 
 #: The instructions of the section each time that it runs, and its share of the blocks' lives.
 MIN_INSTRUCTIONS, MIN_SHARE = 128, 0.4
-# Once it is shared, the section still takes each warp this many instructions and cycles.
-_INSTRUCTIONS_AFTER, _CYCLES_AFTER = 20, 350
 
 _FIX = Fix(
     "share the loop among the block's threads, and combine their results with shuffles, or with"
@@ -42,7 +40,7 @@ _RECURRENCE_FIX = Fix(
 )
 
 
-def _is_recurrence(kernel: KernelFacts, section: set[Op]) -> bool:
+def _is_recurrence(kernel: KernelFacts, section: frozenset[Op]) -> bool:
     updates = loops.shared_updates(kernel.code)
     own = [loop for loop in loops.loops_of(kernel.code) if section.issuperset(loop.body)]
     serial = {op for loop in own if loops.is_serial(loop, updates, scans=False) for op in loop.body}
@@ -54,7 +52,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code, model, launch = kernel.code, kernel.model, kernel.launch
     if model.waits is None or any(op.pipe in ("async", "tensor") for op in code.ran):
         return
-    section = lone_warp_ops(code, launch)
+    section = kernel.lone_ops
     barriers = max((op.executed for op in code.ran if op.opcode == "BAR"), default=1)
     length = executions(section) * launch.warps_per_block / barriers
     if length < MIN_INSTRUCTIONS:
@@ -77,8 +75,8 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         ],
         _FIX,
         after=rest.changed(
-            instructions=rest.instructions + _INSTRUCTIONS_AFTER * barriers,
-            path_cycles=rest.path_cycles + _CYCLES_AFTER * barriers,
+            instructions=rest.instructions + SHUFFLE_INSTRUCTIONS * barriers,
+            path_cycles=rest.path_cycles + SHUFFLE_CYCLES * barriers,
         ),
         blame=by_executions(section),
     )

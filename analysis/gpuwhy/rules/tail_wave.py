@@ -15,8 +15,9 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.hardware.architectures import SCHEDULERS
 from gpuwhy.model.emulated import Guess
-from gpuwhy.model.occupancy import filled
+from gpuwhy.model.occupancy import filled, measured_balance
 from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.rules.base import AT_LAUNCH, Evidence, Fix, KernelCause, Rule, by_executions
 
@@ -28,14 +29,13 @@ MAX_FILLED, MAX_FILLED_BY_TILES = 0.8, 0.65
 # The measured balance must be within this factor of that which equal blocks would give.
 _AGREEING = 1.2
 _FILLED_BY_SMALLER_TILES = 0.85
-_SCHEDULERS = 4
 _NEARLY = 0.97
 
 
 def _best_block(kernel: KernelFacts) -> tuple[int, float]:
     """The largest block that fills the card nearly as well as any, and the share that it fills."""
     sms = kernel.card.sms
-    of_warps = filled(kernel.warps / (_SCHEDULERS * sms))
+    of_warps = filled(kernel.warps / (SCHEDULERS * sms))
     shares = {
         threads: min(filled(kernel.threads / threads / sms), of_warps)
         for threads in (512, 256, 128, 64)
@@ -47,11 +47,11 @@ def _best_block(kernel: KernelFacts) -> tuple[int, float]:
 @RULE.detector(needs=KernelFacts, blind_to=Guess.PATHS, is_misled_when_blind=True)
 def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     model, blocks, sms = kernel.model, kernel.launch.blocks, kernel.card.sms
-    share, counters = filled(blocks / sms), kernel.counters
+    share = filled(blocks / sms)
     has_tiles = any(op.is_shared or op.opcode == "BAR" for op in kernel.code.ran)
     if share > (MAX_FILLED_BY_TILES if has_tiles else MAX_FILLED) or model.roof[1] >= NEAR_ROOF:
         return
-    balance = counters["active_cycles_mean"] / max(counters["active_cycles_max"], 1)
+    balance = measured_balance(kernel.counters)
     if not share / _AGREEING <= balance <= share * _AGREEING:
         return
     if has_tiles:

@@ -15,7 +15,6 @@ launches or copies is given it. A slice that starts at another address is not li
 the kernels of a CUDA graph.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 
 from gpuwhy import units
@@ -47,13 +46,10 @@ def detect(flow: DataFlow) -> Iterator[ProgramCause]:
     if not found:
         return
     kept = {own: chain.fused_seconds / chain.seconds for chain in found for own in chain.passes}
-    by_site: Counter[int | None] = Counter()
-    for own, share in kept.items():
-        by_site[own.site] += round(1e9 * own.seconds * (1 - share))
-    site, *others = (site for site, _ in by_site.most_common())
+    shortening = flow.shortening(kept)
+    site, *others = shortening.sites
     own_line = (chain for chain in found if any(own.site == site for own in chain.passes))
     worst = max(own_line, key=lambda chain: chain.seconds - chain.fused_seconds)
-    shortening = flow.shortening(kept)
     yield ProgramCause(
         f"a chain of {len(worst.passes)} kernels moves"
         f" {units.times(worst.moved_bytes / max(worst.needed_bytes, 1))} the bytes that one would",
