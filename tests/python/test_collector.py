@@ -26,6 +26,35 @@ int compile(void) {
   return nvrtcCompileProgram(program, 0, 0);
 }
 """
+# malloc_stats writes to stderr with malloc's lock held.
+LOCK_HOLDER = """
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+static int tell, calls;
+static double now(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_MONOTONIC, &t);
+  return t.tv_sec + 1e-9 * t.tv_nsec;
+}
+static void spin_until_stopped(void) {
+  for (double last = now(), next; (next = now()) - last < 0.2;) last = next;
+}
+static ssize_t on_write(void* cookie, const char* text, size_t size) {
+  if (calls++ == 0) write(tell, "x", 1), WAIT;
+  return size;
+}
+void hold_lock(int pipe) {
+  tell = pipe;
+  stderr = fopencookie(0, "w", (cookie_io_functions_t){.write = on_write});
+  setbuf(stderr, 0);
+  malloc_stats();
+  sleep(20);
+}
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -164,15 +193,44 @@ def test_a_pool_is_traced_whole_and_passes_the_gate_against_itself(method):
     assert cli("compare", *["gpuwhy-run.json.gz"] * 2, "--fail-slower", "5%").returncode == 0
 
 
+def terminate_inside_malloc(waiting):
+    """A worker gets SIGTERM while it holds malloc's lock, and waits there in the given way."""
+    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", "holder.so", f"-DWAIT={waiting}"]
+    subprocess.run(command, input=LOCK_HOLDER, text=True, check=True)
+    result, said = run("""
+        ready, tell = os.pipe()
+        if (worker := os.fork()) == 0:
+            work(50)
+            ctypes.CDLL("./holder.so").hold_lock(tell)
+        os.read(ready, 1)
+        time.sleep(0.02)
+        os.kill(worker, 15)
+        print("status", os.wait()[1])
+    """)
+    assert "status 15" in said
+    return result
+
+
+def test_a_worker_that_is_ended_inside_malloc_keeps_its_trace():
+    result = terminate_inside_malloc("spin_until_stopped()")
+    assert (result["complete"], result["kernels"][0]["launches"]) == (True, 50)
+
+
+@pytest.mark.parametrize("waiting", ["sleep(20)", "raise(SIGTERM)"])
+def test_a_worker_never_gets_past_a_call_that_the_signal_ends(waiting):
+    terminate_inside_malloc(f'{waiting}, creat("went-on", 0600)')
+    assert not Path("went-on").exists()
+
+
 def test_the_program_never_sees_our_handler_of_sigterm():
     _, said = run("""
         work()
         libc, action = ctypes.CDLL(None), (ctypes.c_size_t * 32)()
         libc.sigaction(15, None, action)
-        print("handlers", action[0], libc.signal(15, 1))
+        print("handlers", action[0], libc.signal(15, 1), "takes details", action[17] & 4)
         os.kill(os.getpid(), 15)
     """)
-    assert "handlers 0 0" in said
+    assert "handlers 0 0 takes details 0" in said
 
 
 def test_one_kernel_that_many_lines_launch_in_turn_is_counted_on_each():

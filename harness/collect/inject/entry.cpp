@@ -102,14 +102,15 @@ void _exit(int status) {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the header's are reserved.
 int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
   const int result = collect::c_library().sigaction(number, action, old);
-  if (result == 0 && old != nullptr) {
-    old->sa_handler = collect::as_the_program_set_it(old->sa_handler);
-  }
+  if (result == 0 && old != nullptr) collect::hide_our_handler(*old);
   return result;
 }
 
 sighandler_t signal(int number, sighandler_t handler) noexcept {
-  return collect::as_the_program_set_it(collect::c_library().signal(number, handler));
+  struct sigaction old {};
+  old.sa_handler = collect::c_library().signal(number, handler);
+  collect::hide_our_handler(old);
+  return old.sa_handler;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 

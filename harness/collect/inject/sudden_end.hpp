@@ -16,7 +16,7 @@ void prepare_for_sudden_end(void (*finish)());
 /// needs. Safe in a signal handler, and does nothing in a forked child.
 void finish_before_sudden_end();
 
-/// SIG_DFL in place of our handler, so that a program neither sees it nor calls it from its own.
-sighandler_t as_the_program_set_it(sighandler_t handler);
+/// Puts SIG_DFL in place of our handler, so that a program neither sees it nor calls it.
+void hide_our_handler(struct sigaction& action);
 
 }  // namespace gpuwhy::collect
