@@ -30,6 +30,7 @@ class Kind(Enum):
 # The first that matches the file's start decides.
 _STARTS = {
     Kind.NCU_REPORT: rb"NVR\0",
+    Kind.TRACE: rb"SQLite format 3\0|NVIDIA Tegra Profiler Report",
     Kind.PROGRAM: rb"\x7fELF|!<arch>|!<thin>|\x50\xed\x55\xba|#!",
     Kind.OUTPUT: (
         rb'\{\s*"schema_version"|\{"traceEvents":\[\{"ph":"M","pid":1,"name":"process_name"'
@@ -39,7 +40,8 @@ _STARTS = {
 # The first that is found anywhere in it decides.
 _MARKS = (
     (Kind.PROFILE, rb'"format"\s*:\s*"gpuwhy-profile"'),
-    (Kind.TRACE, rb'"traceEvents"\s*:'),
+    (Kind.TRACE, rb'"(traceEvents|deviceProperties)"\s*:'),
+    (Kind.TRACE, rb"Total Time\b.{0,30}\bInstances|Duration\b.{0,30}\bCorrId"),
     (Kind.NCU_EXPORT, rb"==PROF== "),
     (Kind.NCU_EXPORT, rb'Metric (Name|Unit)"?[,;|\s]+"?Metric (Unit|Value)'),
     (Kind.NCU_EXPORT, rb", Context \d+, Stream \d"),
@@ -56,18 +58,18 @@ _SOURCE_NAME = re.compile(
 _OUTPUT_NAME = re.compile(r"(?i).*\.(json|json\.gz|html|csv|md|svg|png)")
 
 
-def _content(path: Path) -> bytes:
+def _content(path: Path, size: int) -> bytes:
     with path.open("rb") as file:
-        content = file.read(MAX_BYTES_READ)
+        content = file.read(size)
     try:  # Unlike the gzip module, this gives what there is of a file that is cut off.
-        return zlib.decompressobj(_GZIP).decompress(content, MAX_BYTES_READ)
+        return zlib.decompressobj(_GZIP).decompress(content, size)
     except zlib.error:
         return content
 
 
-def kind_of(path: Path) -> Kind:
-    """The kind of a regular file. Raises OSError if it cannot be read."""
-    content, name = _content(path), path.resolve().name
+def kind_of(path: Path, size: int = MAX_BYTES_READ) -> Kind:
+    """A regular file's kind, by its first `size` bytes. Raises OSError if it cannot be read."""
+    content, name = _content(path, size), path.resolve().name
     for kind, start in _STARTS.items():
         if re.match(start, content):
             return kind

@@ -65,6 +65,20 @@ _LIBRARY_KERNELS = {
     ),
     "cuFFT": re.compile(r"(vector|regular|prime|multi)\w*_fft\w*<\d+u"),
 }
+#: The words in the names of collectives, in libraries' calls, kernels and ranges. The first wins.
+_COLLECTIVES = {
+    "allreduce": "all_reduce", "allgather": "all_gather", "reducescatter": "reduce_scatter",
+    "alltoall": "all_to_all", "sendrecv": "send_recv", "broadcast": "broadcast",
+    "bcast": "broadcast", "reduce": "reduce", "gather": "gather", "scatter": "scatter",
+    "send": "send", "recv": "recv", "barrier": "barrier", "coalesced": "collective",
+    "generic": "collective", "wait": "wait",
+}  # fmt: skip
+#: NCCL's kernels, and the collectives of PyTorch's symmetric memory, vLLM and TensorRT-LLM.
+_COMMUNICATING_KERNEL = re.compile(
+    r"nccl\w*Kernel\w*|c10d::[^(]*|(\(anonymous namespace\)|<unnamed>)::"
+    r"(multimem|one_shot|two_shot)_all_(reduce|gather)_kernel|vllm::cross_device_(?=reduce)"
+    r"|tensorrt_llm::kernels::\w*AllReduceKernel"
+)
 #: No library has a longer name for one function or class, and matching one would be slow.
 _MAX_LENGTH = 256
 
@@ -163,6 +177,20 @@ def library_of(name: str) -> str | None:
     which does not show the library that launched it."""
     start = name[: 2 * _MAX_LENGTH].removeprefix("void ")
     return next((library for library, mark in _LIBRARY_KERNELS.items() if mark.match(start)), None)
+
+
+def collective_name(text: str) -> str | None:
+    """The collective that a communication library's call, kernel or range is named after."""
+    letters = text.lower().replace("_", "")
+    return next((name for word, name in _COLLECTIVES.items() if word in letters), None)
+
+
+def collective_of_kernel(name: str) -> str | None:
+    """The collective that a kernel runs, if it is one of a communication library's."""
+    mark = _COMMUNICATING_KERNEL.match(name[:_MAX_LENGTH].removeprefix("void "))
+    if mark is None:
+        return None
+    return "all_reduce" if mark[0].startswith("vllm") else collective_name(mark[0])
 
 
 def fp32_product_unit(name: str) -> Literal["lanes", "tensor cores"] | None:

@@ -10,12 +10,6 @@
 namespace gpuwhy::collect {
 namespace {
 
-class Deaf final : public Listener {
-  void on_call(CUpti_CallbackDomain, CUpti_CallbackId, const CUpti_CallbackData&) override {}
-  void on_resource(CUpti_CallbackId, const CUpti_ResourceData&) override {}
-  void on_failure(const std::exception&) noexcept override {}
-};
-
 void list_cards(const Journal& journal) {
   int cards = 0;
   driver("cuDeviceGetCount", &cards);
@@ -45,7 +39,7 @@ void check_machine(const Journal& journal) {
     list_cards(journal);
     pass_on_to("trace");
     // The order is that of a run for counters: subscription, context, probe.
-    static const Subscription* const subscription = new Subscription{*new Deaf};
+    static const Subscription* const subscription = new Subscription{*new IdleListener};
     subscription->enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
     pass_on_to("context");
     CUcontext context = make_context();

@@ -17,6 +17,12 @@ class Listener {
   virtual void on_failure(const std::exception& error) noexcept = 0;
 };
 
+class IdleListener final : public Listener {
+  void on_call(CUpti_CallbackDomain, CUpti_CallbackId, const CUpti_CallbackData&) override {}
+  void on_resource(CUpti_CallbackId, const CUpti_ResourceData&) override {}
+  void on_failure(const std::exception&) noexcept override {}
+};
+
 /// CUDA calls that this thread makes while one of these lives are not passed to the listener.
 class [[nodiscard]] OwnCalls {
  public:

@@ -40,6 +40,7 @@ enum EventFlag : std::uint8_t { kPageable = 1, kManaged = 2, kInGraph = 4 };
 struct Event {
   /// Nanoseconds of `now()`.
   std::uint64_t start = 0, end = 0;
+  /// At the start of one of NCCL's ranges, this and `content` are the first words of its payload.
   std::uint64_t bytes = 0;
   /// A fingerprint of the bytes copied, or 0.
   std::uint64_t content = 0;

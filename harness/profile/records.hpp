@@ -198,6 +198,8 @@ struct Site {
   /// The user's Python lines that directly called the function that holds `python`, and its
   /// callers in turn.
   std::vector<Frame> callers;
+  /// The name of a thread that runs no Python. It can tell which library the thread works for.
+  std::string thread;
   auto operator<=>(const Site&) const = default;
 };
 

@@ -177,7 +177,10 @@ def pitfall_gains() -> str:
 def ceilings() -> str:
     profiles = [explained(card).profile for card in CARDS]
     h100, h200 = (measurements.of_card(profile.card, ceilings_of(profile)) for profile in profiles)
-    return table(("", "H100", "H200"), ((*a, b[1]) for a, b in zip(h100, h200, strict=True)))
+    of_h200 = {row[0]: row[1] for row in h200}
+    return table(
+        ("", "H100", "H200"), ((*row, of_h200.get(row[0], "not measured")) for row in h100)
+    )
 
 
 def rule_pages() -> str:

@@ -34,6 +34,16 @@ def test_ranks_under_torchrun_each_get_a_profile_and_the_slowest_is_explained():
     assert merged == result
 
 
+@pytest.mark.parametrize(("mode", "has_straggler"), [("host", True), ("even", False)])
+def test_two_ranks_over_gloo_show_their_communication_and_a_late_rank(mode, has_straggler):
+    launcher = ["python3", "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    program = ["--master-addr=127.0.0.1", ROOT / "tests/programs/gloo_ranks.py", mode]
+    result, _ = cli_json("run", "--no-counters", "--", *launcher, *program)
+    late = [finding for finding in result["findings"] if finding["rule"] == "straggler"]
+    assert ["for rank 1," in finding["summary"] for finding in late] == [True] * has_straggler
+    assert result["communication"]["collectives"][0]["file"].endswith("gloo_ranks.py")
+
+
 def test_under_mpirun_each_rank_names_its_own_files(behaviours):
     if not shutil.which("mpirun"):
         pytest.skip("needs mpirun")

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -40,6 +41,7 @@ std::mutex records_mutex;
 auto& records = *new std::vector<std::string>;
 std::uint64_t busy_until;
 bool waits_for_host;
+std::uint32_t current_card;
 constexpr std::size_t kMemory = 80'000'000'000;
 std::size_t allocated;
 std::uint32_t correlation;
@@ -114,7 +116,23 @@ MOCK(cuDevicePrimaryCtxRetain, CUcontext* context) {
 }
 MOCK(cuDriverGetVersion, int* version) { return give(version, 13000); }
 MOCK(cuDeviceGetCount, int* count) { return give(count, 1); }
-MOCK(cuDeviceGetName, char* name) { return std::strcpy(name, "Mock card") == nullptr; }
+// MOCK_FIRST_CARD is the card that has the ordinal 0. Card 0 is of another model than the rest.
+int card_of(int ordinal) {
+  const char* first = std::getenv("MOCK_FIRST_CARD");
+  return ordinal + (first != nullptr ? std::atoi(first) : 0);
+}
+MOCK(cuDeviceGetName, char* name, int, int ordinal) {
+  return std::strcpy(name, card_of(ordinal) == 0 ? "Mock card" : "Other mock card") == nullptr;
+}
+MOCK(cuDeviceGetUuid_v2, CUuuid* uuid, int ordinal) { return give(uuid->bytes, card_of(ordinal)); }
+MOCK(cuDeviceGet, int* device, int ordinal) { return give(device, ordinal); }
+// Later launches go to this card, once the earlier ones have ended.
+MOCK(mockUseCard, int ordinal) {
+  const bool is_new = ordinal > static_cast<int>(current_card);
+  current_card = ordinal;
+  if (is_new) tell_of_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+  return 0;
+}
 MOCK(cuDeviceGetAttribute, int* value, CUdevice_attribute attribute) {
   static const std::map<int, int> values{
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
@@ -195,6 +213,7 @@ MOCK(mockLaunch, CUfunction function, unsigned blocks, int microseconds, long lo
     kernel.gridY = kernel.gridZ = kernel.blockY = kernel.blockZ = 1;
     kernel.registersPerThread = 16;
     kernel.correlationId = id;
+    kernel.deviceId = kernel.streamId = current_card;
     kernel.name = function->first_name.c_str();
     record(kernel);
   });
@@ -222,6 +241,21 @@ MOCK(mockOtherProcess, int microseconds) {
 // Begins an NVTX range, or with no name ends it.
 MOCK(mockRange, const char* name) {
   return name != nullptr ? nvtxRangePushA(name) : nvtxRangePop();
+}
+// Opens a range as NCCL's calls do, or with no name closes it.
+MOCK(mockNcclRange, const char* name, std::uint64_t communicator, std::uint64_t bytes) {
+  static const nvtxDomainHandle_t domain = nvtxDomainCreateA("NCCL");
+  if (name == nullptr) return nvtxDomainRangePop(domain);
+  const std::array<std::uint64_t, 3> message{communicator, bytes};
+  const std::array<std::uint64_t, 3> payload{1, sizeof message,
+                                             reinterpret_cast<std::uint64_t>(message.data())};
+  nvtxEventAttributes_t attributes{NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
+  attributes.messageType = NVTX_MESSAGE_TYPE_ASCII;
+  attributes.message.ascii = name;
+  attributes.payloadType = static_cast<std::int32_t>(0xDFBD0009);
+  attributes.reserved0 = 1;
+  attributes.payload.ullValue = reinterpret_cast<std::uint64_t>(payload.data());
+  return nvtxDomainRangePushEx(domain, &attributes);
 }
 // A range in each of NVTX's other forms.
 MOCK(mockOtherRanges) {
@@ -294,7 +328,7 @@ SUCCEEDS(cuptiActivityEnable)
 SUCCEEDS(cuptiActivityGetNumDroppedRecords)
 SUCCEEDS(cuptiActivityRegisterTimestampCallback)
 SUCCEEDS(cuptiGetCubinCrc)
-SUCCEEDS(cuptiGetDeviceId)
+MOCK(cuptiGetDeviceId, CUcontext, std::uint32_t* id) { return give(id, current_card); }
 SUCCEEDS(cuptiSetThreadIdType)
 SUCCEEDS(cuptiProfilerInitialize)
 SUCCEEDS(cuptiProfilerHostInitialize)

@@ -23,6 +23,8 @@ class SimulatedProgram:
         self._addresses = {}
         ceilings = explained(H100).profile.ceilings
         self._tracing = traced * 1e3 * (ceilings.traced_launch_seconds - ceilings.launch_seconds)
+        added = ceilings.traced_copy_call_seconds - ceilings.copy_call_seconds
+        self._copy_call = 1e3 * (ceilings.copy_call_seconds + traced * added) - 0.0002
 
     def host(self, length):
         self.now += length
@@ -80,7 +82,7 @@ class SimulatedProgram:
         self, kind, size, length, line=3, stream=DEFAULT_STREAM, waits=False, content=0, pointers=()
     ):
         queued, start = self.now, max(self.now + self._tracing + LATENCY, self.gpu_done + GAP)
-        in_call = start + length + WAKE - self.now if waits else CALL + self._tracing
+        in_call = start + length + WAKE - self.now if waits else self._copy_call
         name = "cuMemcpy" if waits else "cuMemcpyAsync"
         self.call(Kind.COPY_CALL, in_call, name, line, content=content)
         self._given(pointers, queued)

@@ -182,7 +182,6 @@ def test_names_labels_and_source_text_play_no_part():
         scrambled[old] = variant.id
     for kernel in profile.kernels:
         kernel.name, kernel.variant = scrambled[kernel.name], scrambled[kernel.variant]
-        kernel.library = kernel.library and scrambled[kernel.library]
     for code in profile.codes:
         code.locations = [Location(scrambled[at.file], at.line) for at in code.locations]
     profile.sources = {}

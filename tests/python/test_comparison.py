@@ -104,7 +104,8 @@ def test_a_reason_from_the_code_is_marked_and_names_the_cause_that_counters_do()
         new = only_variants(profile, f"{variant.case}/{variant.flaws[0].fix}")
         if reason := compared(old, without_counters(new)).variants[0].reason:
             assert reason.endswith("(estimated from the machine code)")
-            assert cause(reason) == cause(compared(old, new).variants[0].reason), variant.id
+            counted = compared(old, new).variants[0].reason.split(" and ")
+            assert cause(reason) in map(cause, counted), variant.id
             derived += 1
     assert derived >= 30
 

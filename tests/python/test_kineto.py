@@ -12,6 +12,7 @@ from synthetic_kineto import GELU, H100, SGEMM, SyntheticKineto, tensors
 
 import gpuwhy
 from gpuwhy.hardware.cards import card_described, card_named
+from gpuwhy.inputs.pytorch.frames import users_frame
 from gpuwhy.profile import limits
 from gpuwhy.profile.io import save
 from gpuwhy.report import html
@@ -61,6 +62,12 @@ def test_the_backward_pass_is_charged_to_the_forward_line_and_module(explain):
         (10, ["aten::mm"]),
         (20, ["aten::gelu"]),
     ]
+
+
+def test_a_file_that_is_only_named_like_an_installed_package_is_the_users():
+    assert users_frame("datasets.py(7): load") == ("datasets.py", 7, "load")
+    for path in ("datasets/arrow_dataset.py", "typing_extensions.py", "threading.py"):
+        assert users_frame(f"{path}(7): load") is None
 
 
 def test_nothing_private_is_kept_and_names_stay_text(explain, tmp_path):

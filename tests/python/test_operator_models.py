@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from gpuwhy.inputs.kineto.arguments import KEYS, inputs_of
+from gpuwhy.inputs.pytorch.arguments import KEYS, inputs_of
 from gpuwhy.model.operators import work_of
 from gpuwhy.profile.operators import Input, Operator
 

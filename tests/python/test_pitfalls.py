@@ -99,3 +99,23 @@ def test_a_cause_comes_first_on_its_line_with_the_measured_gain(name, counters):
     assert answer.is_at(first)
     gain = pitfalls.measured_gain(pitfalls.RECORDED, answer)
     assert first["job_speedup"] == pytest.approx(gain, rel=0.25)
+
+
+def loop_error(name, version):
+    rows = pitfalls.judge_saved(ANSWERS[name], pitfalls.RECORDED)
+    return next(row.loop_error for row in rows if row.version == version and row.counters)
+
+
+def test_what_tracing_adds_to_many_short_blocks_is_taken_out_by_the_counters_time():
+    assert abs(loop_error("running_balance", "fixed")) < 0.05
+
+
+def test_what_tracing_adds_to_small_uploads_is_taken_out():
+    assert abs(loop_error("slide_window", "slow")) < 0.15
+
+
+def test_a_step_is_never_shorter_than_its_kernels_though_tracing_slowed_only_some_steps():
+    path = pitfalls.profile_path(pitfalls.RECORDED, ANSWERS["resnet_nchw"], "fixed", False)
+    result = explain(path)
+    loop = result["loop"]
+    assert loop["seconds"] >= 0.999 * result["account"]["job"]["kernels"] / loop["iterations"]

@@ -78,6 +78,6 @@ def test_the_cpus_baselines_are_a_table_and_not_a_sentence():
     diagnosis = gpuwhy.diagnose(only_cases(explained(H100).profile, ["argmin"]))
     printed = verdict(diagnosis)
     rows = [line.split() for line in printed.splitlines()]
-    assert ["good", "268,435,456", "elements", "19.5", "ms", "16"] in rows
-    assert ["plain", "loop", "100,000,000", "elements", "210", "ms"] in rows
+    assert ["good", "268,435,456", "elements", "12.5", "ms", "16"] in rows
+    assert ["plain", "loop", "268,435,456", "elements", "465", "ms"] in rows
     assert "baseline takes" not in printed

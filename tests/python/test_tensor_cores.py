@@ -3,7 +3,7 @@
 import pitfalls
 import pytest
 from applications import explain
-from support import PROFILES, explained
+from support import H100
 
 import gpuwhy
 from gpuwhy.cli.report import only_cases
@@ -11,7 +11,7 @@ from gpuwhy.diagnosis.score import score
 from gpuwhy.profile.format import Matrix
 from gpuwhy.record.products import product_of
 
-TENSOR = PROFILES / "h100-tensor.json.gz"
+CASES = ["matmul-bf16", "softmax", "rmsnorm", "attention"]
 # Synthetic, in the form of cuBLASLt's log.
 LOGGED = (
     "A=0X7F2A00000000 Adesc=[type=R_16BF rows=768 cols=50257 ld=768]"
@@ -36,8 +36,8 @@ def test_a_message_of_another_form_gives_no_product(message):
 
 
 def test_each_flawed_product_gets_its_cause_first_and_no_tuned_one_a_finding():
-    scored = score(explained(TENSOR))
-    assert len(scored.pairs) >= 8
+    scored = score(gpuwhy.diagnose(only_cases(gpuwhy.load_profile(H100), CASES)))
+    assert len(scored.pairs) >= 11
     assert scored.right_share == 1
     assert scored.median_error < 1.25
     assert scored.false_alarms == []
@@ -65,8 +65,14 @@ def test_one_setting_for_many_kernels_is_one_finding_with_a_gain_for_each_precis
 
 
 def test_variants_with_a_larger_size_of_their_own_do_not_stand_for_their_case():
-    profile = only_cases(gpuwhy.load_profile(TENSOR), ["matmul-bf16"])
-    for variant in profile.variants:
-        variant.own_size = variant.size != 4096
+    profile = only_cases(gpuwhy.load_profile(H100), ["matmul-bf16"])
+    assert any(variant.own_size for variant in profile.variants)
     [case] = [case for case in gpuwhy.diagnose(profile).result.cases if case.name == "matmul-bf16"]
     assert case.best == "matmul-bf16/tuned"
+
+
+def test_the_range_for_a_kernel_on_the_lanes_spans_a_simple_kernel_and_a_library():
+    profile = only_cases(gpuwhy.load_profile(H100), ["matmul-bf16"])
+    [found] = [f for f in gpuwhy.diagnose(profile).result.findings if f.variant.endswith("/lanes")]
+    simple, library = (option.speedup for option in found.options)
+    assert found.speedup == simple < library < found.speedup_high

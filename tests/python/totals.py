@@ -35,6 +35,7 @@ def from_hardware_counters(counters, seconds, card):
         for pipe, rate in PIPE_RATES.items()
         if f"pipe_{pipe}" in counters
     }
+    compute["pipe_tensor"] = counters["tensor_busy_percent"] / 100
     warp_slots = card.sms * counters["active_cycles_mean"] * card.threads_per_sm / 32
     shares = memory | compute | {"memory": max(memory.values()), "compute": max(compute.values())}
     shares["occupancy"] = counters["warp_cycles"] / warp_slots
@@ -77,7 +78,14 @@ def _reduced(kernel, profile):
     counters |= from_hardware_counters(kernel.counters, seconds, profile.card)
     counters |= _from_instruction_counts(kernel.counts, profile.codes[kernel.code].instructions)
     return replace(
-        kernel, counters=counters, code=None, counts={}, samples={}, parameters=[], site=None
+        kernel,
+        counters=counters,
+        code=None,
+        counts={},
+        samples={},
+        parameters=[],
+        site=None,
+        product=None,
     )
 
 

@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-from gpuwhy import inputs
 from gpuwhy.cli.console import console, say
 from gpuwhy.cli.outputs import STDOUT, as_json, check_destinations, emit
+from gpuwhy.cli.reading import diagnose_files
 from gpuwhy.comparison.compare import compare
-from gpuwhy.diagnosis.diagnose import diagnose
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import as_text
+from gpuwhy.inputs.jobs import files_of
 from gpuwhy.report.comparison import markdown, terminal
 
 
@@ -34,8 +34,9 @@ def compare_files(
     """Returns the exit status."""
     limit = None if fail_slower is None else parse_limit(fail_slower)
     destinations = [html, json, markdown_path]
-    check_destinations(destinations, [old, new])
-    before, after = map(diagnose, [inputs.read(path, decimal, card=card) for path in (old, new)])
+    sides = [files_of([path]) for path in (old, new)]
+    check_destinations(destinations, [*sides[0], *sides[1]])
+    before, after = (diagnose_files(files, decimal, card) for files in sides)
     comparison = compare(before, after, (as_text(old.name), as_text(new.name)), limit)
     if STDOUT not in destinations:
         terminal.print_comparison(comparison, console())

@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuwhy.cli.outputs import Outputs, check_destinations
-from gpuwhy.diagnosis.diagnose import diagnose_ranks
+from gpuwhy.cli.reading import diagnose_files
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.inputs import read
+from gpuwhy.inputs.jobs import files_of
 from gpuwhy.profile.format import Profile
 
 
@@ -47,8 +47,10 @@ def report(
     decimal: str | None = None,
     card: str | None = None,
 ) -> None:
+    def adjusted(profile: Profile) -> Profile:
+        profile = adjust(profile) if adjust else profile
+        return only_cases(profile, cases) if cases else profile
+
+    files = files_of(files)
     check_destinations(outputs.destinations, files)
-    profiles = [read(file, decimal, card=card) for file in files]
-    if adjust:
-        profiles = [adjust(profile) for profile in profiles]
-    outputs.deliver(diagnose_ranks([only_cases(p, cases) if cases else p for p in profiles]))
+    outputs.deliver(diagnose_files(files, decimal, card, adjusted))

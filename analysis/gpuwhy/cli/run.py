@@ -8,7 +8,8 @@ from gpuwhy.cli.console import say
 from gpuwhy.cli.cpu_baseline import CpuSide
 from gpuwhy.cli.outputs import Outputs
 from gpuwhy.cli.progress import ProgressBar
-from gpuwhy.diagnosis.diagnose import diagnose_ranks
+from gpuwhy.diagnosis.diagnose import diagnose
+from gpuwhy.diagnosis.ranks import diagnose_ranks
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import as_text
 from gpuwhy.names import kernel_pattern
@@ -90,12 +91,15 @@ def run(
             if path.is_file():
                 saving.write(profile, path, no_source)
     # A launcher that uses CUDA itself is not a rank of its job.
-    ranks = [
-        profile
+    ranks = {
+        program.rank: profile
         for profile, program in zip(profiles, programs, strict=True)
         if program.rank is not None
-    ]
-    outputs.deliver(diagnose_ranks(ranks or profiles))
+    }
+    if len(ranks) > 1:
+        outputs.deliver(diagnose_ranks(ranks.values(), ranks.__getitem__))
+    else:
+        outputs.deliver(diagnose(next(iter(ranks.values()), profiles[0])))
     if failure and failure.outcome.ending == "interrupt":
         return process.BY_SIGNAL + failure.outcome.status
     if failure:

@@ -39,7 +39,7 @@ def loop_rows(job: JobFacts) -> list[LoopRow]:
     return [
         LoopRow(
             iterations=loop.iterations,
-            seconds=kept * loop.seconds,
+            seconds=job.iteration_seconds(loop),
             warm_up_seconds=min(other.start for other in job.loops),
             warm_up_iterations=loop.warm_up_iterations,
             gpu_busy=min(loop.busy_seconds / (kept * loop.total_seconds or 1), 1),

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gpuwhy import units
 from gpuwhy.diagnosis.kernels import KernelDiagnosis, diagnose_kernel
 from gpuwhy.facts.analysis import Analysis, analyse
-from gpuwhy.hardware.ceilings import CardCeilings
+from gpuwhy.hardware.ceilings import CardCeilings, ceilings_of
 from gpuwhy.model.analysis_cost import analysis_cost
 from gpuwhy.model.code import AnalysisBudgetExceeded
 from gpuwhy.names import short_name
@@ -56,7 +56,10 @@ class _Budget:
         # The total of launches that someone picked means nothing, so each is judged for itself.
         alone = not (profile.holds_every_launch or profile.variants)
         among = kernel.total_seconds if alone else self._totals[kernel.variant]
-        analysis = analyse(kernel, profile, self._ceilings)
+        whole, profile = profile, profile.on_card_of(kernel)
+        analysis = analyse(
+            kernel, profile, self._ceilings if profile is whole else ceilings_of(profile)
+        )
         if analysis.code is None:
             return kernel, analysis, diagnose_kernel(kernel, analysis, profile, among)
         try:

@@ -138,6 +138,8 @@ class Clock:
         edit = cause.edit or Edit()
         by_totals = before.replayed, cause.saved or 0
         replayed, saved = self._replayed(before, edit, self._held(edit)) or by_totals
+        if cause.is_saved_a_limit:
+            saved = min(saved, cause.saved or 0)
         kernels = before.kernel_seconds * max(
             1 - cause.kernels_saved / (self.now.kernel_seconds or 1), 0
         )

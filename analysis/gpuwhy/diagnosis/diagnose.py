@@ -1,7 +1,7 @@
 """From profiles to a diagnosis."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
@@ -9,13 +9,13 @@ from gpuwhy.diagnosis import engine, kernel_list, variants
 from gpuwhy.diagnosis import program as program_findings
 from gpuwhy.diagnosis.budget import diagnose_kernels
 from gpuwhy.diagnosis.kernels import MIN_SHARE, KernelDiagnosis
-from gpuwhy.diagnosis.result import Diagnosis, NotChecked, RankRow, Result
-from gpuwhy.errors import GpuwhyError
+from gpuwhy.diagnosis.result import Diagnosis, NotChecked, Result
 from gpuwhy.facts import Absent, Subject
 from gpuwhy.facts.analysis import Analysis
 from gpuwhy.facts.job import job_facts
+from gpuwhy.facts.members import members_of
 from gpuwhy.facts.operator_products import with_operators_products
-from gpuwhy.facts.program import ProgramTimes
+from gpuwhy.facts.several_cards import Ranks
 from gpuwhy.hardware.ceilings import ceilings_of
 from gpuwhy.names import generator_of, instance_name
 from gpuwhy.profile.cases import Check
@@ -80,7 +80,8 @@ def _with_generated_as_library(profile: Profile) -> Profile:
     return replace(profile, kernels=list(map(marked, profile.kernels)))
 
 
-def diagnose(profile: Profile) -> Diagnosis:
+def diagnose(profile: Profile, ranks: Ranks | None = None) -> Diagnosis:
+    """`ranks` are those of the job that the profile is one rank of."""
     profile = with_operators_products(_with_generated_as_library(profile))
     totals: dict[str | None, float] = defaultdict(float)
     seconds = _seconds_in_job(profile)
@@ -99,9 +100,10 @@ def diagnose(profile: Profile) -> Diagnosis:
     _name_instances(profile, kernels)
     diagnosis = Diagnosis(profile, result, analyses)
     if profile.program:
-        job = diagnosis.job = job_facts(profile.program, profile.kernels, ceilings)
+        job = diagnosis.job = job_facts(profile.program, profile, ceilings)
         diagnosis.program_facts = job.run
-        program_findings.add_to(diagnosis, profile.program, job, kernels)
+        diagnosis.ranks = ranks = ranks or Ranks(members_of(profile))
+        program_findings.add_to(diagnosis, profile.program, job, kernels, ranks)
     elif profile.variants or profile.holds_every_launch:
         variants.add_to(diagnosis, kernels)
     else:
@@ -117,32 +119,4 @@ def diagnose(profile: Profile) -> Diagnosis:
     ]
     if profile.program and profile.program.managed_memory:
         _withhold_gains(result)
-    return diagnosis
-
-
-def diagnose_ranks(profiles: Sequence[Profile]) -> Diagnosis:
-    """Explain the slowest of a job's ranks, and list them all."""
-    if len(profiles) == 1:
-        return diagnose(profiles[0])
-    rows = {}
-    for profile in profiles:
-        program = profile.program
-        if program is None or program.rank is None or program.rank in rows:
-            raise GpuwhyError(
-                "several profiles can be merged only if each is another rank of one job: give one"
-                " at a time"
-            )
-        row = RankRow(
-            program.rank,
-            program.wall_seconds,
-            ProgramTimes(program, profile.kernels).steady,
-            program.ledger.get("kernels", 0),
-            False,
-        )
-        rows[program.rank] = row, profile
-    slowest, profile = max(rows.values(), key=lambda entry: entry[0].steady_seconds)
-    slowest.explained = True
-    diagnosis = diagnose(profile)
-    diagnosis.result.ranks = [rows[rank][0] for rank in sorted(rows)]
-    diagnosis.result.complete = all(profile.complete for profile in profiles)
     return diagnosis

@@ -106,6 +106,9 @@ class Gains:
             finding.job_speedup, finding.job_speedup_low, finding.job_speedup_high = gains
         # A cost of the set-up is worth a note if it is large beside the loop.
         weight = 1 + saved / self._job.seconds if in_set_up and not cause.one_time else gains[0]
+        if cause.is_saved_a_limit:
+            saved = cause.saved or 0
+            weight = speedups(whole, saved, cause.spread)[0]
         if weight < MIN_GAIN or (saved < MIN_SECONDS and not cause.is_inherent):
             return None
         is_set_up = is_one_time and self._is_long and not cause.counts_in_set_up
@@ -132,6 +135,8 @@ class Gains:
         for option in finding.options:
             chosen = [replace(fix, option=option.name) for fix in fixes]
             option.job_speedup = whole / self._clock.after(chosen).seconds
+            if option.speedup <= (finding.speedup_high or 0):
+                finding.job_speedup_high = max(finding.job_speedup_high or 1, option.job_speedup)
         # Filling the card with one kernel is no cure for streams that are made to take turns.
         if (
             self._waits

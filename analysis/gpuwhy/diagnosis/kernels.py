@@ -82,10 +82,12 @@ class _Diagnoser:
             finding.speedup_low, finding.speedup_high = gain.low, gain.high
             finding.seconds_saved = kernel.shape_seconds * (1 - 1 / gain.speedup)
             finding.next_bound = model.next_bound(prediction.after)
-            finding.options = [
-                Option(name, model.gain(after).within(prediction.reach).speedup)
-                for name, after in cause.options.items()
-            ]
+            options = {
+                n: model.gain(own).within(prediction.reach) for n, own in cause.options.items()
+            }
+            finding.options = [Option(name, own.speedup) for name, own in options.items()]
+            if cause.options_are_equivalent:
+                finding.speedup_high = max(own.high for own in (gain, *options.values()))
         judged = _Judged(found, finding, prediction)
         return judged.as_note() if kernel.variant and cause.concerns_whole_case else judged
 

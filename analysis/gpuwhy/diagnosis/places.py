@@ -37,6 +37,8 @@ def site_hint(site: Site, program: Program) -> str | None:
     """Why a call of the host's has no line, or how to get one."""
     if site.location:
         return None
+    if program.lacks_lines:
+        return f"in {site.function}" if site.function else "the trace has no source lines"
     if is_python(program):
         has_stacks = any(other.location for other in program.sites)
         hint = _NOT_FROM_PYTHON if has_stacks else "no line of your Python was recorded"

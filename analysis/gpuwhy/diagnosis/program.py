@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.diagnosis import account, against_cpu, engine, operators, places, remainder
+from gpuwhy.diagnosis import account, against_cpu, cards, engine, operators, places, remainder
 from gpuwhy.diagnosis.clock import Clock, KernelFix
 from gpuwhy.diagnosis.engine import Fired
 from gpuwhy.diagnosis.job_gains import Candidate, Gains
@@ -16,6 +16,7 @@ from gpuwhy.facts.failures import FailedLaunch
 from gpuwhy.facts.job import JobFacts
 from gpuwhy.facts.library_algorithms import library_algorithms
 from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.facts.several_cards import Exchanges, Ranks, card_facts
 from gpuwhy.facts.streams import stream_waits
 from gpuwhy.names import short_name
 from gpuwhy.profile.cases import Check
@@ -26,6 +27,10 @@ from gpuwhy.rules.base import Cause, ProgramCause
 
 #: If kernels run for less than this share of the job, the speed of the host matters.
 _MIN_BUSY = 0.9
+_MANAGED_MEMORY = (
+    "the program uses managed memory, so kernel times may include page migration: no gains are"
+    " predicted"
+)
 
 
 def _kernel_seconds(profile: Profile, job: JobFacts, clock: Clock) -> dict[str, float]:
@@ -83,7 +88,7 @@ def _recurring_and_set_up(
             yield found, True
 
 
-def warnings(program: Program, complete: bool) -> list[str]:
+def _of_run(program: Program, complete: bool) -> list[str]:
     said = []
     endings = {
         "signal": f"it died of signal {program.status}",
@@ -100,11 +105,6 @@ def warnings(program: Program, complete: bool) -> list[str]:
             f"the card was shared: another process had it for {units.seconds(lost)} while this"
             " program's work waited. Kernel times leave that out, but may still read high. Run it"
             " again when the card is free"
-        )
-    if program.managed_memory:
-        said.append(
-            "the program uses managed memory, so kernel times may include page migration: no gains"
-            " are predicted"
         )
     return said
 
@@ -143,13 +143,19 @@ def _kernel_candidates(
 
 
 def add_to(
-    diagnosis: Diagnosis, program: Program, job: JobFacts, kernels: list[KernelDiagnosis]
+    diagnosis: Diagnosis,
+    program: Program,
+    job: JobFacts,
+    kernels: list[KernelDiagnosis],
+    ranks: Ranks,
 ) -> None:
     result, profile, clock = diagnosis.result, diagnosis.profile, Clock(job)
     waits, flow = stream_waits(job, profile), data_flow(diagnosis, job, clock)
     launches = job.recurring.calls("launch")
     algorithms = library_algorithms(profile, _kernel_seconds(profile, job, clock), launches)
-    subject = _subject(program, job.recurring, profile.card, waits, flow, algorithms)
+    of_cards = list(card_facts(ranks, job, profile))
+    exchanges = next((fact for fact in of_cards if isinstance(fact, Exchanges)), None)
+    subject = _subject(program, job.recurring, profile.card, waits, flow, algorithms, *of_cards)
     gains, causes = Gains(job, clock, waits), list(_recurring_and_set_up(subject, job))
     candidates = [
         gains.of_program(_at_site(found, program, found.cause.site), found.cause, in_set_up)
@@ -168,7 +174,9 @@ def add_to(
     operators.add_to(result, profile, program, job.run.ceilings)
     result.ranges = [RangeRow(r.name, r.count, dict(r.ledger)) for r in program.ranges]
     result.warnings += (
-        _of_other_profiler(job) if profile.origin else warnings(program, profile.complete)
+        _of_other_profiler(job) if profile.origin else _of_run(program, profile.complete)
     )
+    result.warnings += [_MANAGED_MEMORY] * program.managed_memory
+    cards.add_to(result, profile, program, ranks, exchanges)
     remainder.add_for_program(diagnosis, job, clock, judged, waits)
     against_cpu.add_to_program(result, program, job.run)

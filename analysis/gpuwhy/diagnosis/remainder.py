@@ -17,9 +17,11 @@ from gpuwhy.diagnosis.unexplained import KernelTime, entry_at
 from gpuwhy.facts.job import JobFacts
 from gpuwhy.facts.program import PINNED_CEILINGS, needless_share, pinned_seconds
 from gpuwhy.facts.streams import StreamWaits
+from gpuwhy.library_names import collective_of_kernel
 from gpuwhy.model.time_model import NEAR_ROOF
 from gpuwhy.profile.program import CallKind, Calls
 from gpuwhy.profile.types import Location
+from gpuwhy.rules import RULES
 
 #: For each kind of call: the `unit` of its entries, and what the host is doing in it.
 _ACTIVITIES: dict[CallKind, tuple[str, str]] = {
@@ -51,7 +53,8 @@ class _Remainder:
         untimed = {finding.kernel_id for finding in result.findings if finding.speedup is None}
         times = {}
         for number, (kernel, row) in enumerate(zip(profile.kernels, result.kernels, strict=True)):
-            if seconds := self._clock.kernel_seconds(kernel):
+            is_exchange = result.communication and collective_of_kernel(kernel.name)
+            if (seconds := self._clock.kernel_seconds(kernel)) and not is_exchange:
                 lines = {at: s for at, s in self._launches[kernel.name].items() if at and s}
                 typical = None if kernel.site is None else sites[kernel.site].location
                 launch = max(lines, key=lines.__getitem__, default=typical)
@@ -106,6 +109,22 @@ class _Remainder:
         entry = self._entry(waits.seconds, "other_stream", summary)
         entry.function = waits.calls.name if waits.calls.kind != "launch" else None
         return entry_at(self._facts.site_of(waits.calls).location, entry)
+
+    def communication_entries(self) -> Iterator[Unexplained]:
+        """The exposed time that the findings about several cards leave."""
+        result = self._diagnosis.result
+        rows = result.communication.collectives if result.communication else []
+        claimed = (f for f in result.findings if RULES[f.rule].subject == "cards")
+        exposed = sum(row.exposed_seconds for row in rows)
+        left = max(1 - sum(f.seconds_saved or 0 for f in claimed) / (exposed or 1), 0)
+        totals: dict[tuple[str | None, int | None, str], float] = defaultdict(float)
+        for row in rows:
+            totals[row.file, row.line, row.name] += left * row.exposed_seconds
+        for (file, line, name), seconds in totals.items():
+            summary = (
+                f"the card computes nothing during {name}, which includes its wait for other ranks"
+            )
+            yield replace(self._entry(seconds, "communication", summary), file=file, line=line)
 
     def bus_floor(self) -> tuple[list[Calls], float]:
         """The copies in one direction that are needed and run near the rate of the bus, and their
@@ -188,8 +207,11 @@ def add_for_program(
         limited /= waits.concurrency
     checked = sum(time.seconds for time in times.values() if time.is_checked)
     if is_undisturbed and times:
-        entries += rest.host_entries(copies)
-        checked += max(whole - facts.seconds("kernels"), 0)
+        entries += [*rest.host_entries(copies), *rest.communication_entries()]
+        own = (
+            sum(time.seconds for time in times.values()) if diagnosis.result.communication else None
+        )
+        checked += max(whole - (own or facts.seconds("kernels")), 0)
     # Where work overlaps, a fix can save more than that work's share of the time.
     _scale(entries, min(judged.fixed.seconds / (sum(e.seconds for e in entries) or 1), 1))
     coverage = Coverage(

@@ -10,6 +10,7 @@ from gpuwhy.cpu.result import BreakEvens, ProgramComparison, VariantComparison
 from gpuwhy.facts.analysis import Analysis
 from gpuwhy.facts.job import JobFacts
 from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.facts.several_cards import Ranks
 from gpuwhy.model.demands import Resource
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Category
@@ -173,6 +174,48 @@ class RankRow(Struct):
     steady_seconds: float
     kernel_seconds: float
     explained: bool
+    #: In the job: its communication while it computes nothing, and the part of that in which it
+    #: waits for other ranks. Null where there is none, or where no other rank takes part in it.
+    exposed_seconds: float | None = None
+    wait_seconds: float | None = None
+
+
+class DeviceRow(Struct, kw_only=True):
+    index: int
+    name: str | None
+    #: The time in which it ran a kernel, in the whole run.
+    busy_seconds: float
+    rank: int | None = None
+
+
+class CollectiveRow(Struct, kw_only=True):
+    """The exchanges in the job that have the same message and come from one place."""
+
+    name: str
+    #: Of one call. For an all-gather or a reduce-scatter, of one rank's piece.
+    bytes: int | None
+    ranks: int | None
+    calls: int
+    seconds: float
+    exposed_seconds: float
+    #: The mean time of a call without its wait for the last rank. It needs several ranks.
+    transfer_seconds: float | None
+    #: The bus bandwidth: of the transfer, or else of the quickest call.
+    bytes_per_second: float | None
+    operator: str | None
+    file: str | None
+    line: int | None
+
+
+class CommunicationRow(Struct, kw_only=True):
+    """Of the rank that is explained. The totals are of the whole run, summed over its cards."""
+
+    seconds: float
+    #: The part in which the card computes nothing.
+    exposed_seconds: float
+    #: The part of that in the job in which it waits for other ranks. It needs several ranks.
+    wait_seconds: float | None
+    collectives: list[CollectiveRow]
 
 
 class VariantRow(Struct, kw_only=True):
@@ -294,6 +337,9 @@ class Result(Struct, kw_only=True):
     coverage: Coverage | None = None
     ranges: list[RangeRow] = []
     ranks: list[RankRow] = []
+    #: The cards of all the ranks.
+    devices: list[DeviceRow] = []
+    communication: CommunicationRow | None = None
     #: Where a program was given a CPU's time to beat.
     versus_cpu: ProgramComparison | None = None
     not_checked: list[NotChecked]
@@ -309,6 +355,7 @@ class Diagnosis:
     analyses: dict[str, Analysis] = field(default_factory=dict)
     program_facts: ProgramFacts | None = None
     job: JobFacts | None = None
+    ranks: Ranks | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -41,7 +41,7 @@ def verdict(
         moved = dram_bytes(kernel.counters) if analysis.totals else None
         rate = moved and units.bandwidth(moved / kernel.typical_seconds)
         return f"at {rate} in DRAM, of a peak that is not known" if rate else "timed only"
-    estimated = "an estimated " if analysis.emulated else ""
+    estimated = "an estimated " if analysis.emulated or not kernel.counters else ""
     nearness = f"{estimated}{units.percent(fraction)} of {RESOURCE_NAMES[roof]}"
     if limit:
         less = "moving fewer bytes" if roof == "dram" else "less arithmetic"

@@ -7,6 +7,7 @@ from gpuwhy.facts import Absent, Subject
 from gpuwhy.facts.kernel import CodeFacts, KernelFacts, ProductFacts, TotalFacts
 from gpuwhy.facts.routines import routines
 from gpuwhy.facts.static_kernel import StaticKernel
+from gpuwhy.facts.unsized_products import unsized_products
 from gpuwhy.hardware.architectures import H100_TIMINGS, architecture_of
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model import missing_counters
@@ -85,7 +86,7 @@ def _why_not_counted(kernel: Kernel, profile: Profile) -> str | None:
     if not profile.holds_every_launch:
         return None
     if profile.origin:
-        return f"a {profile.origin} holds no machine code or counters: use `gpuwhy run`"
+        return f"the {profile.origin} holds no machine code or counters: use `gpuwhy run`"
     if kernel.skipped:
         return f"{name} was not probed: {kernel.skipped}"
     reasons = (missing.reason for missing in profile.missing if missing.what in _KERNEL_DATA)
@@ -152,6 +153,8 @@ def analyse(kernel: Kernel, profile: Profile, ceilings: CardCeilings) -> Analysi
 
     why = why_not_emulated or _why_not_counted(kernel, profile)
     facts: list[object] = [Absent(KernelFacts, "counts for each instruction", why)]
+    if unsized := unsized_products(kernel, profile, ceilings):
+        facts.append(unsized)
     if stored:
         code = code or KernelCode(stored, kernel.counts, launch)
         facts.append(CodeFacts(kernel.launch, parameters, code))

@@ -7,17 +7,12 @@ from msgspec.structs import replace
 from gpuwhy.facts.batches import batchable_sites
 from gpuwhy.facts.program import NOT_THE_PROGRAMS, ProgramFacts
 from gpuwhy.facts.replay import Replay
+from gpuwhy.facts.tracing_costs import TracingCosts, tracing_costs
 from gpuwhy.hardware.ceilings import CardCeilings
-from gpuwhy.profile.format import Kernel
-from gpuwhy.profile.program import LOOP, SUMMED_FIELDS, Calls, Job, Program, TimeBreakdown
+from gpuwhy.profile.format import Kernel, Profile
+from gpuwhy.profile.program import LOOP, SUMMED_FIELDS, Calls, Job, Loop, Program, TimeBreakdown
 
 _MIN_CALLS_IN_A_LOOP = 3
-
-
-def _added_to_a_launch(ceilings: CardCeilings) -> float:
-    if "traced_launch_seconds" in ceilings and "launch_seconds" in ceilings:
-        return max(ceilings.traced_launch_seconds - ceilings.launch_seconds, 0)
-    return 0
 
 
 def _key(calls: Calls) -> tuple[object, ...]:
@@ -63,7 +58,12 @@ class JobFacts:
     """What the program's own timer would show, and the facts that the program rules examine."""
 
     def __init__(
-        self, program: Program, job: Job, kernels: list[Kernel], run: ProgramFacts
+        self,
+        program: Program,
+        job: Job,
+        kernels: list[Kernel],
+        run: ProgramFacts,
+        tracing: TracingCosts,
     ) -> None:
         self._program, self._job, self._kernels, self.run = program, job, kernels, run
         self.loops = job.loops
@@ -73,10 +73,10 @@ class JobFacts:
         groups = job.calls if job.loops else program.calls
         frameworks = (run.site_of(calls).framework for calls in groups)
         of_frameworks = {n for n, name in enumerate(frameworks) if name not in ("cuda", "python")}
-        self.replay = Replay(job.excerpts, groups, _added_to_a_launch(run.ceilings), of_frameworks)
+        self.replay = Replay(job.excerpts, groups, tracing, of_frameworks, job.stream_devices)
         #: For each kernel's id, its launches in the job and their time.
         self.kernel_uses = {use.kernel: (use.launches, use.seconds) for use in job.kernels}
-        if not job.loops:
+        if not (job.loops or job.kernels):
             self.kernel_uses = {k.id: (k.launches, k.total_seconds) for k in kernels}
 
     @cached_property
@@ -154,16 +154,22 @@ class JobFacts:
         """The share of the loops' measured time that would remain without tracing."""
         return min(self.seconds / (sum(loop.total_seconds for loop in self.loops) or 1), 1)
 
+    def iteration_seconds(self, loop: Loop) -> float:
+        """The time of a typical iteration, without tracing. Tracing may have slowed only a few
+        others, so no more is taken out than leaves the time of the kernels."""
+        running = self.recurring.seconds("kernels") / loop.iterations if len(self.loops) == 1 else 0
+        return max(self.untraced_share * loop.seconds, min(running, loop.seconds))
+
     @property
     def step_seconds(self) -> float:
-        """The time of a typical iteration of the main loop, without tracing."""
-        return self.untraced_share * self.loops[0].seconds
+        return self.iteration_seconds(self.loops[0])
 
 
-def job_facts(program: Program, kernels: list[Kernel], ceilings: CardCeilings) -> JobFacts:
-    job = program.job
+def job_facts(program: Program, profile: Profile, ceilings: CardCeilings) -> JobFacts:
+    job, kernels = program.job, profile.kernels
     if job is None:
         from gpuwhy.trace.from_timeline import job_from_timeline  # NumPy is slow to import.
 
         job = job_from_timeline(program, kernels)
-    return JobFacts(program, job, kernels, ProgramFacts(program, kernels, ceilings))
+    tracing = tracing_costs(ceilings, kernels, profile.card.sms if profile.card else 1)
+    return JobFacts(program, job, kernels, ProgramFacts(program, kernels, ceilings), tracing)

@@ -233,6 +233,8 @@ class ProgramFacts(ProgramTimes):
         """Why the host's waits and the GPU's idle time cannot be attributed to the program."""
         if self._program.failures:
             return "a launch failed, so the times mean little"
+        if self._program.lacks_calls:
+            return "the trace holds none of the host's calls"
         if self.is_card_shared:
             return "another process was using the card, so the waits are not the program's own"
         if self._program.unseen_seconds >= _MAX_UNSEEN_SHARE * self.steady:

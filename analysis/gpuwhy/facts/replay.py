@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from gpuwhy.facts.dependences import Dependences
+from gpuwhy.facts.dependences import Call, Dependences, blocks_host
+from gpuwhy.facts.tracing_costs import TracingCosts
 from gpuwhy.profile.excerpt import Excerpt
 from gpuwhy.profile.program import Calls
 
@@ -60,13 +62,18 @@ class Replay:
         self,
         excerpts: Sequence[Excerpt],
         groups: Sequence[Calls],
-        tracing_seconds: float,
+        tracing: TracingCosts,
         of_frameworks: Collection[int] = (),
+        stream_devices: Sequence[int] = (),
     ) -> None:
-        """`tracing_seconds` is what tracing adds to a call for each kernel or copy it queues.
-        `of_frameworks` are the indices of the groups that a Python framework makes."""
-        self._of_frameworks = of_frameworks
-        self.excerpts, self._tracing = excerpts, 1e9 * tracing_seconds
+        """`of_frameworks` are the indices of the groups that a Python framework makes."""
+        self._of_frameworks, self._devices = of_frameworks, dict(enumerate(stream_devices))
+        self.excerpts, self._costs = excerpts, tracing
+        self._uploads = {
+            number
+            for number, calls in enumerate(groups if tracing.plain_upload else ())
+            if calls.kind == "copy_to_device" and calls.is_small and not blocks_host(calls)
+        }
         self.dependences = Dependences()
         for excerpt in excerpts:
             self.dependences.add(excerpt, groups)
@@ -74,6 +81,22 @@ class Replay:
     @property
     def size(self) -> int:
         return len(self.dependences.calls) + len(self.dependences.work)
+
+    def _added_to(self, call: Call) -> float:
+        """The nanoseconds of a call that are CUPTI's."""
+        costs, queued = self._costs, len(call.work)
+        is_copy = queued == 1 and self.dependences.work[call.work[0]].kernel < 0
+        added = 1e9 * (costs.copy if is_copy else costs.launch * queued)
+        if costs.plain_upload and call.group in self._uploads:
+            # The time that was measured for such a call includes the runtime's work before it.
+            plain = 1e9 * costs.plain_upload
+            added = max(added, call.length + min(call.lead - call.overhead, plain / 4) - plain)
+        share = MAX_TRACING_SHARE_OF_GRAPH if queued > 1 else MAX_TRACING_SHARE
+        return min(added, share * call.length)
+
+    @cached_property
+    def _added_to_calls(self) -> list[float]:
+        return list(map(self._added_to, self.dependences.calls))
 
     def seconds(self, edit: Edit, with_cupti: bool = False, with_collector: bool = False) -> float:
         """The time from the first call until all the work has ended. It can include what CUPTI is
@@ -83,14 +106,16 @@ class Replay:
         call_ends, work_ends = [0.0] * (len(calls) + 1), [0.0] * len(work)
         stream_ends: dict[int, float] = {}
         awaited, awaited_end = 0, 0.0
+        own_shares = {} if with_cupti else self._costs.kernels
         for index, (group, after, lead, overhead, length, waits_for, wake, own) in enumerate(calls):
             kept, copy_kept = edit.calls.get(group, 1), edit.copies.get(group, 1)
             host: float = lead if with_collector else lead - overhead
             if own and not with_cupti and group in self._of_frameworks:
-                host -= min(FRAMEWORK_TRACING * self._tracing, MAX_TRACING_SHARE / 2 * host)
+                host -= min(
+                    FRAMEWORK_TRACING * 1e9 * self._costs.launch, MAX_TRACING_SHARE / 2 * host
+                )
             start = call_ends[after] + host * edit.leads.get(group, 1)
-            share = MAX_TRACING_SHARE_OF_GRAPH if len(own) > 1 else MAX_TRACING_SHARE
-            tracing = 0 if with_cupti else min(self._tracing * len(own), share * length)
+            tracing = 0 if with_cupti else self._added_to_calls[index]
             for item in own:
                 kernel, stream, running, latency, gap, blocker, blocker_gap = work[item]
                 least_gap = min(gap, 1e9 * edit.gaps[group]) if group in edit.gaps else gap
@@ -100,6 +125,7 @@ class Replay:
                 if blocker >= 0 and not edit.frees_streams:
                     begin = max(begin, work_ends[blocker] + blocker_gap * copy_kept)
                 running_kept = edit.kernels.get(kernel, 1) if kernel >= 0 else copy_kept
+                running_kept *= own_shares.get(kernel, 1)
                 work_ends[item] = stream_ends[stream] = begin + running * running_kept
             end = start + (length - tracing) * kept
             if waits_for and group not in edit.no_wait:
@@ -139,12 +165,16 @@ class Replay:
 
     @cached_property
     def concurrency(self) -> dict[int, float]:
-        """For each kernel, the mean number of kernels that were running while it was."""
+        """For each kernel, the mean number of kernels that ran on its card while it did."""
         together: dict[int, float] = {}
-        for work in (excerpt.work for excerpt in self.excerpts):
-            runs = [
-                run for run in zip(work.kernel, work.start, work.end, strict=True) if run[0] >= 0
-            ]
+        by_card: dict[tuple[int, int], list[tuple[int, int, int]]] = defaultdict(list)
+        for number, work in enumerate(excerpt.work for excerpt in self.excerpts):
+            for kernel, stream, start, end in zip(
+                work.kernel, work.stream, work.start, work.end, strict=True
+            ):
+                if kernel >= 0:
+                    by_card[number, self._devices.get(stream, 0)].append((kernel, start, end))
+        for runs in by_card.values():
             changes = sorted([(run[1], 1) for run in runs] + [(run[2], -1) for run in runs])
             area_until, area, running, last = {}, 0, 0, 0
             for time, change in changes:

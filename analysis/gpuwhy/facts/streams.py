@@ -47,6 +47,10 @@ def stream_waits(job: JobFacts, profile: Profile) -> StreamWaits | None:
     streams = {work.stream for work in dependences.work if work.kernel >= 0}
     if len(streams) < 2 or profile.card is None:
         return None
+    # There are rules of their own for cards that take turns, and for communication.
+    own = [device for device in profile.devices if not device.of_other_process]
+    if len(own) > 1 or any(device.communication for device in own):
+        return None
     group_of = {item: call.group for call in dependences.calls for item in call.work}
     involved = [
         item

@@ -74,6 +74,14 @@ def card_described(name: str, number: int, sms: int) -> Card:
     return card
 
 
+def card_called(name: str) -> Card | None:
+    """A card of which only the driver's name is known. A laptop's has fewer multiprocessors."""
+    model = _MODELS.get(_model_name(name))
+    if model is None or _words(name) & {"laptop", "mig", "super", "ti"} - _words(_model_name(name)):
+        return None
+    return card_described(name, model.architecture, model.sms)
+
+
 def card_named(name: str) -> Card:
     if not (known := _model_name(name)):
         raise GpuwhyError(f"--card knows no {name!r}. It knows: {', '.join(_MODELS)}")

@@ -1,7 +1,7 @@
 """Reads a file as a profile, with whichever module in `readers/` recognises its content."""
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -32,6 +32,7 @@ def read(
     decimal: str | None = None,
     variants: Sequence[Variant] = (),
     card: str | None = None,
+    on_progress: Callable[[float], None] = lambda _: None,
 ) -> Profile:
     """Raises GpuwhyError if no reader can use the file. `Options` explains the other arguments."""
     try:
@@ -39,6 +40,6 @@ def read(
             if gc.isenabled():  # It would walk through all of a large file's launches many times.
                 gc.disable()
                 cleanup.callback(gc.enable)
-            return _read(InputFile(Path(path)), Options(decimal, variants, card))
+            return _read(InputFile(Path(path)), Options(decimal, variants, card, on_progress))
     except Unusable as error:
         raise GpuwhyError(f"{path} {error}") from None

@@ -2,6 +2,7 @@
 
 import enum
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from gpuwhy.profile.format import Profile
 from gpuwhy.profile.io import open_decompressed, read_bytes, read_start
 
 START_BYTES = 2**16
+EVENTS_BETWEEN_PROGRESS = 20_000
 
 
 class Unusable(Exception):
@@ -51,6 +53,14 @@ class InputFile:
         """All of it. Raises GpuwhyError past the limit on a file's size."""
         return read_bytes(self.path)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether another program can open it by its path, and find this content."""
+        if "content" in vars(self):  # As a pipe's is.
+            return False
+        with self.path.open("rb") as file:
+            return file.read(2) == self.start[:2]
+
     @contextmanager
     def streamed(self, limit: int) -> Iterator[TextIOWrapper]:
         """The content as a stream of text. `limit` is for the size of the file."""
@@ -59,6 +69,12 @@ class InputFile:
             raise Unusable(f"holds more than {limit >> 30} GiB, the limit for a trace")
         with BytesIO(self.content) if is_read else open_decompressed(self.path) as stream:
             yield TextIOWrapper(cast(BinaryIO, stream), json.detect_encoding(self.start), "replace")
+
+    def share_read(self, stream: TextIOWrapper) -> float:
+        """Of the file under a stream that `streamed` gave."""
+        if isinstance(stream.buffer, BytesIO):
+            return stream.buffer.tell() / max(len(self.content), 1)
+        return os.lseek(stream.fileno(), 0, os.SEEK_CUR) / max(self.path.stat().st_size, 1)
 
 
 @dataclass(frozen=True)
@@ -69,6 +85,8 @@ class Options:
     variants: Sequence[Variant] = ()
     #: The name of the card that a trace was recorded on.
     card: str | None = None
+    #: A reader of large files calls this now and then with the share that it has read.
+    on_progress: Callable[[float], None] = lambda _: None
 
 
 class Match(enum.IntEnum):

@@ -8,6 +8,7 @@ from gpuwhy.profile.program import Category, Timeline
 _ROWS: dict[str, tuple[str, tuple[Category, ...]]] = {
     "kernels": (figures.BLUE, ("kernels",)),
     "copies": (figures.SKY, ("copy_to_device", "copy_to_host", "copy_on_device")),
+    "communication on the host": (figures.INK, ("communication",)),
     "launching, waiting": (figures.ORANGE, ("launch", "waiting")),
     "allocation": (figures.PINK, ("allocation",)),
     "host work in loops": (figures.RED, ("host_recurring",)),

@@ -3,13 +3,16 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from gpuwhy.profile.cases import Case, Cpu, Variant
+from gpuwhy.profile.communication import Communication, Steps
 from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import Amount, Count, Launch, Location, Positive, Record, Site, Word
 
 FORMAT_VERSION = 1
 MAX_INSTRUCTIONS = 100_000
+MAX_DEVICES = 256
 
 AtLeastOne = Annotated[int, Meta(ge=1, le=2**50)]
 Small = Annotated[int, Meta(ge=0, le=99)]
@@ -99,6 +102,31 @@ class Ceilings(Record):
     traced_launch_seconds: Positive | None = None
     launch_and_sync_seconds: Positive | None = None
     graph_node_seconds: Positive | None = None
+    copy_call_seconds: Positive | None = None
+    traced_copy_call_seconds: Positive | None = None
+
+
+class Device(Record):
+    """One of the cards that a program used."""
+
+    #: Its ordinal in CUDA, unless two processes gave that number to different cards.
+    index: Count
+    #: The time in which it ran a kernel, in the whole run.
+    busy_seconds: Amount
+    #: The time of the job; the part in which this card ran a kernel that is no communication; and
+    #: the part of that in which no other card did.
+    job_seconds: Amount
+    compute_seconds: Amount
+    alone_seconds: Amount
+    #: The id of each of its costliest such kernels -> its time in the job on this card.
+    kernels: dict[str, Amount] = {}
+    #: Whether it is another process's than the one whose calls and time breakdown are kept.
+    of_other_process: bool = False
+    #: Only where it is another model than the profile's card.
+    card: Card | None = None
+    ceilings: Ceilings | None = None
+    communication: Communication | None = None
+    steps: Steps | None = None
 
 
 class InlinedCall(Record):
@@ -205,6 +233,8 @@ class Kernel(Record, kw_only=True):
     callee_samples: dict[str, dict[str, Count]] = {}
     #: Why it has no counters, where other kernels have.
     skipped: str | None = None
+    #: The index of the card that ran the launch. Absent for card 0.
+    device: Count | None = None
 
     @property
     def timed(self) -> bool:
@@ -244,6 +274,8 @@ class Profile(Record):
     missing: list[Missing] = []
     #: The source that it was imported from, if gpuwhy's own collector did not record it.
     origin: str | None = None
+    #: The cards that a program used. `card` and `ceilings` are those of the busiest.
+    devices: Annotated[list[Device], Meta(max_length=MAX_DEVICES)] = []
 
     @property
     def holds_every_launch(self) -> bool:
@@ -251,6 +283,11 @@ class Profile(Record):
         selection, and their total says nothing about the whole run."""
         is_picked = self.origin or (self.kernels and not self.variants)
         return self.program is not None or not is_picked
+
+    def on_card_of(self, kernel: Kernel) -> "Profile":
+        """The profile with the card and the ceilings of the card that ran this kernel."""
+        own = next((d for d in self.devices if d.index == (kernel.device or 0) and d.card), None)
+        return replace(self, card=own.card, ceilings=own.ceilings) if own else self
 
     def site_of(self, kernel: Kernel) -> Site:
         """Where the kernel's typical launch was made."""

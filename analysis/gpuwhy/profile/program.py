@@ -16,10 +16,11 @@ LOOP = 5
 CPU_TIME = "the CPU's time"
 
 #: The parts of the time breakdown. Where two overlap, the time goes to the one that comes first
-#: here.
+#: here. "communication" is that on the host, as by Gloo. NCCL's is among the kernels.
 Category = Literal[
     "other_processes",
     "kernels",
+    "communication",
     "copy_to_device",
     "copy_to_host",
     "copy_on_device",
@@ -136,7 +137,8 @@ class Job(Record):
 
     #: The phases of the program, the one with the most GPU work first.
     loops: list[Loop] = []
-    #: The time breakdown, the calls and the kernels of the loops. Empty if there are none.
+    #: The time breakdown, the calls and the kernels of the loops. Empty if there are none, but
+    #: for the kernels where other processes ran some on other cards.
     ledger: TimeBreakdown = {}
     calls: list[Calls] = []
     kernels: list[KernelUse] = []
@@ -148,6 +150,8 @@ class Job(Record):
     memory_uses: MemoryUses = []
     #: The costliest of the framework's operators, where those were recorded.
     operators: Annotated[list[Operator], Meta(max_length=MAX_OPERATORS)] = []
+    #: Where there are several cards: the index of the card of each of the excerpts' streams.
+    stream_devices: list[Count] = []
 
 
 class Range(Record):
@@ -222,6 +226,12 @@ class Program(Record):
     #: running.
     unseen_seconds: Amount = 0
     job: Job | None = None
+    #: The number of ranks in the job that it is a rank of.
+    world_size: Count | None = None
+    #: Whether the trace held only the GPU's work, and none of the host's calls.
+    lacks_calls: bool = False
+    #: Whether the trace is another profiler's, and held no source lines.
+    lacks_lines: bool = False
 
     @property
     def asked_range(self) -> Range | None:

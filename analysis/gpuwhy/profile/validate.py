@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sized
 from itertools import pairwise
 
-from gpuwhy.profile.format import Code, Kernel, Profile
+from msgspec.structs import astuple
+
+from gpuwhy.profile.format import Code, Device, Kernel, Profile
 from gpuwhy.profile.job_checks import job_faults
 from gpuwhy.profile.program import Program
 from gpuwhy.profile.types import MIN_POSITIVE
@@ -63,6 +65,23 @@ def _of_program(program: Program) -> Iterator[str]:
             yield "the timeline's categories differ in length"
 
 
+def _of_device(device: Device, profile: Profile) -> Iterator[str]:
+    if profile.program is None:
+        yield "belongs to no program"
+    elif own := device.communication:
+        if _outside((collective.site for collective in own.collectives), profile.program.sites):
+            yield "names a site that is not there"
+        if _outside(own.runs.collective, own.collectives):
+            yield "names a collective that is not there"
+        if any(collective.calls == 0 for collective in own.collectives):
+            yield "has a collective with no calls"
+    tables = filter(None, (device.steps, device.communication and device.communication.runs))
+    if any(len(set(map(len, astuple(table)))) > 1 for table in tables):
+        yield "has columns that differ in length"
+    if device.kernels and not device.kernels.keys() <= {kernel.id for kernel in profile.kernels}:
+        yield "names a kernel that is not there"
+
+
 def _inconsistencies(profile: Profile) -> Iterator[str]:
     for ids in ([k.id for k in profile.kernels], [v.id for v in profile.variants]):
         yield from (f"the id {id} is used twice" for id, uses in Counter(ids).items() if uses > 1)
@@ -80,6 +99,8 @@ def _inconsistencies(profile: Profile) -> Iterator[str]:
         yield from (
             f"kernel {kernel.id} {fault}" for fault in _of_kernel(kernel, profile, variants)
         )
+    for device in profile.devices:
+        yield from (f"card {device.index} {fault}" for fault in _of_device(device, profile))
     if profile.program:
         yield from _of_program(profile.program)
         yield from job_faults(profile.program, profile.kernels)

@@ -180,6 +180,7 @@ class Site(Record):
     callee: str
     native: list[Frame]
     callers: list[Frame] = []
+    thread: str = ""
 
 
 class Failure(Record):

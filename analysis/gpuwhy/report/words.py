@@ -25,6 +25,7 @@ _MAX_SHAPES = 3
 
 CATEGORY_NAMES: dict[Category, str] = {
     "kernels": "kernels",
+    "communication": "communication on the host",
     "copy_to_device": "copies to the GPU",
     "copy_to_host": "copies to the host",
     "copy_on_device": "copies and fills on the GPU",

@@ -88,6 +88,8 @@ class KernelCause(Cause):
     always_a_flaw: bool = False
     #: Where the fix has several forms that gain differently: the workload after each, by its name.
     options: Mapping[str, Workload | BusyTimes] = field(default_factory=dict)
+    #: Whether the forms give the same results, so that the range of the gain spans them all.
+    options_are_equivalent: bool = False
     #: Where one setting would fix all of a library's kernels that have this cause, they make one
     #: finding. This is then its summary, to follow "5 kernels".
     summary_of_several: str | None = None
@@ -101,6 +103,9 @@ class ProgramCause(Cause):
     kernels_saved: float = 0
     #: What the fix changes. Where the job can be replayed with it, that gives the saving instead.
     edit: Edit | None = None
+    #: Whether `saved` is the most that the fix can save. The replay then only tells how much of
+    #: that it saves alone, and how much once the findings above it are fixed.
+    is_saved_a_limit: bool = False
     #: The indices of the kernels that would no longer run, and whose own flaws are then moot.
     replaces: Collection[int] = ()
     #: The seconds of the whole that `saved` is a part of.
@@ -148,8 +153,8 @@ class Rule:
 
     id: str
     #: What it examines. A "chain" is the kernels of a program or a variant, linked by their data,
-    #: and a "run" is either as a whole.
-    subject: Literal["kernel", "chain", "program", "run"]
+    #: a "run" is either as a whole, and "cards" are those of a job that has several.
+    subject: Literal["kernel", "chain", "program", "cards", "run"]
     #: Its place in lists of rules. A cause comes before its symptoms.
     order: int = 1000
     #: Rules whose findings on the same subject would be symptoms of this one's.

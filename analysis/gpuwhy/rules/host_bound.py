@@ -66,6 +66,7 @@ def _in_loops(program: ProgramFacts) -> Iterator[ProgramCause]:
         by_site[_site(calls)] += calls.lead_idle_seconds
     worst = max(working, key=lambda calls: (by_site[_site(calls)], calls.lead_idle_seconds))
     total, here = sum(by_site.values()), by_site[_site(worst)]
+    exchanging = program.seconds("communication")  # That lies between the calls too, and stays.
     where = "on this line" if worst.lead_sampled else "before this call"
     if here < _MAIN_SHARE * total:
         where = f"in several places, {units.percent(here / total)} of it {where}"
@@ -80,7 +81,7 @@ def _in_loops(program: ProgramFacts) -> Iterator[ProgramCause]:
         ],
         Fix(_FIX.text) if worst.in_graph else _FIX,  # A graph's step is compiled already.
         saved=idle,
-        edit=Edit(leads=program.numbered(working)),
+        edit=Edit(leads=program.numbered(working, exchanging / (exchanging + total))),
         out_of=program.steady,
         spread=(0.5, 1),
         site=_site(worst),

@@ -13,7 +13,8 @@ while the kernel has a flaw that can be fixed with no change to its rounding or 
 and for FP32 in the bench, where the case fixes the precision.
 
 Can mislead: the gain is that of a library's product, which takes much work to match by hand. For
-FP16 and bf16, the gain of a simple kernel with shared tiles is listed too.
+FP16 and bf16 it is that of a simple kernel with shared tiles, and the library's is listed too.
+Where another profiler's file gives only the names of cuBLAS's kernels, no gain is predicted.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -23,6 +24,7 @@ from functools import partial
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts, ProductFacts
 from gpuwhy.facts.tuned_product import depth_of, tuned
+from gpuwhy.facts.unsized_products import UnsizedProducts
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.hardware.tensor_cores import INSTRUCTION_NAMES, TYPE_NAMES, Type, Unit
 from gpuwhy.model.code import Op
@@ -37,6 +39,8 @@ RULE = Rule("tensor-cores-unused", "kernel", order=45)
 MIN_RATIO = 1.3
 #: With fewer terms in each sum, the time goes to the rest of the kernel.
 MIN_DEPTH = 64
+#: Products whose sizes are not known must hold this share of the kernels' time.
+MIN_UNSIZED_SHARE = 0.25
 
 # Shared tiles with no pipeline reach 43% to 59% of cuBLAS's speed on the H100.
 _SIMPLE_KERNEL = 0.45
@@ -85,7 +89,7 @@ _FIX_WITHOUT_TF32 = Fix(
     },
 )
 _FIX_FOR_LANES = Fix(
-    "call cuBLAS or CUTLASS, or multiply the tiles with the tensor cores' instructions. The sums"
+    "multiply the tiles with the tensor cores' instructions, or call cuBLAS or CUTLASS. The sums"
     " are then made in another order, which changes their rounding",
     {"triton": "multiply the blocks with tl.dot"},
 )
@@ -145,14 +149,15 @@ def _of_other_type(product: _Product, type: Type) -> Iterator[KernelCause]:
     if unit := product.better_unit(type, "fp64_flops" if type == "fp64" else "fp32_flops"):
         after, options = product.tuned(unit), {}
         if isinstance(after, Workload) and type != "fp64":
-            by_hand = after.scaled(tensor_seconds=1 / _SIMPLE_KERNEL)
-            options = {"a library": after, "a simple kernel of your own": by_hand}
+            by_library, after = after, after.scaled(tensor_seconds=1 / _SIMPLE_KERNEL)
+            options = {"a simple kernel of your own": after, "a library": by_library}
         yield KernelCause(
             f"it multiplies {TYPE_NAMES[type]} {_ON_LANES}",
             product.evidence(unit),
             _FIX_FOR_LANES,
             after=after,
             options=options,
+            options_are_equivalent=True,
             blame=by_executions(product.ops),
             is_last_resort=type == "fp64",
         )
@@ -195,3 +200,26 @@ def detect_from_sizes(facts: ProductFacts) -> Iterator[KernelCause]:
     model = facts.model
     if model.is_on_lanes and model.product.depth >= MIN_DEPTH and model.is_wide:
         yield from _of_fp32(_Product(model.flops, model.seconds, model.ceilings, model.tuned))
+
+
+@RULE.detector(needs=UnsizedProducts)
+def detect_from_names(products: UnsizedProducts) -> Iterator[KernelCause]:
+    ceilings = products.ceilings
+    product = _Product(0, 0, ceilings, lambda _: BusyTimes({}, 0))
+    better = [
+        unit for type in _PRECISIONS.values() if (unit := product.better_unit(type, "fp32_flops"))
+    ]
+    if products.share < MIN_UNSIZED_SHARE or ("fp32_flops" in ceilings and not better):
+        return
+    kernels, share = units.counted(products.kernels, "kernel"), units.percent(products.share)
+    evidence = [
+        Evidence(
+            f"cuBLAS's FP32 products for the lanes take {share} of the kernels' time, in {kernels}"
+        )
+    ]
+    for unit in better[:1]:
+        ratio = units.times(getattr(ceilings, unit.ceiling) / ceilings.fp32_flops)
+        evidence.append(Evidence(f"the card's peak in {unit} is {ratio} that of its lanes", False))
+    lacks_tf32 = better and better[0].type != "tf32"
+    fix = _FIX_WITHOUT_TF32 if lacks_tf32 else _FIX_FOR_FP32
+    yield KernelCause(f"it multiplies FP32 {_ON_LANES}", evidence, fix)

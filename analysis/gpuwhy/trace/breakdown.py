@@ -8,39 +8,34 @@ import numpy as np
 
 from gpuwhy.profile.program import CATEGORIES, Category, Range, TimeBreakdown
 from gpuwhy.trace.calls import KINDS, CallTable
-from gpuwhy.trace.events import COPIES, Events, Ints, Kind, Trace
-from gpuwhy.trace.spans import Spans
+from gpuwhy.trace.events import COPIES, Ints, Kind, Trace
+from gpuwhy.trace.spans import Spans, covered_by
 
 MAX_RANGES = 200
-
-
-def _covering(*parts: Events) -> Spans:
-    return Spans.covering(
-        np.concatenate([p.start for p in parts]), np.concatenate([p.end for p in parts])
-    )
 
 
 def _claims(trace: Trace, calls: CallTable, window: Spans) -> dict[Category, Spans]:
     """The intervals of each category, before overlaps between categories are removed."""
     claims: dict[Category, Spans] = {
-        "other_processes": _covering(trace[Kind.OTHER_PROCESS]),
-        "kernels": _covering(trace[Kind.KERNEL]),
-        "profiler": _covering(trace[Kind.PROFILER]),
-        "compile": _covering(trace[Kind.COMPILE]),
-        "context": _covering(trace[Kind.CONTEXT]),
-        "allocation": _covering(trace[Kind.ALLOCATE], trace[Kind.FREE]),
-        "launch": _covering(trace[Kind.LAUNCH]),
-        "waiting": _covering(trace[Kind.SYNC]),
+        "other_processes": covered_by(trace[Kind.OTHER_PROCESS]),
+        "kernels": covered_by(trace[Kind.KERNEL]),
+        "communication": covered_by(trace[Kind.HOST_EXCHANGE]),
+        "profiler": covered_by(trace[Kind.PROFILER]),
+        "compile": covered_by(trace[Kind.COMPILE]),
+        "context": covered_by(trace[Kind.CONTEXT]),
+        "allocation": covered_by(trace[Kind.ALLOCATE], trace[Kind.FREE]),
+        "launch": covered_by(trace[Kind.LAUNCH]),
+        "waiting": covered_by(trace[Kind.SYNC]),
         "host_recurring": Spans.covering(
             calls.lead_start[calls.recurs], calls.events.start[calls.recurs]
         ),
     }
     for kind in COPIES:
         # The call counts too: the driver stages pageable memory on the host.
-        claims[KINDS[kind][1]] = _covering(trace[kind], calls.events[calls.events.kind == kind])
+        claims[KINDS[kind][1]] = covered_by(trace[kind], calls.events[calls.events.kind == kind])
     work = (Kind.KERNEL, *COPIES, Kind.LAUNCH, Kind.COPY_CALL, Kind.SYNC, Kind.CONTEXT)
     last_work = max((int(trace[kind].end.max()) for kind in work if len(trace[kind])), default=0)
-    claims["host_once"] = Spans.between(0, last_work) - _covering(trace[Kind.TEARDOWN])
+    claims["host_once"] = Spans.between(0, last_work) - covered_by(trace[Kind.TEARDOWN])
     claims["shutdown"] = window
     return claims
 
@@ -68,9 +63,7 @@ def seconds_by_category(
     ours = overhead_share * seconds["launch"]
     seconds["launch"] -= ours
     seconds["profiler"] += ours
-    if not seconds["other_processes"]:
-        del seconds["other_processes"]
-    return seconds
+    return {c: s for c, s in seconds.items() if s or c not in ("other_processes", "communication")}
 
 
 def _late(trace: Trace, queued_in: Spans, window: Spans) -> TimeBreakdown:
@@ -79,7 +72,7 @@ def _late(trace: Trace, queued_in: Spans, window: Spans) -> TimeBreakdown:
     calls = calls[queued_in.contain(calls.start)]
     late: TimeBreakdown = {}
     for kind in (Kind.KERNEL, *COPIES):
-        own = _covering(trace[kind][calls.matching(trace[kind].correlation) >= 0])
+        own = covered_by(trace[kind][calls.matching(trace[kind].correlation) >= 0])
         if length := (own - window).length:
             late["kernels" if kind == Kind.KERNEL else KINDS[kind][1]] = 1e-9 * length
         window = window | own

@@ -19,10 +19,12 @@ from gpuwhy.trace.calls import CallTable
 from gpuwhy.trace.compilation import add_sampled_compilation
 from gpuwhy.trace.cpu_range import time_cpu_range
 from gpuwhy.trace.device_launches import add_device_launches
+from gpuwhy.trace.devices import DeviceSource, explained_process
 from gpuwhy.trace.events import FROM_DEVICE, IN_GRAPH, MANAGED, Ints, Kind, Trace
 from gpuwhy.trace.failures import failures
 from gpuwhy.trace.job import TracedJob
 from gpuwhy.trace.launches import Traced, kernel_of_each_shape, traced_kernels
+from gpuwhy.trace.messages import add_messages, is_librarys_range
 from gpuwhy.trace.spans import Spans
 from gpuwhy.trace.timeline import timeline
 
@@ -144,10 +146,15 @@ def digest_trace(
     """
     reuse_freed_memory()
     add_sampled_compilation(trace)
+    add_messages(trace)
     whole = Spans.between(run.start, run.end)
     if not whole.length:
         raise GpuwhyError("the program ended before anything could be measured")
+    process, of_all_processes = explained_process(trace), trace
+    if process is not None:
+        trace = trace.of_process(process)
     ranges = breakdown.nvtx_ranges(trace, run.end)
+    ranges = {n: own for n, own in ranges.items() if n == only_range or not is_librarys_range(n)}
     window, missing = _window(ranges, only_range, whole)
     baseline, lacking = time_cpu_range(trace, ranges, cpu_range) if cpu_range else (None, [])
     missing += lacking
@@ -160,11 +167,12 @@ def digest_trace(
     unseen_seconds = add_device_launches(trace, run.launchers, run.end)
     shared_card.add_other_processes(trace)
     own_times = shared_card.with_own_kernel_times(trace)
+    every_kernel = own_times if process is None else of_all_processes
     calls, share = CallTable(trace, window, run.start), run.tracing_share
     with ThreadPoolExecutor() as pool:  # NumPy releases the GIL.
         dividing = pool.submit(breakdown.partition, trace, calls, window)
         job = TracedJob(own_times, calls, every_range, window)
-        finding_kernels = pool.submit(traced_kernels, own_times, window, job.span)
+        finding_kernels = pool.submit(traced_kernels, every_kernel, window, job.span)
         parts = dividing.result()
         drawing = pool.submit(timeline, trace, parts, ranges, run.start, run.end)
         every_call = np.ones(len(calls.events), np.bool_)
@@ -175,7 +183,10 @@ def digest_trace(
     kernels = [entry.kernel for entry in traced]
     job_parts = parts if job.active is window else breakdown.partition(trace, calls, job.active)
     of_shape = kernel_of_each_shape(trace, traced)
-    reduced = job.reduced(job_parts, groups[-1], kernels, of_shape, run.start, share)
+    counted = job.counted(job_parts)
+    reduced = job.reduced(
+        job_parts, counted, groups[-1], kernels, of_shape, run.start, share, process is not None
+    )
     program = Program(
         name=run.name,
         ledger=breakdown.seconds_by_category(parts, window, share),
@@ -204,7 +215,11 @@ def digest_trace(
     profile = empty_profile()
     profile.complete, profile.program = run.complete, program
     profile.kernels = kernels
+    profile.devices = DeviceSource(
+        every_kernel, job.active, job.span & counted, job.step_times, run.start, kernels, of_shape,
+        process,
+    ).devices()  # fmt: skip
     profile.missing = (
         missing + _untraced_children(traced) + _unrecorded(trace, program, run.complete)
     )
-    return TraceDigest(profile, program, traced, own_times)
+    return TraceDigest(profile, program, traced, every_kernel)

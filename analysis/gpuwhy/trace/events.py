@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpuwhy._sass import EVENT_FLAGS
+from gpuwhy.profile.communication import Message
 from gpuwhy.profile.operators import Operator
 from gpuwhy.profile.types import Site
 from gpuwhy.trace.shape import Launch, unknown_launch
@@ -27,6 +28,8 @@ Mask = NDArray[np.bool_]
 #: kernel launched from the device.
 PAGEABLE, MANAGED, IN_GRAPH = (EVENT_FLAGS[name] for name in ("PAGEABLE", "MANAGED", "IN_GRAPH"))
 FROM_DEVICE = 2 * max(EVENT_FLAGS.values())
+#: The bits of a correlation id or a thread's id that count within its process.
+OF_PROCESS = 2**32 - 1
 
 
 class Kind(enum.IntEnum):
@@ -60,6 +63,8 @@ class Kind(enum.IntEnum):
     #: A pointer that was given to the call of this correlation id. `content` is the address, and
     #: `bytes` its offset among the parameters.
     POINTER = enum.auto()
+    #: The host exchanges data with other ranks. The digest derives these.
+    HOST_EXCHANGE = enum.auto()
 
 
 COPIES = (Kind.COPY_TO_DEVICE, Kind.COPY_TO_HOST, Kind.COPY_ON_DEVICE)
@@ -102,7 +107,8 @@ class Events:
     stream: Ints
     thread: Ints
     bytes: Ints
-    #: A fingerprint of the bytes that a call copied.
+    #: A fingerprint of the bytes that a call copied. For a kernel or an exchange on the host, an
+    #: id in `Trace.messages`. At the start of a range, this and `bytes` are its payload.
     content: Ints
     flags: Ints
     #: The error code that a call returned.
@@ -196,6 +202,7 @@ class Trace:
     sites: Table[Site] = field(default_factory=lambda: Table(Site()))
     #: The framework's operators, such as `aten::mm`, on whose behalf the work was done.
     operators: Table[Operator] = field(default_factory=lambda: Table(Operator("")))
+    messages: Table[Message] = field(default_factory=lambda: Table(Message("")))
     #: For each call of an operator, its id in `operators`.
     operator_of_call: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
     #: The ids of the sites at which the stack went on from the user's line into a Python library.
@@ -214,6 +221,19 @@ class Trace:
     def replacing(self, kind: Kind, events: Events) -> Trace:
         """A copy with other events of one kind, which must be in order. It shares the tables."""
         return replace(self, _by_kind=self._by_kind | {kind: events})
+
+    @property
+    def has_several_cards(self) -> bool:
+        devices = self[Kind.KERNEL].device
+        return bool(len(devices) and devices.min() != devices.max())
+
+    def of_process(self, number: int) -> Trace:
+        """A copy with the events of one process. It shares the tables."""
+        own = {
+            kind: events[(events.correlation | events.thread | events.context) >> 32 == number]
+            for kind, events in self._by_kind.items()
+        }
+        return replace(self, _by_kind=own)
 
     def of(self, *kinds: Kind) -> Events:
         return Events.joined([self[kind] for kind in kinds])

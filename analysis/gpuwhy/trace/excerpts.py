@@ -73,9 +73,10 @@ class ExcerptSource:
             ),
         )
 
-    def excerpts(self, loops: Sequence[tuple[Ints, int]]) -> list[Excerpt]:
-        """Each loop is given as the bounds of its iterations, and the time at which it began. The
-        same share of each is kept, so that the excerpts together resemble the job."""
+    def excerpts(self, loops: Sequence[tuple[Ints, int]]) -> tuple[list[Excerpt], list[int]]:
+        """The excerpts, and the trace's id of each of their streams. Each loop is given as the
+        bounds of its iterations, and the time at which it began. The same share of each is kept, so
+        that the excerpts together resemble the job."""
         calls, work = self.sequence.calls, self.sequence.work
         before = np.append(0, np.cumsum(1 + np.bincount(work.call, minlength=len(calls))))
         sizes = [int(before[bounds[-1]] - before[bounds[0]]) for bounds, _ in loops]
@@ -87,4 +88,4 @@ class ExcerptSource:
                     since = began if first == bounds[0] else int(calls.end[first - 1])
                     since = min(since, int(calls.start[first]))
                     found.append(self._excerpt(first, end, since, streams))
-        return found
+        return found, list(streams)

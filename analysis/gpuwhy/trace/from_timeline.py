@@ -228,7 +228,7 @@ class _TimelineJob:
         numbers = np.full(len(groups), -1)
         numbers[kept] = np.arange(len(kept))
         source = ExcerptSource(sequence, numbers[self._groups], self._rebuilt.of_shape, everything)
-        job.excerpts = source.excerpts([(loop.bounds, int(loop.times[0])) for loop in loops])
+        job.excerpts, _ = source.excerpts([(loop.bounds, int(loop.times[0])) for loop in loops])
         work = sequence.work
         own = np.isin(work.call, seen) & (work.shape > 0)
         launches = np.bincount(work.shape[own], minlength=len(self._kernels) + 1)[1:] * longer

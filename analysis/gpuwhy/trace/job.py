@@ -81,6 +81,16 @@ def _kernel_uses(
     ]
 
 
+def _devices_of(streams: list[int], trace: Trace) -> list[int]:
+    """The card of each stream, if kernels ran on several."""
+    if not trace.has_several_cards:
+        return []
+    kernels = trace[Kind.KERNEL]
+    known, first = np.unique(kernels.stream, return_index=True)
+    devices = dict(zip(known.tolist(), kernels.device[first].tolist(), strict=True))
+    return [devices.get(stream, 0) for stream in streams]
+
+
 def _recompiles(sequence: CallSequence, tuning: Mask) -> Ints:
     """1 for each load of code that is followed by the launch of a name that was launched before."""
     calls, found = sequence.calls, np.zeros(len(sequence), np.int64)
@@ -121,30 +131,43 @@ class TracedJob:
         return Spans.covering(starts, ends) if self._loops else self.active
 
     @property
+    def step_times(self) -> Ints:
+        """When each iteration of the main loop began, and when the last ended."""
+        return self._loops[0].times if self._loops else np.zeros(0, np.int64)
+
+    def counted(self, parts: dict[Category, Spans]) -> Spans:
+        """The time without one-time costs. `parts` divide `active`."""
+        return self.active - _one_time_costs(parts, self._loops, self._table)
+
+    @property
     def has_loops(self) -> bool:
         return bool(self._loops)
 
     def reduced(
         self,
         parts: dict[Category, Spans],
+        counted: Spans,
         groups: Groups,
         kernels: Sequence[Kernel],
         of_shape: Ints,
         start: int,
         tracing_share: float,
+        lists_kernels: bool,
     ) -> Job:
         """`parts` divide `active`, and `groups` are those of the loops, or else of all the calls.
-        `of_shape` has the index of each shape's kernel in `kernels`, or -1."""
+        `of_shape` has the index of each shape's kernel in `kernels`, or -1. `lists_kernels`
+        asks for the job's kernels even if it has no loop."""
         sequence, loops = self._sequence, self._loops
-        counted = self.active - _one_time_costs(parts, loops, self._table)
         own_time = self.span & counted
         numbers = self._table.numbers_in(groups)
         source = ExcerptSource(sequence, numbers, of_shape, counted)
         stretches = [(loop.bounds, int(loop.times[0])) for loop in loops]
         in_job = self.calls | (not loops)
         of_work = np.append(of_shape, -1)[sequence.work.shape]
+        excerpts, streams = source.excerpts(stretches or [(np.arange(len(sequence) + 1), start)])
         job = Job(
-            excerpts=source.excerpts(stretches or [(np.arange(len(sequence) + 1), start)]),
+            excerpts=excerpts,
+            stream_devices=_devices_of(streams, sequence.trace),
             traced_seconds=1e-9 * own_time.length,
             memory_uses=memory_uses(sequence, in_job, numbers, of_shape, kernels),
             operators=operators_of_job(sequence, in_job, of_work, kernels),
@@ -154,5 +177,6 @@ class TracedJob:
             job.ledger = breakdown.seconds_by_category(parts, own_time, tracing_share)
             job.ledger["host_recurring"] += job.ledger.pop("host_once") + job.ledger.pop("shutdown")
             job.calls = groups.calls
-            job.kernels = _kernel_uses(sequence, self.calls, of_work, kernels)
+        if loops or lists_kernels:
+            job.kernels = _kernel_uses(sequence, in_job, of_work, kernels)
         return job

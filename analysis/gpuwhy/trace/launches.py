@@ -80,6 +80,7 @@ def _describe(trace: Trace, members: Ints, calls: Ints, number: int, steady: Spa
         spread_seconds=_spread(durations[same]),
         site=site or None,
         library=header_library(name) or trace.sites.values[site].library,
+        device=int(every.device[members[chosen]]) or None,
     )
     in_graph = bool(every.flags[members[chosen]] & IN_GRAPH)
     if every.flags[members[chosen]] & FROM_DEVICE:

@@ -79,6 +79,7 @@ class _LoopFinder:
         if max(others) >= MIN_ITERATIONS:
             sequence, is_kernel = sequence.ignoring(tuning), is_kernel & ~tuning
         self._sequence, self._active = sequence, active
+        self._is_one_step = len(ranges.get(PROFILERS_STEP, ((),))[0]) == 1
         self._marks = self._ranges_as_calls(ranges)
         #: The time of each call's kernels.
         self._work: Ints = sequence.gpu_time * is_kernel
@@ -206,6 +207,9 @@ class _LoopFinder:
         phases = [loop for time, loop in ranked if time >= MIN_PHASE_SHARE * ranked[0][0]]
         outside = np.delete(np.bincount(self._sequence.symbols, self._work), list(seen)).sum()
         inside = sum((loop.span & self._active).length for loop in phases)
+        # A trace of one marked step may hold a short loop that is only a part of that step.
+        if self._is_one_step and 2 * sum(times) < self._work.sum():
+            return []
         return phases if outside < MAX_OUTSIDE_RATIO * inside else []
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.trace.events import Ints, Mask
+from gpuwhy.trace.events import Events, Ints, Mask
 
 
 @dataclass(frozen=True)
@@ -97,3 +97,9 @@ class Spans:
             inside: Mask = (times >= self.start[0]) & (times <= self.end[0])
             return inside
         return np.searchsorted(self.start, times, side="right") > np.searchsorted(self.end, times)
+
+
+def covered_by(*parts: Events) -> Spans:
+    return Spans.covering(
+        np.concatenate([p.start for p in parts]), np.concatenate([p.end for p in parts])
+    )

@@ -27,6 +27,8 @@ inline double best_seconds(Timer& timer, const std::function<void()>& work) {
 
 /// The host's time for a launch, back to back.
 double launch_seconds();
+/// The same for a small asynchronous copy from pinned memory.
+double copy_call_seconds();
 /// Measures the costs that are timed by the host's clock. Call it before tracing begins.
 void measure_host_costs(Values& values);
 void measure_dispatch(Timer& timer, Values& values);

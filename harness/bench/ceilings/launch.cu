@@ -59,6 +59,17 @@ double launch_seconds() {
   return host_seconds([] { do_nothing<<<1, 32>>>(); }, kLaunches);
 }
 
+double copy_call_seconds() {
+  constexpr std::size_t kBytes = 4096;
+  const DeviceBuffer device{kBytes};
+  void* pinned = nullptr;
+  check(cudaMallocHost(&pinned, kBytes), "allocating pinned memory");
+  const double seconds = host_seconds(
+      [&] { cudaMemcpyAsync(device.get(), pinned, kBytes, cudaMemcpyHostToDevice); }, kLaunches);
+  cudaFreeHost(pinned);
+  return seconds;
+}
+
 void measure_host_costs(Values& values) {
   const DeviceBuffer device{kCopyBytes};
   std::vector<char> pageable(kCopyBytes, 1);
@@ -68,6 +79,7 @@ void measure_host_costs(Values& values) {
   measure_copies("pinned", pinned, device, values);
   cudaFreeHost(pinned);
 
+  values["copy_call_seconds"] = copy_call_seconds();
   values["launch_seconds"] = launch_seconds();
   values["launch_and_sync_seconds"] = host_seconds(
       [] {

@@ -4,6 +4,9 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
 #include <filesystem>
 #include <set>
 
@@ -55,19 +58,48 @@ const char* register_string(const void* /*domain*/, Text text) noexcept {
   return handle_of(text);
 }
 
-void log_now(EventKind kind, nvtxRangeId_t id, std::string_view name) {
+using Words = std::array<std::uint64_t, 2>;
+
+// NCCL gives each of its calls a range, with an extended payload that holds the message's size.
+template <class Text>
+Words payload_of(const void* domain, Text text) {
+  Words words{};
+  if constexpr (std::is_same_v<Text, const nvtxEventAttributes_t*>) {
+    constexpr auto kExtendedPayload = static_cast<std::int32_t>(0xDFBD0009);
+    struct Payload {
+      std::uint64_t schema;
+      std::size_t size;
+      const void* data;
+    };
+    if (text == nullptr || text->payloadType != kExtendedPayload || text->reserved0 < 1 ||
+        text_of(static_cast<const char*>(domain)) != "NCCL") {
+      return words;
+    }
+    const auto* payload = std::bit_cast<const Payload*>(text->payload.ullValue);
+    if (payload != nullptr && payload->data != nullptr) {
+      std::memcpy(words.data(), payload->data, std::min(payload->size, sizeof words));
+    }
+  }
+  return words;
+}
+
+void log_now(EventKind kind, nvtxRangeId_t id, std::string_view name, Words payload = {}) {
   const std::uint64_t time = now();
-  log_host_event(
-      {.start = time, .end = time, .correlation = static_cast<std::uint32_t>(id), .kind = kind},
-      name);
+  log_host_event({.start = time,
+                  .end = time,
+                  .bytes = payload[0],
+                  .content = payload[1],
+                  .correlation = static_cast<std::uint32_t>(id),
+                  .kind = kind},
+                 name);
 }
 
 std::atomic<nvtxRangeId_t> last_range{0};
 
 template <class Text>
-nvtxRangeId_t start_range(const void* /*domain*/, Text text) noexcept {
+nvtxRangeId_t start_range(const void* domain, Text text) noexcept {
   const nvtxRangeId_t id = ++last_range;
-  log_now(EventKind::kRangeBegin, id, text_of(text));
+  log_now(EventKind::kRangeBegin, id, text_of(text), payload_of(domain, text));
   return id;
 }
 

@@ -3,8 +3,10 @@
 #include <cupti_activity.h>
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <future>
 #include <thread>
@@ -65,6 +67,8 @@ records::Site call_site() {
     // Under Python, the native frames only say which libraries the call came through.
     for (records::Frame& frame : site.native) frame.position = 0;
     site.native.erase(std::unique(site.native.begin(), site.native.end()), site.native.end());
+  } else if (std::array<char, 16> name{}; prctl(PR_GET_NAME, name.data()) == 0) {
+    site.thread = name.data();
   }
   return site;
 }

@@ -1,6 +1,8 @@
 from pytest import approx
 
-from gpuwhy.rules.tensor_cores_unused import detect, detect_from_sizes
+from gpuwhy.facts.unsized_products import UnsizedProducts
+from gpuwhy.hardware.ceilings import CardCeilings
+from gpuwhy.rules.tensor_cores_unused import detect, detect_from_names, detect_from_sizes
 from rules.made_up import (
     MMA,
     MS,
@@ -37,8 +39,8 @@ def test_fires_on_bf16_that_is_widened_for_the_lanes():
     [cause] = causes(product_on_lanes().replace("LDG.E ", "LDG.E.U16 "))
     assert cause.summary.startswith("it multiplies FP16 or bf16 matrices on the ordinary lanes")
     assert not cause.concerns_whole_case
-    library, simple = (after.tensor_seconds for after in cause.options.values())
-    assert (library, simple) == approx((cause.after.tensor_seconds, library / 0.45))
+    simple, library = (after.tensor_seconds for after in cause.options.values())
+    assert (simple, library) == approx((cause.after.tensor_seconds, simple * 0.45))
 
 
 def test_nearly_fires_on_an_older_instruction_that_is_almost_as_fast():
@@ -91,3 +93,12 @@ def test_tf32_is_not_advised_on_a_card_where_it_is_as_slow_as_fp32():
 def test_bf16_that_is_widened_only_after_a_shared_tile_is_not_taken_for_fp32():
     [cause] = causes(product_on_lanes(load="LDS.U16"))
     assert cause.summary.startswith("it multiplies FP16 or bf16")
+
+
+def test_fires_on_names_alone_only_where_the_products_hold_much_of_the_time():
+    def named(share):
+        return list(detect_from_names(UnsizedProducts(2, share, CardCeilings({}, {}))))
+
+    [cause] = named(0.25)
+    assert cause.after is None
+    assert not named(0.24)

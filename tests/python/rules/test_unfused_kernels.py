@@ -1,11 +1,9 @@
 from pytest import approx
-from support import PROFILES, explained
+from support import H100, PROFILES, explained
 from synthetic_chains import diagnosed, flow_of
 
 import gpuwhy
 from gpuwhy.diagnosis.score import score
-from gpuwhy.profile.cases import Flaw
-from gpuwhy.profile.types import MemoryUse
 from gpuwhy.rules.unfused_kernels import detect
 from rules.made_up import evidence
 
@@ -53,29 +51,20 @@ def test_stays_quiet_where_a_kernel_needs_a_sum_over_everything():
 
 
 def test_a_variant_is_judged_as_a_program_is():
-    """The recorded kernels and times, with synthetic pointers."""
-    profile = gpuwhy.load_profile(PROFILES / "h100-tensor.json.gz")
-    [variant] = [variant for variant in profile.variants if variant.id == "softmax/separate"]
-    kernels = [kernel for kernel in profile.kernels if kernel.variant == variant.id]
-    arrays = {"row_maximum": (0, 1), "row_sum": (0, 1, 2), "scale_row": (0, 1, 2, 3)}
-    variant.flaws = [Flaw("unfused-kernels", "fused")]
-    variant.memory_uses = [
-        MemoryUse(k.id, k.typical_seconds, {8 * n: n for n in own}, k.launch.blocks)
-        for name, own in arrays.items()
-        for k in kernels
-        if name in k.name
-    ]
-    [pair] = [pair for pair in score(gpuwhy.diagnose(profile)).pairs if pair.variant == variant.id]
+    [pair] = [pair for pair in score(explained(H100)).pairs if pair.variant == "softmax/separate"]
     assert pair.right
     assert pair.error < 1.15
 
 
 def test_a_profile_without_pointers_says_that_it_was_not_checked():
-    result = explained(PROFILES / "pitfalls/norm_gelu_chain.slow.json.gz").result
+    profile = gpuwhy.load_profile(PROFILES / "pitfalls/norm_gelu_chain.slow.json.gz")
+    profile.program.job.memory_uses = []
+    result = gpuwhy.diagnose(profile).result
     assert "unfused-kernels" in [entry.rule for entry in result.not_checked]
 
 
 def test_fires_on_recorded_eager_operators_without_counters():
-    [finding] = explained(PROFILES / "regressions/eager_chain.json.gz").result.findings
+    path = PROFILES / "pitfalls/norm_gelu_chain.slow.no-counters.json.gz"
+    [finding] = explained(path).result.findings
     assert (finding.rule, finding.line) == ("unfused-kernels", 21)
     assert "torch.compile" in finding.fix

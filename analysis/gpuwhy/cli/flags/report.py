@@ -26,9 +26,10 @@ def report(
     card: str | None,
     **outputs: str | None,
 ) -> None:
-    """Explain a profile, an ncu file or a PyTorch trace.
+    """Explain a profile, or another profiler's file.
 
-    Of several ranks' profiles, it explains the slowest.
+    It reads those of Nsight Compute, Nsight Systems and torch.profiler. Several files, or a folder,
+    are the ranks of one job.
     """
     from gpuwhy.cli import report as command_report
     from gpuwhy.cli.cpu_baseline import against_time

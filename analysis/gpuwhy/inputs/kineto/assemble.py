@@ -3,22 +3,20 @@
 import gzip
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, TextIO
 
 import ijson  # type: ignore[import-untyped]
 import msgspec
 from msgspec import Meta, Struct, field
 
-from gpuwhy.hardware.cards import card_described, card_named
+from gpuwhy.hardware.cards import card_described
+from gpuwhy.inputs.imported import profile_of
 from gpuwhy.inputs.kineto.events import TraceEvents
-from gpuwhy.inputs.kineto.origins import add_origins
-from gpuwhy.inputs.reader import InputFile, Options, Unusable
+from gpuwhy.inputs.reader import EVENTS_BETWEEN_PROGRESS, InputFile, Options, Unusable
 from gpuwhy.profile import limits
-from gpuwhy.profile.format import Card, Missing, Profile
+from gpuwhy.profile.format import Missing, Profile
 from gpuwhy.profile.types import Count
-from gpuwhy.trace.digest import Run, digest_trace
-from gpuwhy.trace.events import Events, Kind
 
 ORIGIN = "torch.profiler trace"
 
@@ -31,13 +29,14 @@ _OTHER_VENDORS = re.compile(r"\b(AMD|Radeon|Instinct|Intel)\b")
 class _Device(Struct, rename="camel"):
     id: int
     name: Annotated[str, Meta(max_length=200)]
-    compute_major: Annotated[int, Meta(ge=0, le=99)]
-    compute_minor: Annotated[int, Meta(ge=0, le=9)]
-    num_sms: Annotated[int, Meta(ge=1, le=10**6)]
+    compute_major: Annotated[int, Meta(ge=0, le=99)] = 0
+    compute_minor: Annotated[int, Meta(ge=0, le=9)] = 0
+    num_sms: Annotated[int, Meta(ge=0, le=10**6)] = 0
 
 
 class _Job(Struct):
     rank: Count | None = None
+    world_size: Count | None = None
 
 
 class _Header(Struct, rename="camel"):
@@ -79,7 +78,9 @@ def _header(stream: TextIO) -> _Header:
         raise Unusable(f"is a {ORIGIN} whose header is damaged: {error}") from None
 
 
-def _read_events(stream: TextIO) -> tuple[TraceEvents, list[Missing]]:
+def _read_events(
+    stream: TextIO, on_progress: Callable[[], None]
+) -> tuple[TraceEvents, list[Missing]]:
     """The events, and what is missing of them."""
     events, count, malformed, missing = TraceEvents(), 0, 0, []
     try:
@@ -87,6 +88,8 @@ def _read_events(stream: TextIO) -> tuple[TraceEvents, list[Missing]]:
             if count == limits.MAX_TRACE_EVENTS:
                 raise Unusable(f"has more than {count:,} events, the limit: profile fewer steps")
             count += 1
+            if count % EVENTS_BETWEEN_PROGRESS == 0:
+                on_progress()
             try:
                 events.add(item)
             except _MALFORMED:
@@ -99,19 +102,7 @@ def _read_events(stream: TextIO) -> tuple[TraceEvents, list[Missing]]:
     return events, missing
 
 
-def _card(header: _Header, work: Events, options: Options) -> Card | None:
-    if options.card:
-        return card_named(options.card)
-    used = next((d for d in header.device_properties if d.id == work.device[0]), None)
-    if used is None:
-        return None
-    return card_described(used.name, 10 * used.compute_major + used.compute_minor, used.num_sms)
-
-
-def _lacking(events: TraceEvents, card: Card | None) -> Iterator[Missing]:
-    if card is None or card.clock_khz is None:
-        reason = f"gpuwhy has none for {card.name}" if card else "the trace names no card"
-        yield Missing("the card's peaks", reason, "Name it, or one like it, with --card.")
+def _lacking(events: TraceEvents) -> Iterator[Missing]:
     if not events.has_shapes:
         reason = "the trace has none, so no operator has a floor"
         yield Missing("shapes", reason, "Profile with record_shapes=True.")
@@ -129,21 +120,21 @@ def read(file: InputFile, options: Options) -> Profile:
     if header.roctracer_version is not None or _OTHER_VENDORS.search(names):
         raise Unusable("is a trace from another vendor's GPU, and gpuwhy knows only NVIDIA's")
     with file.streamed(limits.MAX_TRACE_BYTES) as stream:
-        events, damage = _read_events(stream)
-    calls, work = events.recording.joined()
-    if not (work.kind == Kind.KERNEL).any():
-        if header.schema_version is None:
+        events, damage = _read_events(stream, lambda: options.on_progress(file.share_read(stream)))
+    cards = {
+        own.id: card_described(own.name, 10 * own.compute_major + own.compute_minor, own.num_sms)
+        for own in header.device_properties
+        if own.compute_major and own.num_sms
+    }
+    profile = profile_of(events, ORIGIN, cards, options, is_torch=True)
+    if profile is None or profile.program is None:
+        if header.schema_version is None and not (
+            events.recording.has_calls or events.host.operators.values.any()
+        ):
             raise Unusable("is not a gpuwhy profile, and not one of torch.profiler's traces")
         advice = "profile with ProfilerActivity.CUDA, on an NVIDIA GPU"
         raise Unusable(f"is a trace with no kernels: {damage[0].reason if damage else advice}")
-    add_origins(events, calls)
-    trace, card = events.recording.filled(calls, work), _card(header, work, options)
-    ranges = trace.of(Kind.RANGE_BEGIN, Kind.RANGE_END)
-    start = min(int(own.start[0]) for own in (calls, work, ranges) if len(own))
-    end = max(int(own.end.max()) for own in (calls, work, ranges) if len(own))
-    digest = digest_trace(trace, Run("a PyTorch program", start, max(end, start + 1)))
-    profile = digest.profile
-    profile.origin, profile.recorded, profile.card = ORIGIN, "", card
-    profile.complete, digest.program.rank = not damage, header.distributed_info.rank
-    profile.missing = [*damage, *profile.missing, *_lacking(events, card)]
+    job = header.distributed_info
+    profile.program.rank, profile.program.world_size = job.rank, job.world_size
+    profile.complete, profile.missing = not damage, [*damage, *profile.missing, *_lacking(events)]
     return profile

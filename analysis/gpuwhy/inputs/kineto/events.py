@@ -1,40 +1,41 @@
 """Streams a trace's events into columns, as a trace can be far larger than the memory."""
 
 import re
-from collections.abc import Callable, Hashable
-from typing import Any, Generic, TypeVar
+import zlib
+from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
-from gpuwhy.inputs.kineto import arguments
-from gpuwhy.inputs.kineto.frames import Frame, users_frame
-from gpuwhy.inputs.reader import Unusable
-from gpuwhy.inputs.timeline import Recording
-from gpuwhy.trace.events import PAGEABLE, Kind
-from gpuwhy.trace.loops import PROFILERS_STEP
-from gpuwhy.trace.nesting import MAX_THREADS, MAX_TIME
-from gpuwhy.trace.operator_calls import HostSpans
+from gpuwhy.inputs.pytorch import arguments
+from gpuwhy.inputs.pytorch.activity import BACKWARD, MAX_NAME, Activity, range_name
+from gpuwhy.inputs.pytorch.frames import users_frame
+from gpuwhy.library_names import collective_name
+from gpuwhy.profile.communication import IN_PIECES, Message
+from gpuwhy.trace.events import OF_PROCESS, PAGEABLE, Kind
+from gpuwhy.trace.messages import is_librarys_range
+from gpuwhy.trace.nesting import MAX_TIME
 
 _Event = dict[str, Any]
 _COPY = re.compile(r"Memcpy (\w)to(\w)")
-_BACKWARD = "autograd::engine::evaluate_function: "
 _MODULE = "nn.Module: "
-_STEP_NUMBER = re.compile(rf"(?<=^{PROFILERS_STEP})#\d+$")
 _OVERHEADS = ("Activity Buffer Request", "Instrumentation", "Resource")
-_MAX_NAME = 200
-
-T = TypeVar("T", bound=Hashable)
 
 
-class Numbering(Generic[T]):
-    def __init__(self, none: T) -> None:
-        self._numbers = {none: 0}
-
-    def __getitem__(self, value: T) -> int:
-        return self._numbers.setdefault(value, len(self._numbers))
-
-    def values(self) -> list[T]:
-        return list(self._numbers)
+def _message(args: _Event) -> Message | None:
+    """Since PyTorch 2.3, NCCL's kernels say what they exchange."""
+    if not (name := collective_name(str(args.get("Collective name", "")))):
+        return None
+    counts = [int(args.get(f"{side} msg nelems") or 0) for side in ("In", "Out")]
+    count = min(counts) if name in IN_PIECES else max(counts)
+    size = count * arguments.SCALAR_BYTES.get(str(args.get("dtype")), 0)
+    ranks, group = int(args.get("Group size") or 0), args.get("Process Group Name")
+    return Message(
+        name,
+        size if 0 < size < 2**48 else None,
+        ranks if 0 < ranks < 2**32 else None,
+        None if group is None else zlib.crc32(str(group).encode()),
+    )
 
 
 def _dim(given: object) -> tuple[int, int, int]:
@@ -42,16 +43,11 @@ def _dim(given: object) -> tuple[int, int, int]:
     return int(x), int(y), int(z)
 
 
-class TraceEvents:
+class TraceEvents(Activity):
     def __init__(self) -> None:
-        self.recording, self.host = Recording(), HostSpans()
-        #: The values of the host's spans. An operator is its name and its inputs, as JSON.
-        self.operators: Numbering[tuple[str, bytes]] = Numbering(("", b"[]"))
-        self.functions: Numbering[Frame | None] = Numbering(None)
-        self.modules: Numbering[str] = Numbering("")
+        super().__init__()
         #: Whether a frame's line is the first of its function, and not that of the call.
         self.has_first_lines = self.has_shapes = False
-        self._threads: Numbering[tuple[str, str]] = Numbering(("", ""))
         self._origin: float | None = None
         # In traces of 2021 the categories are capitalised, and some have other names.
         self._handlers: dict[str, Callable[[_Event, _Event, int, int], None]] = {
@@ -63,10 +59,6 @@ class TraceEvents:
             "python_function": self._function,
             "overhead": self._overhead,
         }
-
-    @property
-    def has_stacks(self) -> bool:
-        return len(self.functions.values()) > 1
 
     def add(self, event: _Event) -> None:
         """Raises one of Python's errors of a wrong key, type or value if the event is malformed."""
@@ -83,10 +75,7 @@ class TraceEvents:
         handle(event, event.get("args") or {}, start, end)
 
     def _thread(self, event: _Event) -> int:
-        number = self._threads[str(event.get("pid")), str(event.get("tid"))]
-        if number >= MAX_THREADS:
-            raise Unusable(f"has more than {MAX_THREADS:,} threads, the limit for a trace")
-        return number
+        return self.thread((str(event.get("pid")), str(event.get("tid"))))
 
     def _kernel(self, event: _Event, args: _Event, start: int, end: int) -> None:
         shape = self.recording.shape(
@@ -96,7 +85,9 @@ class TraceEvents:
             int(args.get("registers per thread", 0)),
             int(args.get("shared memory", 0)),
         )
-        self._work(Kind.KERNEL, args, start, end, shape=shape)
+        message = _message(args) if "Collective name" in args else None
+        number = self.recording.trace.messages.add(message) if message else 0
+        self._work(Kind.KERNEL, args, start, end, shape=shape, message=number)
 
     def _copy(self, event: _Event, args: _Event, start: int, end: int) -> None:
         name, kind = str(event["name"]), Kind.COPY_ON_DEVICE
@@ -106,39 +97,43 @@ class TraceEvents:
         self._work(kind, args, start, end, size=int(args.get("bytes", 0)), flags=flags)
 
     def _work(self, kind: Kind, args: _Event, start: int, end: int, **more: int) -> None:
-        places = (int(args.get(key, 0)) for key in ("correlation", "device", "stream"))
-        self.recording.add_work(kind, start, end, *places, **more)
+        correlation, stream = (
+            int(args.get("correlation", 0)) & OF_PROCESS,
+            int(args.get("stream", 0)),
+        )
+        device = int(args.get("device") or args.get("inDevice") or 0)
+        self.recording.add_work(kind, start, end, correlation, device, stream, **more)
 
     def _call(self, event: _Event, args: _Event, start: int, end: int) -> None:
-        name, correlation = str(event["name"])[:_MAX_NAME], int(args.get("correlation", 0))
-        self.recording.add_call(name, start, end, correlation, self._thread(event))
+        name, correlation = str(event["name"])[:MAX_NAME], int(args.get("correlation", 0))
+        self.recording.add_call(name, start, end, correlation & OF_PROCESS, self._thread(event))
 
     def _operator(self, event: _Event, args: _Event, start: int, end: int) -> None:
-        name, thread = str(event["name"])[:_MAX_NAME], self._thread(event)
+        name, thread = str(event["name"])[:MAX_NAME], self._thread(event)
         sequence_number = int(args.get("Sequence number", -1))
-        if name.startswith(_BACKWARD) or (args.get("Fwd thread id") and "::" not in name):
+        if name.startswith(BACKWARD) or (args.get("Fwd thread id") and "::" not in name):
             self.host.backward_nodes.add(thread, start, end, sequence_number)
-        elif "#" in name:  # In older traces, PyTorch's own annotations are operators.
+        elif "#" in name or is_librarys_range(name):  # In older traces, annotations are operators.
             self._annotation(event, args, start, end)
         else:
             columns = [args.get(key) for key in arguments.KEYS]
             self.has_shapes = self.has_shapes or bool(columns[0])
-            number = self.operators[name, msgspec.json.encode(columns)]
-            span = self.host.operators.add(thread, start, end, number)
-            if sequence_number >= 0:
-                self.host.set_sequence_number(span, sequence_number)
+            inputs = msgspec.json.encode(columns)
+            self.add_operator(thread, start, end, name, inputs, sequence_number)
             # Older traces give each operator its stack, the innermost frame first.
             frames = map(users_frame, str(args.get("Call stack", "")).split(";"))
             if frame := next(filter(None, frames), None):
                 self.host.functions.add(thread, start, end, self.functions[frame])
 
-    def _annotation(self, event: _Event, _: _Event, start: int, end: int) -> None:
-        self.recording.add_range(_STEP_NUMBER.sub("", str(event["name"])[:_MAX_NAME]), start, end)
+    def _annotation(self, event: _Event, args: _Event, start: int, end: int) -> None:
+        name = range_name(str(event["name"]))
+        size = arguments.first_tensors_bytes(args) if is_librarys_range(name) else 0
+        self.recording.add_range(name, start, end, self._thread(event), (size, 0))
 
     def _function(self, event: _Event, _: _Event, start: int, end: int) -> None:
         name = str(event["name"])
         if name.startswith(_MODULE):  # The class is followed by the number of the instance.
-            module = self.modules[name[len(_MODULE) : _MAX_NAME].rpartition("_")[0]]
+            module = self.modules[name[len(_MODULE) : MAX_NAME].rpartition("_")[0]]
             self.host.modules.add(self._thread(event), start, end, module)
         elif frame := users_frame(name):
             self.has_first_lines = True

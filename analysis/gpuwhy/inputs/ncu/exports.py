@@ -72,10 +72,9 @@ def _refusal(content: bytes, scanner: _Scanner) -> Unusable | Declined:
         return Unusable(
             f"is the log of a failed run of ncu, with no kernels in it: {_said(scanner.errors)}"
         )
-    if scanner.from_ncu:
-        return Unusable(
-            "is a log of ncu with no kernels in it: if ncu wrote a .ncu-rep, give gpuwhy that"
-        )
+    if scanner.from_ncu:  # The same log may hold another profiler's output.
+        advice = "if ncu wrote a .ncu-rep, give gpuwhy that"
+        return Declined(Unusable(f"is a log of ncu with no kernels in it: {advice}"))
     return Declined()
 
 

@@ -4,29 +4,33 @@ import re
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
+from gpuwhy.inputs.decimals import (
+    AMBIGUOUS,
+    EITHER_WAY,
+    GROUPING,
+    MARKS,
+    SECONDS,
+    as_float,
+    mark_in,
+    other_mark,
+)
 from gpuwhy.inputs.ncu import metrics
 from gpuwhy.inputs.ncu.launches import Launched
 from gpuwhy.inputs.reader import Unusable
 
-# Locales group digits with these. The last is what is left of a space in an unknown encoding.
-_GROUPING = " '\u00a0\u202f\u2009\u2019\ufffd"
 MAX_VALUE = 1e21
 
 _MAX_LENGTH = 100
-_MARKS = {"point": ".", "comma": ","}
 # A count of instances, or their list, may follow the value.
-_NUMBER = re.compile(rf"\s*\+?(\d[\d.,{_GROUPING}]*?)([eE][+-]?\d\d?)?\s*%?(?:\s[({{].*)?\s*")
+_NUMBER = re.compile(rf"\s*\+?(\d[\d.,{GROUPING}]*?)([eE][+-]?\d\d?)?\s*%?(?:\s[({{].*)?\s*")
 _PLAIN = re.compile(r"\d{1,20}(?:[.,](?:\d\d?|\d{4,20}))?")
-_EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_WITHOUT_GROUPING = str.maketrans("", "", _GROUPING)
-_SECONDS = {"n": 1e-9, "u": 1e-6, "\u00b5": 1e-6, "\u03bc": 1e-6, "m": 1e-3, "": 1.0}
 _MULTIPLES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
 _FRACTIONAL = re.compile(r"\.avg|\.ratio|per_cycle|per_second|waves|pct")
 
 
 def _scale_of_part(part: str) -> float | None:
     if time := re.fullmatch(r"(.?)s(?:ec(?:ond)?s?)?", part):
-        return _SECONDS.get(time[1])
+        return SECONDS.get(time[1])
     if multiple := re.fullmatch(r"([kmgtp]?)(?:bytes?|b|hz)", part):
         return _MULTIPLES[multiple[1]]
     return None if re.search(r"byte|second|hz", part) else 1
@@ -46,32 +50,19 @@ def _scale(metric: str, unit: str) -> float | None:
     return numerator / denominator if numerator and denominator else None
 
 
-def _mark_in(digits: str) -> str | None:
-    """The decimal mark that this number alone shows, or None if it is ambiguous. A separator that
-    is repeated, as in 1,024,000, shows that the decimal mark is the other one."""
-    last = max(digits.rfind("."), digits.rfind(","))
-    if last < 0 or _EITHER_WAY.fullmatch(digits):
-        return None
-    return digits[last] if digits.count(digits[last]) == 1 else _other(digits[last])
-
-
-def _other(mark: str) -> str:
-    return "," if mark == "." else "."
-
-
 def _mark_by_kind(digits: str, metric: str, unit: str) -> str | None:
     """The decimal mark of an ambiguous number, if the kind of metric decides it: no percentage
     reaches 1,000, and a count in its base unit is a whole number."""
-    if not _EITHER_WAY.fullmatch(digits):
+    if not EITHER_WAY.fullmatch(digits):
         return None
     if metrics.is_percent(metric):
         return digits[-4]
     scale = _scale(metric, unit)
     if metric.startswith("gpu__time"):
-        is_whole = scale == _SECONDS["n"]
+        is_whole = scale == SECONDS["n"]
     else:
         is_whole = scale == 1 and not _FRACTIONAL.search(metric)
-    return _other(digits[-4]) if is_whole else None
+    return other_mark(digits[-4]) if is_whole else None
 
 
 class Numbers:
@@ -79,7 +70,7 @@ class Numbers:
     its metric, then by the user's --decimal, and then by the file's other numbers."""
 
     def __init__(self, launches: Iterable[Launched], decimal: str | None) -> None:
-        self._launches, self._given = launches, _MARKS.get(decimal or "")
+        self._launches, self._given = launches, MARKS.get(decimal or "")
 
     @cached_property
     def _marks(self) -> dict[str, set[str]]:
@@ -93,7 +84,7 @@ class Numbers:
         }
         for metric, unit, value in cells:
             number = _NUMBER.fullmatch(value[:_MAX_LENGTH]) if isinstance(value, str) else None
-            if number and (mark := _mark_in(number[1]) or _mark_by_kind(number[1], metric, unit)):
+            if number and (mark := mark_in(number[1]) or _mark_by_kind(number[1], metric, unit)):
                 marks.setdefault(metric, set()).add(mark)
         return marks
 
@@ -103,10 +94,7 @@ class Numbers:
         marks = self._marks.get(metric) or set().union(*self._marks.values())
         if len(marks) == 1:
             return next(iter(marks))
-        raise Unusable(
-            f"gives {metric} as {digits} {unit}, which is ambiguous, as nothing in it shows whether"
-            " its decimal mark is a point or a comma: add --decimal point or --decimal comma"
-        )
+        raise Unusable(f"gives {metric} as {digits} {unit}, {AMBIGUOUS}")
 
     def value(self, launch: Launched, metric: str) -> float | None:
         """A metric's value in seconds and bytes, or None if it is absent, "n/a" or "nan"."""
@@ -121,14 +109,12 @@ class Numbers:
             if number is None:
                 return None
             digits = number[1]
-            if _EITHER_WAY.fullmatch(digits):
+            if EITHER_WAY.fullmatch(digits):
                 mark = digits[-4] if number[2] else self._settled(digits, metric, unit)
             else:
-                mark = _mark_in(digits) or "."
-            if digits.count(mark) > 1:
+                mark = mark_in(digits) or "."
+            if (written := as_float(digits, mark, number[2] or "")) is None:
                 return None
-            plain = digits.translate(_WITHOUT_GROUPING).replace(_other(mark), "")
-            written = float(plain.replace(mark, ".") + (number[2] or ""))
         scale = _scale(metric, unit)
         if scale is None and metric == metrics.DURATION:
             raise Unusable(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -10,6 +10,8 @@ class Rank:
     number: int
     #: Whether the job is known to have no other rank.
     is_alone: bool
+    #: The number of ranks, where the launcher says.
+    size: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ VARIABLES = (
 
 def _number(variables: Mapping[str, str], *names: str) -> int | None:
     values = (variables.get(name, "") for name in names)
-    return next((int(value) for value in values if value.isdecimal()), None)
+    return next((int(value) for value in values if value.isdecimal() and len(value) < 19), None)
 
 
 def _is_job_script(launcher: _Launcher, variables: Mapping[str, str]) -> bool:
@@ -68,8 +70,9 @@ def rank_in(variables: Mapping[str, str]) -> Rank | None:
         number = _number(variables, launcher.rank)
         if number is None or (number == 0 and _is_job_script(launcher, variables)):
             continue
-        if number > 0 or _number(variables, *launcher.sizes) != 1:
-            return Rank(number, is_alone=False)
+        size = _number(variables, *launcher.sizes)
+        if number > 0 or size != 1:
+            return Rank(number, False, size)
         if launcher.names_lone_rank:
             lone = Rank(0, is_alone=True)
     return lone

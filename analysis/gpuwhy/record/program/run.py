@@ -13,6 +13,7 @@ from gpuwhy.record import ceilings, journal, machine, native, other_processes
 from gpuwhy.record.common import COLLECTOR, PROBE_PASSES, Progress, require_work_room, work_folder
 from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.program import injection, kept_code, process, ranks, signals, targets
+from gpuwhy.record.program.cards import Cards
 from gpuwhy.record.program.digest import Digest, digest
 from gpuwhy.record.program.probe_runs import RERUN_REMEDY
 from gpuwhy.record.program.reruns import Reruns
@@ -134,7 +135,7 @@ def _digests(
     launchers: set[str],
 ) -> list[Digest]:
     groups, digests = _by_rank(journals), []
-    for rank, own in groups.items():
+    for own in groups.values():
         card_ceilings, missing = ceilings.obtain(own[0].all(journal.Device)[0], folder)
         ends = [end.time for log in own for end in log.all(journal.End)]
         # A launcher outlives its ranks, and would make them all seem equally slow.
@@ -148,7 +149,9 @@ def _digests(
             )
         )
         digests[-1].profile.missing += missing
-        digests[-1].program.rank = rank
+        Cards(own).add_to(digests[-1].profile, lambda card: ceilings.obtain(card, folder)[0])
+        if known := ranks.rank_in(own[0].all(journal.Process)[0].launcher):
+            digests[-1].program.rank, digests[-1].program.world_size = known.number, known.size
     return digests
 
 

@@ -28,6 +28,8 @@ _CARRIERS = re.compile(r"/libcudart|/cupy_backends/|/cupy/cuda/function")
 _PACKAGE = re.compile(r"/(?:site|dist)-packages/([A-Za-z]+)")
 _FRAMEWORKS = ("torch", "numba", "cupy", "triton", "jax")
 _SYSTEM_BINARY = re.compile(r"^/(usr/)?lib|/libcudart|/(site|dist)-packages/")
+#: PyTorch links Gloo into its own libraries, so only the name of its threads tells.
+_GLOO_THREAD = "pt_gloo_runloop"
 _MAX_CALLERS = 3
 _RUNTIME_FUNCTION = re.compile(r"_*(cu[A-Z]|cuda|libcudart|device_stub|wrapper__device_stub)|\?\?")
 
@@ -71,7 +73,7 @@ class SiteResolver:
         return calls
 
     def resolve(self, site: journal.Site) -> Site:
-        library = _library(site.native)
+        library = "Gloo" if site.thread == _GLOO_THREAD else _library(site.native)
         if site.python or site.callee:
             python = site.python
             location = self._sources.locate(python.file, python.position) if python else None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from gpuwhy.library_names import collective_of_kernel
 from gpuwhy.names import matches
 from gpuwhy.record import journal
 from gpuwhy.trace.launches import Traced
@@ -43,9 +44,9 @@ def _obstacle(traced: Traced, to_probe: bool) -> str | None:
         return "CUPTI does not trace kernels that are launched from the device"
     if not traced.launch.blocks:
         return "it was launched in too many different shapes"
-    if traced.kernel.library in ("NCCL", "NVSHMEM") or re.match(
-        r"(void )?(nccl|nvshmem)", traced.kernel.name
-    ):
+    name = traced.kernel.name
+    is_named_so = re.match(r"(void )?(nccl|nvshmem)", name) or collective_of_kernel(name)
+    if traced.kernel.library in ("NCCL", "NVSHMEM") or is_named_so:
         return "it talks to other ranks, and cannot be replayed safely"
     if not to_probe:
         return None

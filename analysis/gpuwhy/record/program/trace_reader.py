@@ -11,6 +11,7 @@ from gpuwhy import _sass
 from gpuwhy.names import kernel_name
 from gpuwhy.record import journal
 from gpuwhy.record.program.callers import keep_commonest_callers
+from gpuwhy.record.program.cards import Cards
 from gpuwhy.record.program.kernel_names import name_by_launch_calls
 from gpuwhy.record.program.sites import SiteResolver
 from gpuwhy.record.sources import Sources
@@ -64,7 +65,7 @@ def _renumbering(table: Table[T], local: Iterable[tuple[int, T]]) -> Ints:
 
 
 def _read_process(
-    trace: Trace, process: int, log: journal.Journal, resolver: SiteResolver
+    trace: Trace, process: int, log: journal.Journal, resolver: SiteResolver, cards: Cards
 ) -> dict[Kind, Events]:
     """Adds to the tables and errors of `trace`, and returns the process's events."""
     shapes = _renumbering(trace.shapes, ((s.id, s.launch) for s in log.all(journal.Shape)))
@@ -75,6 +76,7 @@ def _read_process(
         site = int(sites.take(bad.site, mode="clip"))
         trace.errors.append(CallError(bad.status, bad.fault, bad.time, bad.launch, site, process))
     by_kind = {}
+    moved = {ordinal: index for ordinal, index in cards.indices_of(log).items() if ordinal != index}
     for kind, columns in _read_columns(log.path.with_suffix(".events")).items():
         for name, ids in (("name", shapes if kind == Kind.KERNEL else names), ("site", sites)):
             if name in columns:
@@ -82,6 +84,11 @@ def _read_process(
         for name in ("correlation", "lane") if process else ():
             columns.setdefault(name, np.zeros_like(columns["start"]))
             columns[name] |= process << 32
+        if kind <= Kind.COPY_ON_DEVICE and moved:
+            ordinals = columns.get("device", np.zeros_like(columns["start"]))
+            columns["device"] = np.select(
+                [ordinals == n for n in moved], list(moved.values()), ordinals
+            )
         if "lane" in columns:
             columns[_lane_column(kind)] = columns.pop("lane")
         by_kind[kind] = Events.of(kind, **columns)
@@ -95,8 +102,10 @@ def read_trace(journals: Sequence[journal.Journal], sources: Sources) -> Trace:
     symbols |= {name.text for log in journals for name in log.all(journal.Name)}
     sites = [site for log in journals for site in log.all(journal.Site)]
     resolver = SiteResolver(sites, [kernel_name(symbol) for symbol in symbols], sources)
-    trace = Trace()
-    parts = [_read_process(trace, number, log, resolver) for number, log in enumerate(journals)]
+    trace, cards = Trace(), Cards(journals)
+    parts = [
+        _read_process(trace, number, log, resolver, cards) for number, log in enumerate(journals)
+    ]
     for kind in _KINDS:
         trace[kind] = Events.joined([part.pop(kind) for part in parts])
     name_by_launch_calls(trace)

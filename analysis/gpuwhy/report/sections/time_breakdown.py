@@ -1,4 +1,4 @@
-"""Where a program's wall time went: by kind of time, by NVTX range, and by rank."""
+"""Where a program's wall time went: by kind of time, and by NVTX range."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,7 +8,7 @@ from gpuwhy import units
 from gpuwhy.diagnosis.result import AccountPart, Diagnosis
 from gpuwhy.facts.program import NOT_THE_PROGRAMS, ONE_TIME
 from gpuwhy.profile.program import Category, Program, TimeBreakdown
-from gpuwhy.report.section import ANSWER, DETAIL, Html, Section
+from gpuwhy.report.section import DETAIL, Html, Section
 from gpuwhy.report.terminal.cells import Cell, text
 from gpuwhy.report.terminal.printer import Printer
 from gpuwhy.report.words import CATEGORY_NAMES
@@ -84,19 +84,6 @@ def _print(diagnosis: Diagnosis, out: Printer) -> None:
         out.table(rows, (1, 2), ("NVTX range", "times", "total", "mostly"))
 
 
-def _print_ranks(diagnosis: Diagnosis, out: Printer) -> None:
-    rows = [
-        [
-            str(r.rank),
-            *map(units.seconds, (r.wall_seconds, r.steady_seconds, r.kernel_seconds)),
-            "slowest: explained here" * r.explained,
-        ]
-        for r in diagnosis.result.ranks
-    ]
-    out.line()
-    out.table(rows, (0, 1, 2, 3), ("rank", "wall", "job", "kernels", ""))
-
-
 def _timeline(program: Program | None) -> "Plot | None":
     from gpuwhy.plots import timeline
     from gpuwhy.report.plot import Plot
@@ -121,7 +108,5 @@ def _page(diagnosis: Diagnosis) -> Html:
 
 
 SECTIONS = [
-    # The page has the ranks with the breakdown. The terminal has them before the findings.
-    Section("ranks", ANSWER + 10, lambda d: bool(d.result.ranks), _print_ranks),
     Section("time-breakdown", DETAIL + 10, lambda d: bool(d.result.ledger), _print, _page),
 ]

@@ -9,17 +9,19 @@ from gpuwhy.record.sources import is_users
 
 _FRAME = re.compile(r"(.+)\((\d{1,9})\): (.*)", re.DOTALL)
 #: The profiler cuts the folders of `sys.path` off a path, so these are known by their names.
+#: A file that is only named like one of the packages, such as datasets.py, is the user's.
 _INSTALLED = {
     "accelerate", "apex", "datasets", "deepspeed", "diffusers", "einops", "flash_attn", "IPython",
     "ipykernel", "lightning", "lightning_fabric", "numpy", "peft", "pytorch_lightning", "timm",
     "torch", "torchaudio", "torchmetrics", "torchvision", "tqdm", "transformers", "triton",
-    "typing_extensions",
+    "typing_extensions.py",
 }  # fmt: skip
 _NOT_THE_USERS = re.compile(r"/lib/python\d|/torchinductor_")
 _MAX_NAME = 100
 
 
 class Frame(NamedTuple):
+    #: Empty where only a range of the user's tells the place.
     path: str
     line: int
     function: str
@@ -31,8 +33,9 @@ def users_frame(text: str) -> Frame | None:
     if not (frame := _FRAME.fullmatch(text)):
         return None
     path = frame[1].replace("\\", "/")
-    package = path.partition("/")[0].removesuffix(".py")
-    if package in _INSTALLED or package in sys.stdlib_module_names or _NOT_THE_USERS.search(path):
+    top = path.partition("/")[0]
+    is_standard = top.removesuffix(".py") in sys.stdlib_module_names
+    if top in _INSTALLED or is_standard or _NOT_THE_USERS.search(path):
         return None
     return Frame(path, int(frame[2]), frame[3][:_MAX_NAME]) if is_users(path) else None
 

@@ -6,13 +6,13 @@ from functools import cache
 import msgspec
 import numpy as np
 
-from gpuwhy.inputs.kineto.arguments import inputs_of
-from gpuwhy.inputs.kineto.events import TraceEvents
-from gpuwhy.inputs.kineto.frames import FileNames
+from gpuwhy.inputs.pytorch.activity import Activity
+from gpuwhy.inputs.pytorch.arguments import inputs_of
+from gpuwhy.inputs.pytorch.frames import FileNames
 from gpuwhy.library_names import library_of
 from gpuwhy.profile.operators import Operator
 from gpuwhy.profile.types import Location, Site
-from gpuwhy.trace.events import Events, Ints, Kind
+from gpuwhy.trace.events import OF_PROCESS, Events, Ints, Kind
 
 _CALLERS = 2
 _SAMPLES, _MIN_SAMPLE_PERIOD = 20_000, 100_000
@@ -20,21 +20,26 @@ _SAMPLES, _MIN_SAMPLE_PERIOD = 20_000, 100_000
 
 def _each_distinct(columns: list[Ints], number: Callable[..., int]) -> Ints:
     """Applies `number` once to each distinct row of the columns."""
-    rows, which = np.unique(np.stack(columns, axis=1), axis=0, return_inverse=True)
-    return np.array([number(*row) for row in rows.tolist()], np.int64)[which.reshape(-1)]
+    key = np.zeros_like(columns[0])
+    for column in (column for column in columns if column.any()):
+        key = np.unique(key * (column.max() + 1) + column, return_inverse=True)[1]
+    first = np.unique(key, return_index=True)[1]
+    rows = np.stack([column[first] for column in columns], axis=1)
+    return np.array([number(*row) for row in rows.tolist()], np.int64)[key]
 
 
 class _Placer:
-    def __init__(self, events: TraceEvents) -> None:
+    def __init__(self, events: Activity, framework: str) -> None:
+        self._framework = framework
         self._host, self._trace = events.host, events.recording.trace
         self._frames, self._files = events.functions.values(), FileNames()
         self._operators, self._modules = events.operators.values(), events.modules.values()
 
     def _site(self, library: str | None, *frames: int) -> int:
         own = [frame for number in frames if (frame := self._frames[number])]
-        lines = list(dict.fromkeys(Location(self._files[f.path], f.line) for f in own))
-        location, function = (lines[0], own[0].function) if own else (None, None)
-        return self._trace.sites.add(Site(location, function, "torch", library, lines[1:]))
+        lines = list(dict.fromkeys(Location(self._files[f.path], f.line) for f in own if f.path))
+        location, function = next(iter(lines), None), own[0].function if own else None
+        return self._trace.sites.add(Site(location, function, self._framework, library, lines[1:]))
 
     def sites(self, functions: Ints, libraries: list[str | None], library: Ints) -> Ints:
         """`functions` are spans, and `library` has an index into `libraries` for each."""
@@ -46,7 +51,7 @@ class _Placer:
 
     def place(self, calls: Events) -> None:
         host, trace = self._host, self._trace
-        found = host.origins(calls.thread, calls.start, calls.end)
+        found = host.origins(calls.thread & OF_PROCESS, calls.start, calls.end)
         operator, outer = (host.operators.values[own] for own in (found.operator, found.outer))
 
         # A kernel that no vendor's name marks is PyTorch's own if one of its operators launched it.
@@ -85,8 +90,8 @@ class _Placer:
         return Events.of(Kind.HOST_SAMPLE, times, times, site=sites)
 
 
-def add_origins(events: TraceEvents, calls: Events) -> None:
-    placer = _Placer(events)
+def add_origins(events: Activity, calls: Events, framework: str) -> None:
+    placer = _Placer(events, framework)
     placer.place(calls)
     if events.has_stacks:
         events.recording.trace[Kind.HOST_SAMPLE] = placer.samples(calls)

@@ -1,5 +1,6 @@
 """An operator's inputs, from the arguments of its event."""
 
+import math
 import re
 from itertools import zip_longest
 from typing import Any
@@ -22,6 +23,11 @@ _DTYPES = {
     "short int": "int16", "short": "int16", "signed char": "int8", "unsigned char": "uint8",
     "bool": "bool", "c10::complex<float>": "complex64", "c10::complex<double>": "complex128",
     "c10::Float8_e4m3fn": "float8_e4m3fn", "c10::Float8_e5m2": "float8_e5m2",
+}  # fmt: skip
+#: The bytes of an element, by PyTorch's names of its scalar types.
+SCALAR_BYTES = {
+    "Byte": 1, "Char": 1, "Bool": 1, "Float8_e4m3fn": 1, "Float8_e5m2": 1, "Short": 2, "Half": 2,
+    "BFloat16": 2, "Int": 4, "Float": 4, "Long": 8, "Double": 8, "ComplexFloat": 8,
 }  # fmt: skip
 _WHOLE = re.compile(r"-?\d{1,14}|True|False")
 
@@ -52,3 +58,10 @@ def inputs_of(columns: list[object]) -> list[Input]:
     """`columns` has the value of each of KEYS."""
     lists = (column[:MAX_INPUTS] if isinstance(column, list) else [] for column in columns)
     return [_input(*row) for row in zip_longest(*lists)]
+
+
+def first_tensors_bytes(args: dict[str, Any]) -> int:
+    """Those of an event's first input, or 0."""
+    first = next(iter(inputs_of([args.get(key) for key in KEYS])), Input())
+    bits = re.search(r"\d+", first.dtype.replace("bool", "8")) if first.dtype else None
+    return min(abs(math.prod(first.shape)) * int(bits[0]) // 8, 2**47) if bits else 0
