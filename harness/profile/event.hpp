@@ -33,6 +33,9 @@ enum class EventKind : std::uint8_t {
   // One of the pointers of a launch or a copy. `content` is the address, and `bytes` its offset
   // among the call's parameters.
   kPointer,
+  // The operator that a launch or a copy was made in. `content` is its id, and `bytes` is 1 for the
+  // first that one call of it makes.
+  kOperator,
 };
 
 enum EventFlag : std::uint8_t { kPageable = 1, kManaged = 2, kInGraph = 4 };

@@ -203,6 +203,26 @@ struct Site {
   auto operator<=>(const Site&) const = default;
 };
 
+/// One argument of an operator: a tensor, a list of tensors, or integers or flags.
+struct Input {
+  std::optional<std::string> dtype;
+  std::vector<std::int64_t> shape, strides, values;
+  std::vector<std::vector<std::int64_t>> shapes;
+};
+
+/// A PyTorch operator with its inputs and its place.
+struct Operator {
+  std::uint32_t id = 0;
+  /// `outer` is the outermost operator around it, or itself.
+  std::string name, outer;
+  std::vector<Input> inputs;
+  /// The classes of the innermost modules, as in "Block/Linear".
+  std::string module;
+  bool backward = false;
+  /// In the backward pass, the site of the forward operator, which has no native frames; or 0.
+  std::uint32_t forward_site = 0;
+};
+
 /// A launch that was refused, or the first call to report a kernel's fault.
 struct Failure {
   std::string call, status;

@@ -115,7 +115,8 @@ Constants event_kinds() {
                                                {"TEARDOWN", kTeardown},
                                                {"SWITCHED_IN", kSwitchedIn},
                                                {"SWITCHED_OUT", kSwitchedOut},
-                                               {"POINTER", kPointer}};
+                                               {"POINTER", kPointer},
+                                               {"OPERATOR", kOperator}};
   Constants numbers;
   for (const auto& [name, kind] : kinds) numbers[name] = static_cast<unsigned>(kind);
   return numbers;

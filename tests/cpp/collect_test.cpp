@@ -5,6 +5,7 @@
 
 #include "collect/inject/api_calls.hpp"
 #include "collect/inject/launch_sampler.hpp"
+#include "collect/inject/operator_windows.hpp"
 #include "collect/inject/probe_pass.hpp"
 #include "collect/inject/python_stack.hpp"
 #include "collect/inject/site_cache.hpp"
@@ -149,6 +150,24 @@ TEST(SiteCache, TellsEqualCallsApartByTheCallBefore) {
   after(2) = 20;
   EXPECT_EQ(after(1), 10U);
   EXPECT_EQ(after(2), 20U);
+}
+
+TEST(OperatorWindows, HoldAWholeStepAfterTheLastNewLaunchAndThenLittleOfTheRun) {
+  constexpr int kStep = 700, kRun = 1000000;
+  OperatorWindows windows;
+  int sampled = 0;
+  int last_sampled = 0;
+  for (int launch = 0; launch < kRun; ++launch) {
+    // As in a model of equal layers, only the first layer and the optimizer are new.
+    const bool is_sampled = windows.on_launch(launch < 20 || launch == kStep - 1);
+    if (launch >= kStep && launch < 2 * kStep - 1) {
+      EXPECT_TRUE(is_sampled);
+    }
+    sampled += is_sampled ? 1 : 0;
+    last_sampled = is_sampled ? launch : last_sampled;
+  }
+  EXPECT_LT(sampled, kRun / 100);
+  EXPECT_GT(last_sampled, kRun / 10);
 }
 
 LaunchCall launch_of(int& kernel, unsigned blocks) {

@@ -14,6 +14,7 @@ import pytest
 from support import H100, ROOT, explained
 
 from gpuwhy import __version__
+from gpuwhy.profile.format import Ceilings
 from gpuwhy.record import native
 
 PRIVILEGES, BUSY, UNKNOWN = 35, 26, 999
@@ -42,6 +43,7 @@ def _built():
     assert [job.wait() for job in jobs] == [0, 0, 0]
     # The mock cannot be measured, so it borrows a card's ceilings.
     key = f"GPU-00000000-0000-0000-0000-000000000000-132-13000-{__version__}"
+    key += f"-{len(Ceilings.__struct_fields__)}"
     (folder / "gpuwhy").mkdir()
     ceilings = msgspec.json.encode(explained(H100).profile.ceilings)
     (folder / "gpuwhy" / f"ceilings-{key}.json").write_bytes(ceilings)

@@ -1,9 +1,9 @@
 """The bytes and the FLOPs that PyTorch's operators need."""
 
 import json
-import os
 import subprocess
 
+import mock_pytorch
 import pytest
 
 from gpuwhy.inputs.pytorch.arguments import KEYS, inputs_of
@@ -88,10 +88,7 @@ print(json.dumps(flops))
 
 
 def test_the_flops_are_those_of_pytorchs_own_counter(tmp_path):
-    python = os.environ.get("PYTHON", "python3")
-    if subprocess.run([python, "-c", "import torch"], capture_output=True).returncode:
-        pytest.skip("needs PyTorch in $PYTHON")
-    command = [python, "-c", IN_PYTORCH, tmp_path / "trace"]
+    command = [mock_pytorch.python(), "-c", IN_PYTORCH, tmp_path / "trace"]
     theirs = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     ours = dict.fromkeys(theirs, 0)
     for event in json.loads((tmp_path / "trace").read_text())["traceEvents"]:

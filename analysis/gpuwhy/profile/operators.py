@@ -16,12 +16,13 @@ Extents = Annotated[list[Extent], Meta(max_length=MAX_DIMENSIONS)]
 class Input(Record):
     """One argument of an operator. It is empty where nothing of it was recorded."""
 
-    #: Of a tensor, as NumPy or PyTorch names it: "float32", "bfloat16".
+    #: Of a tensor or the first in a list, as NumPy or PyTorch names it: "float32", "bfloat16".
     dtype: str | None = None
     shape: Extents = []
     #: In elements. Absent where they were not recorded.
     strides: Extents = []
-    #: Of a list of tensors: the shape of each.
+    #: Of a list of tensors: the shape of each. The last that fits stands for all the rest, and is
+    #: their number of elements.
     shapes: Annotated[list[Extents], Meta(max_length=MAX_LISTED_TENSORS)] = []
     #: Of an integer, a flag or a list of those.
     values: Extents = []

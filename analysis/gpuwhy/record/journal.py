@@ -11,6 +11,7 @@ import msgspec
 
 from gpuwhy.profile import cases
 from gpuwhy.profile import format as fmt
+from gpuwhy.profile.operators import Input
 from gpuwhy.record.sources import without_folders
 from gpuwhy.trace.shape import Launch
 
@@ -183,6 +184,16 @@ class Site(Record):
     thread: str = ""
 
 
+class Operator(Record):
+    id: int
+    name: str
+    outer: str
+    inputs: list[Input]
+    module: str
+    backward: bool
+    forward_site: int
+
+
 class Failure(Record):
     call: str
     status: str
@@ -203,7 +214,7 @@ class Lost(Record):
 
 _DECODER: msgspec.json.Decoder[Record] = msgspec.json.Decoder(
     Device | Probed | Missing | Ceilings | Variant | Check | Timing | Cpu | SweepSample
-    | WrongResult | Status | Process | Shape | Name | Site | Failure | End | Lost
+    | WrongResult | Status | Process | Shape | Name | Site | Operator | Failure | End | Lost
 )  # fmt: skip
 R = TypeVar("R", bound=Record)
 

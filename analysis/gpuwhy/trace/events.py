@@ -7,7 +7,7 @@ and stores `Events.of(kind, ...)` for each kind of event that it knows.
 from __future__ import annotations
 
 import enum
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Generic, TypeVar
 
@@ -63,6 +63,9 @@ class Kind(enum.IntEnum):
     #: A pointer that was given to the call of this correlation id. `content` is the address, and
     #: `bytes` its offset among the parameters.
     POINTER = enum.auto()
+    #: The call of this correlation id was sampled for its operator. `content` is an id, and `bytes`
+    #: is 1 if the operator made no call before this one.
+    OPERATOR = enum.auto()
     #: The host exchanges data with other ranks. The digest derives these.
     HOST_EXCHANGE = enum.auto()
 
@@ -73,6 +76,16 @@ COPIES = (Kind.COPY_TO_DEVICE, Kind.COPY_TO_HOST, Kind.COPY_ON_DEVICE)
 def _column(values: ArrayLike, length: int) -> Ints:
     given = np.asarray(values, np.int64)
     return given if given.shape == (length,) else np.broadcast_to(given, length)
+
+
+def each_distinct(columns: list[Ints], number: Callable[..., int]) -> Ints:
+    """Applies `number` once to each distinct row of the columns."""
+    key = np.zeros_like(columns[0])
+    for column in (column for column in columns if column.any()):
+        key = np.unique(key * (column.max() + 1) + column, return_inverse=True)[1]
+    first = np.unique(key, return_index=True)[1]
+    rows = np.stack([column[first] for column in columns], axis=1)
+    return np.array([number(*row) for row in rows.tolist()], np.int64)[key]
 
 
 def _is_constant(column: Ints) -> bool:

@@ -147,6 +147,10 @@ class _LoopFinder:
         first = int(np.searchsorted(starts, last_gone, side="right"))
         if 2 * (ends[0] - starts[0]) < np.median(ends - starts):  # Only a part of a step.
             first = max(first, 1)
+        # Sampling the operators slows the host, and most of it is done in the first iterations.
+        times = self._sequence.calls.start[np.append(starts[first:half], starts[half])]
+        is_sampled = np.diff(np.searchsorted(self._sequence.trace[Kind.OPERATOR].start, times)) > 0
+        first += int(np.argmin(np.append(is_sampled, False)))
         durations = np.diff(self._active.until(self._times(starts[first:], ends[first:])))
         later = durations[half - first : max(count - 1, half + 1) - first]
         is_slow = durations > max(MAX_SLOWNESS * typical(later), float(np.quantile(later, 0.9)))

@@ -80,7 +80,8 @@ void begin_trace(const Journal& journal, const std::filesystem::path& stem, std:
   auto keeper = variable("GPUWHY_KEEP_CODE") == "1"
                     ? std::make_unique<CodeKeeper>(journal, stem.parent_path() / "kept")
                     : nullptr;
-  auto* trace = new TracePass{journal, stem.string() + ".events", std::move(keeper)};
+  auto* trace = new TracePass{journal, stem.string() + ".events", std::move(keeper),
+                              variable("GPUWHY_OPERATORS") == "1"};
   state().pass = trace;
   const std::lock_guard lock{state().early_mutex};
   state().trace_pass = trace;

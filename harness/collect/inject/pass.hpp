@@ -30,10 +30,11 @@ class Pass : public Listener {
     }
   }
 
- protected:
   bool active() const { return active_; }
-  const std::string& name() const { return name_; }
   const Journal& journal() const { return *journal_; }
+
+ protected:
+  const std::string& name() const { return name_; }
 
  private:
   std::string name_;

@@ -19,8 +19,8 @@ namespace {
 using Address = std::uintptr_t;
 
 constexpr int kMaxFrames = 256;
-constexpr int kSignatureFrames = 16;
-constexpr std::size_t kMaxCallers = 3;
+// In a library's model, the user's line is many frames above a launch.
+constexpr int kSignatureFrames = 96;
 constexpr std::size_t kMaxPathLength = 4096;
 constexpr std::size_t kMaxTableBytes = 1 << 20;
 constexpr int kNone = -1;
@@ -29,16 +29,17 @@ constexpr int kNone = -1;
 struct Layout {
   int minor;
   int thread_frame, cframe_frame;
-  int frame_previous, frame_code, frame_position;
+  int frame_previous, frame_code, frame_position, frame_locals;
   int code_instructions, code_file, code_first_line, code_line_table;
   int ascii_data, compact_data;
 };
-constexpr Layout kLayouts[] = {{10, 24, kNone, 24, 32, 96, kNone, 104, 40, 120, 48, 72},
-                               {11, 56, 8, 48, 32, 56, 184, 112, 72, 136, 48, 72},
-                               {12, 56, 0, 8, 0, 56, 192, 112, 68, 136, 40, 56},
-                               {13, 72, kNone, 8, 0, 56, 200, 112, 68, 136, 40, 56},
-                               {14, 72, kNone, 8, 0, 56, 208, 112, 68, 136, 40, 56}};
+constexpr Layout kLayouts[] = {{10, 24, kNone, 24, 32, 96, 352, kNone, 104, 40, 120, 48, 72},
+                               {11, 56, 8, 48, 32, 56, 72, 184, 112, 72, 136, 48, 72},
+                               {12, 56, 0, 8, 0, 56, 72, 192, 112, 68, 136, 40, 56},
+                               {13, 72, kNone, 8, 0, 56, 72, 200, 112, 68, 136, 40, 56},
+                               {14, 72, kNone, 8, 0, 56, 80, 208, 112, 68, 136, 40, 56}};
 constexpr int kObjectType = 8, kObjectLength = 16, kStringState = 32, kBytesData = 32;
+constexpr int kTypeName = 24, kNameAfterFile = 8;
 
 const Layout* layout() {
   static const Layout* const found = []() -> const Layout* {
@@ -102,6 +103,21 @@ std::string read_string(Address string, const Layout& at) {
     append_utf8(point & 0x1fffff, text);
   }
   return text;
+}
+
+Address innermost_frame(Address thread, const Layout& at) {
+  const Address frame = read(thread, at.thread_frame);
+  return at.cframe_frame != kNone ? read(frame, at.cframe_frame) : frame;
+}
+
+// 3.14 tags the low bits of a frame's references.
+Address read_object(Address frame, int offset) { return read(frame, offset) & ~Address{3}; }
+
+std::string type_name(Address object) {
+  std::array<char, 64> name{};
+  // The read stops short where the mapping ends, which is after the name's end.
+  read_bytes(read(read(object, kObjectType), kTypeName), name.data(), name.size() - 1);
+  return name.data();
 }
 
 int line_of(Address frame, Address code, const Layout& at) {
@@ -177,13 +193,12 @@ std::uintptr_t python_thread() {
 std::optional<records::Site> python_site(std::uintptr_t thread, std::size_t max_callers) {
   if (thread == 0) return std::nullopt;
   const Layout& at = *layout();
-  Address frame = read(thread, at.thread_frame);
-  if (at.cframe_frame != kNone) frame = read(frame, at.cframe_frame);
+  Address frame = innermost_frame(thread, at);
   static const auto code_type = reinterpret_cast<Address>(dlsym(RTLD_DEFAULT, "PyCode_Type"));
   records::Site site;
   for (int depth = 0; frame != 0 && depth < kMaxFrames;
        ++depth, frame = read(frame, at.frame_previous)) {
-    const Address code = read(frame, at.frame_code) & ~Address{3};  // 3.14 tags the low bits.
+    const Address code = read_object(frame, at.frame_code);
     // Another thread's frames change as they are read.
     if (read(code, kObjectType) != code_type) continue;
     std::string file = read_string(read(code, at.code_file), at);
@@ -210,7 +225,7 @@ std::optional<records::Site> python_call_site() {
   // The last thread to make a call from the user's own code. It ran the forward pass.
   static std::atomic<Address> users_thread{0};
   const Address own = python_thread();
-  std::optional<records::Site> site = python_site(own, kMaxCallers);
+  std::optional<records::Site> site = python_site(own, kMaxPythonCallers);
   const bool has_line = site && site->python;
   has_known_layout = has_known_layout || (has_line && site->python->position > 0);
   if (!is_autograd_thread()) {
@@ -218,9 +233,27 @@ std::optional<records::Site> python_call_site() {
     return site;
   }
   if (has_line) return site;
-  auto waiting = python_site(users_thread, kMaxCallers);
+  auto waiting = python_site(users_thread, kMaxPythonCallers);
   const bool is_in_torch = waiting && waiting->callee.find("/torch/") != std::string::npos;
   return is_in_torch ? waiting : site;
+}
+
+// `Module.__call__` is this method, whose first variable is the module.
+std::string torch_modules() {
+  const Address thread = python_thread();
+  if (thread == 0) return "";
+  const Layout& at = *layout();
+  std::string inner;
+  Address frame = innermost_frame(thread, at);
+  for (int depth = 0; frame != 0 && depth < kMaxFrames;
+       ++depth, frame = read(frame, at.frame_previous)) {
+    const Address function = read(read_object(frame, at.frame_code), at.code_file + kNameAfterFile);
+    if (read_string(function, at) != "_wrapped_call_impl") continue;
+    std::string name = type_name(read_object(frame, at.frame_locals));
+    if (!inner.empty()) return name.append("/").append(inner);
+    inner = std::move(name);
+  }
+  return inner;
 }
 
 // A thread's frames stay as they are while it is in a call, except that an interpreter which shuts

@@ -9,11 +9,14 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "profile/records.hpp"
 
 namespace gpuwhy::collect {
+
+inline constexpr std::size_t kMaxPythonCallers = 3;
 
 /// The calling thread's interpreter state, or 0 where it runs no Python.
 std::uintptr_t python_thread();
@@ -30,7 +33,11 @@ bool is_autograd_thread();
 /// line of the thread that is waiting for them in `backward()`.
 std::optional<records::Site> python_call_site();
 
-/// A hash of where the calling thread's innermost frames are, which costs a few nanoseconds and
+/// The classes of the two innermost `torch.nn.Module`s that the calling thread is in, as in
+/// "Block/Linear".
+std::string torch_modules();
+
+/// A hash of where the calling thread's frames are, which costs a few nanoseconds for each and
 /// tells one line from another. It is 0 until `python_call_site` has found a line, and in any
 /// thread but the main one.
 std::uint64_t python_signature();

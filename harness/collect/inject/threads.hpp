@@ -13,6 +13,19 @@ inline std::uint32_t thread_id() {
   return id;
 }
 
+/// The calling thread's own `T`. Null once the thread's destructors have run, as they have in an
+/// exit handler.
+template <class T>
+T* of_this_thread() {
+  thread_local bool destroyed = false;
+  struct Owner {
+    ~Owner() { destroyed = true; }
+    T value;
+  };
+  thread_local Owner owner;
+  return destroyed ? nullptr : &owner.value;
+}
+
 /// The calling thread takes no signal while this lives.
 class [[nodiscard]] BlockedSignals {
  public:

@@ -45,17 +45,6 @@ constexpr CUpti_CallbackId kRuntimeLaunches[] = {
 
 thread_local bool driver_saw_launch = false;
 
-// Null once the thread's destructors have run, as they have in an exit handler.
-SiteCache* site_cache() {
-  thread_local bool destroyed = false;
-  struct Owner {
-    ~Owner() { destroyed = true; }
-    SiteCache cache;
-  };
-  thread_local Owner owner;
-  return destroyed ? nullptr : &owner.cache;
-}
-
 bool is_in_python(const records::Site& site) { return site.python || !site.callee.empty(); }
 
 }  // namespace
@@ -74,10 +63,11 @@ records::Site call_site() {
 }
 
 TracePass::TracePass(const Journal& journal, const std::filesystem::path& events,
-                     std::unique_ptr<CodeKeeper> keeper)
+                     std::unique_ptr<CodeKeeper> keeper, bool logs_operators)
     : Pass{"trace", journal},
       log_{events, journal},
       keeper_{std::move(keeper)},
+      operators_{logs_operators ? std::make_unique<OperatorLog>(*this, log_) : nullptr},
       python_thread_{python_thread()} {
   Trace::record_context_switches();
   enable_calls();
@@ -116,7 +106,10 @@ void TracePass::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   if (kinds_.at(id)) on_driver_exit(id, call);
   if (keeper_ && std::ranges::count(CodeKeeper::graph_callbacks(), id) > 0 &&
       *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS) {
+    const std::uint64_t start = now();
     keeper_->on_graph_call(id, call);
+    log_.on_event(
+        {.start = start, .end = now(), .lane = thread_id(), .kind = EventKind::kProfiler});
   }
 }
 
@@ -142,19 +135,25 @@ void TracePass::on_driver_exit(CUpti_CallbackId id, const CUpti_CallbackData& ca
           1000003 +
       reinterpret_cast<std::uintptr_t>(&event) + python_signature();
   SiteCache::Entry uncached;
-  SiteCache* cache = site_cache();
+  auto* cache = of_this_thread<SiteCache>();
   SiteCache::Entry& entry = cache != nullptr ? cache->visit(signature) : uncached;
   const bool refused = launch && event.status != CUDA_SUCCESS && !is_fault(event.status);
   const bool walks = entry.is_due() || event.end - event.start > kSlowCallNanoseconds;
-  if (walks) entry.site = walk_stack();
   // After a load, the handle of an unloaded function may stand for another.
   const std::uint32_t loads = event.kind == EventKind::kCompile ? ++loads_ : loads_.load();
   if (std::exchange(entry.loads, loads) != loads || walks) entry.name = log_.name_id(name);
+  const bool queues_work =
+      (is_kernel || event.kind == EventKind::kCopyCall) && event.status == CUDA_SUCCESS;
+  if (walks) {
+    records::Site site = walk_stack();
+    if (operators_ && queues_work) operators_->on_site(site, entry.name);
+    entry.site = log_.site_id(std::move(site));
+  }
   event.site = entry.site;
   event.name = entry.name;
   log_.on_event(event);
-  const bool queues_work = is_kernel || event.kind == EventKind::kCopyCall;
-  if (queues_work && event.status == CUDA_SUCCESS && logs_pointers(queued_++)) {
+  if (operators_ && queues_work) operators_->on_work(event);
+  if (queues_work && logs_pointers(queued_++)) {
     log_pointers(event, is_kernel ? likely_pointers(*launch)
                                   : pointers_of_copy(kind.arguments, call.functionParams));
   }
@@ -218,16 +217,16 @@ void TracePass::on_module(const CUpti_ResourceData& resource) {
 void TracePass::report_failure(records::Failure failure) {
   // After a fault every call fails, and says nothing new.
   if (failure.fault ? faulted_.exchange(true) : ++refusals_ > kMaxRefusals) return;
-  failure.site = walk_stack();
+  failure.site = log_.site_id(walk_stack());
   journal().write(failure);
   log_.flush();  // The program may well abort now.
 }
 
-std::uint32_t TracePass::walk_stack() {
+records::Site TracePass::walk_stack() {
   records::Site site = call_site();
   // During a backward pass, the thread to sample is still the one that waits for it.
   if (is_in_python(site) && !is_autograd_thread()) python_thread_ = python_thread();
-  return log_.site_id(std::move(site));
+  return site;
 }
 
 void TracePass::log(Event event, std::string_view name, const std::optional<records::Site>& site) {

@@ -11,6 +11,7 @@
 #include "collect/inject/api_calls.hpp"
 #include "collect/inject/code_keeper.hpp"
 #include "collect/inject/event_log.hpp"
+#include "collect/inject/operator_log.hpp"
 #include "collect/inject/pass.hpp"
 
 namespace gpuwhy::collect {
@@ -23,7 +24,7 @@ class TracePass final : public Pass {
  public:
   /// `keeper` may be null.
   TracePass(const Journal& journal, const std::filesystem::path& events,
-            std::unique_ptr<CodeKeeper> keeper);
+            std::unique_ptr<CodeKeeper> keeper, bool logs_operators);
 
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                const CUpti_CallbackData& call) override;
@@ -42,7 +43,7 @@ class TracePass final : public Pass {
   void on_runtime_launch(const CUpti_CallbackData& call);
   void on_module(const CUpti_ResourceData& resource);
   void report_failure(records::Failure failure);
-  std::uint32_t walk_stack();
+  records::Site walk_stack();
   void wait_for_contexts(std::chrono::milliseconds patience);
   void watch();
   void flush();
@@ -50,6 +51,7 @@ class TracePass final : public Pass {
   Subscription subscription_{*this};
   EventLog log_;
   std::unique_ptr<CodeKeeper> keeper_;
+  std::unique_ptr<OperatorLog> operators_;
   Trace trace_{log_, KernelRecords::kConcurrent};
   std::vector<std::optional<CallKind>> kinds_;
   std::atomic<std::uintptr_t> python_thread_{0};

@@ -10,6 +10,7 @@ from gpuwhy.cli.flags.common import exported, flag, reported, saved, trace
 @command(context_settings={"allow_interspersed_args": False})
 @argument("program", metavar="-- PROGRAM [ARGS]...", nargs=-1, required=True)
 @flag("--no-counters", "Run it exactly once; judge kernels by their code.")
+@flag("--no-operators", "Do not sample PyTorch's operators.")
 @flag("--rerun", "Run it again unconfined, side effects and all, even if it was long or failed.")
 @flag("--stop-early", "Kill each later run once it has been probed.")
 @option(
@@ -30,6 +31,7 @@ from gpuwhy.cli.flags.common import exported, flag, reported, saved, trace
 def run(
     program: tuple[str, ...],
     no_counters: bool,
+    no_operators: bool,
     rerun: bool,
     stop_early: bool,
     timeout: float | None,
@@ -43,6 +45,8 @@ def run(
     **outputs: str | None,
 ) -> None:
     """Explain any CUDA program, unmodified."""
+    from dataclasses import replace
+
     from gpuwhy.cli import run as command_run
     from gpuwhy.cli.cpu_baseline import CpuSide
     from gpuwhy.cli.outputs import Outputs
@@ -50,5 +54,6 @@ def run(
     options = command_run.options(
         list(program), not no_counters, rerun, stop_early, timeout, kernel, nvtx_range
     )
+    options = replace(options, operators=not no_operators)
     side = CpuSide.asked(cpu, cpu_time, cpu_range, nvtx_range)
     sys.exit(command_run.run(options, side, output, no_source, Outputs(**outputs)))

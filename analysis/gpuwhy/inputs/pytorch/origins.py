@@ -1,6 +1,5 @@
 """Gives each of a trace's CUDA calls its site and its operator."""
 
-from collections.abc import Callable
 from functools import cache
 
 import msgspec
@@ -12,20 +11,10 @@ from gpuwhy.inputs.pytorch.frames import FileNames
 from gpuwhy.library_names import library_of
 from gpuwhy.profile.operators import Operator
 from gpuwhy.profile.types import Location, Site
-from gpuwhy.trace.events import OF_PROCESS, Events, Ints, Kind
+from gpuwhy.trace.events import OF_PROCESS, Events, Ints, Kind, each_distinct
 
 _CALLERS = 2
 _SAMPLES, _MIN_SAMPLE_PERIOD = 20_000, 100_000
-
-
-def _each_distinct(columns: list[Ints], number: Callable[..., int]) -> Ints:
-    """Applies `number` once to each distinct row of the columns."""
-    key = np.zeros_like(columns[0])
-    for column in (column for column in columns if column.any()):
-        key = np.unique(key * (column.max() + 1) + column, return_inverse=True)[1]
-    first = np.unique(key, return_index=True)[1]
-    rows = np.stack([column[first] for column in columns], axis=1)
-    return np.array([number(*row) for row in rows.tolist()], np.int64)[key]
 
 
 class _Placer:
@@ -47,7 +36,7 @@ class _Placer:
         for _ in range(_CALLERS):
             stack.append(spans.parents[stack[-1]])
         columns = [library, *(spans.values[frames] for frames in stack)]
-        return _each_distinct(columns, lambda n, *frames: self._site(libraries[n], *frames))
+        return each_distinct(columns, lambda n, *frames: self._site(libraries[n], *frames))
 
     def place(self, calls: Events) -> None:
         host, trace = self._host, self._trace
@@ -77,7 +66,7 @@ class _Placer:
         columns = [operator, outer, calls.site, found.node.clip(max=1)]
         columns += [host.modules.values[own] for own in modules]
         trace.operator_of_call = np.zeros(len(host.operators.values), np.int64)
-        trace.operator_of_call[spans] = _each_distinct([c[first] for c in columns], entered)
+        trace.operator_of_call[spans] = each_distinct([c[first] for c in columns], entered)
         calls.operator = found.operator
 
     def samples(self, calls: Events) -> Events:

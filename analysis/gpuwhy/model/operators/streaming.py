@@ -74,8 +74,9 @@ def _embedding_backward(inputs: Sequence[Input]) -> Work:
 
 
 def _over_lists(passes: int, inputs: Sequence[Input]) -> Work:
-    """A list's type is not recorded. Parameters are nearly always FP32."""
-    return Work(passes * 4 * sum(map(elements, inputs[0].shapes)), "float32")
+    """torch.profiler does not record a list's type. Parameters are nearly always FP32."""
+    dtype = inputs[0].dtype or "float32"
+    return Work(passes * ELEMENT_BYTES[dtype] * sum(map(elements, inputs[0].shapes)), dtype)
 
 
 MODELS: dict[str, Model] = {

@@ -37,6 +37,7 @@ class RunOptions:
     cpu_range: str | None = None
     #: Send the program's output to stderr, as ours goes to stdout for a machine to read.
     keep_stdout_clean: bool = False
+    operators: bool = True
 
 
 @dataclass(frozen=True)
@@ -204,6 +205,7 @@ def record_program(options: RunOptions, progress: Progress) -> Recording:
         streams = process.Streams(stdout=_STDERR if options.keep_stdout_clean else None)
         environment = injection.environment("trace", folder, keep_code=True)
         environment |= other_processes.environment()
+        environment["GPUWHY_OPERATORS"] = str(int(options.operators))
         signals.outlive_notices()
         first = process.run(
             options.command, environment, streams, options.timeout, progress.say, keep_children=True

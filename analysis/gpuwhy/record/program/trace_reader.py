@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuwhy import _sass
 from gpuwhy.names import kernel_name
+from gpuwhy.profile.operators import Operator
 from gpuwhy.record import journal
 from gpuwhy.record.program.callers import keep_commonest_callers
 from gpuwhy.record.program.cards import Cards
@@ -16,6 +17,7 @@ from gpuwhy.record.program.kernel_names import name_by_launch_calls
 from gpuwhy.record.program.sites import SiteResolver
 from gpuwhy.record.sources import Sources
 from gpuwhy.trace.events import CallError, Events, Ints, Kind, Table, Trace
+from gpuwhy.trace.sampled_operators import Sampled, add_operators
 
 EVENT: np.dtype[np.void] = np.dtype(_sass.EVENT_LAYOUT)
 _KINDS = {Kind[name]: number for name, number in _sass.EVENT_KINDS.items()}
@@ -64,13 +66,29 @@ def _renumbering(table: Table[T], local: Iterable[tuple[int, T]]) -> Ints:
     return ids
 
 
+def _sampled(record: journal.Operator, sites: Ints) -> Sampled:
+    outer = record.outer if record.outer != record.name else None
+    operator = Operator(
+        record.name, record.inputs, outer, record.module or None, backward=record.backward
+    )
+    return Sampled(operator, int(sites.take(record.forward_site, mode="clip")))
+
+
 def _read_process(
-    trace: Trace, process: int, log: journal.Journal, resolver: SiteResolver, cards: Cards
+    trace: Trace,
+    process: int,
+    log: journal.Journal,
+    resolver: SiteResolver,
+    cards: Cards,
+    sampled: Table[Sampled],
 ) -> dict[Kind, Events]:
     """Adds to the tables and errors of `trace`, and returns the process's events."""
     shapes = _renumbering(trace.shapes, ((s.id, s.launch) for s in log.all(journal.Shape)))
     names = _renumbering(trace.names, ((n.id, n.text) for n in log.all(journal.Name)))
     sites = _renumbering(trace.sites, ((s.id, resolver.resolve(s)) for s in log.all(journal.Site)))
+    operators = _renumbering(
+        sampled, ((o.id, _sampled(o, sites)) for o in log.all(journal.Operator))
+    )
     trace.in_library |= {int(sites[s.id]) for s in log.all(journal.Site) if s.callee}
     for bad in log.all(journal.Failure):
         site = int(sites.take(bad.site, mode="clip"))
@@ -81,6 +99,8 @@ def _read_process(
         for name, ids in (("name", shapes if kind == Kind.KERNEL else names), ("site", sites)):
             if name in columns:
                 ids.take(columns[name], out=columns[name], mode="clip")
+        if kind == Kind.OPERATOR and "content" in columns:
+            columns["content"] = operators.take(columns["content"], mode="clip")
         for name in ("correlation", "lane") if process else ():
             columns.setdefault(name, np.zeros_like(columns["start"]))
             columns[name] |= process << 32
@@ -102,12 +122,14 @@ def read_trace(journals: Sequence[journal.Journal], sources: Sources) -> Trace:
     symbols |= {name.text for log in journals for name in log.all(journal.Name)}
     sites = [site for log in journals for site in log.all(journal.Site)]
     resolver = SiteResolver(sites, [kernel_name(symbol) for symbol in symbols], sources)
-    trace, cards = Trace(), Cards(journals)
+    trace, cards, sampled = Trace(), Cards(journals), Table(Sampled(Operator("")))
     parts = [
-        _read_process(trace, number, log, resolver, cards) for number, log in enumerate(journals)
+        _read_process(trace, number, log, resolver, cards, sampled)
+        for number, log in enumerate(journals)
     ]
     for kind in _KINDS:
         trace[kind] = Events.joined([part.pop(kind) for part in parts])
     name_by_launch_calls(trace)
+    add_operators(trace, sampled.values)
     keep_commonest_callers(trace)
     return trace
