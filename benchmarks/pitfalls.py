@@ -1,4 +1,4 @@
-"""Score `gpuwhy run` on the programs in tests/pitfalls.
+"""Score `gpuwhy run` on the programs in tests/pitfalls, or with --models in tests/models.
 
 With --record, which needs a GPU, it first runs the `slow` and `fixed` version of each program:
 alone, for the program's own timer, and under gpuwhy with and without counters. The exit status is 1
@@ -22,6 +22,7 @@ from gpuwhy.rules import RULES
 
 SOURCES, BUILD = ROOT / "tests/pitfalls", ROOT / "build/pitfalls"
 RECORDED = ROOT / "profiles/pitfalls"
+MODELS, RECORDED_MODELS = ROOT / "tests/models", ROOT / "profiles/models"
 VERSIONS = ("slow", "fixed")
 GPU_BOUND_TOLERANCE, OTHER_TOLERANCE = 0.05, 0.15
 
@@ -56,13 +57,15 @@ class Row:
     loop_error: float | None
     #: Check -> whether it passed.
     checks: dict[str, bool]
+    #: The first finding's predicted gain for the job.
+    gain: float | None
 
 
-def answers() -> list[Answer]:
-    with (SOURCES / "answers.csv").open() as table:
+def answers(sources: Path = SOURCES) -> list[Answer]:
+    with (sources / "answers.csv").open() as table:
         return [
             Answer(
-                SOURCES / row["program"],
+                sources / row["program"],
                 [int(line) for line in row["lines"].split()],
                 row["rule"],
                 [int(steps) for steps in row["steps"].split()],
@@ -127,7 +130,9 @@ def judge(answer: Answer, version: str, counters: bool, result: dict, seconds: f
     error = min(errors, key=abs, default=None)
     tolerance = GPU_BOUND_TOLERANCE if version in answer.gpu_bound else OTHER_TOLERANCE
     checks["loop time"] = error is not None and abs(error) <= tolerance
-    return Row(answer.name, version, counters, next(iter(rules), result["outcome"]), error, checks)
+    gain = result["findings"][0]["job_speedup"] if rules else None
+    said = next(iter(rules), result["outcome"])
+    return Row(answer.name, version, counters, said, error, checks, gain)
 
 
 def judge_saved(answer: Answer, folder: Path) -> list[Row]:
@@ -154,19 +159,25 @@ def show(answer: Answer, rows: list[Row], folder: Path) -> None:
         run = row.version + ("" if row.counters else ", no counters")
         loop = "no loop" if row.loop_error is None else f"loop {row.loop_error:+.1%}"
         failed = ", ".join(check for check, ok in row.checks.items() if not ok)
-        print(f"  {run:20}{row.said:22}{loop:16}{'FAILS: ' + failed if failed else 'ok'}")
+        gain = f"{row.gain:.2f}x" if row.gain else ""
+        print(f"  {run:20}{row.said:22}{gain:10}{loop:16}{'FAILS: ' + failed if failed else 'ok'}")
 
 
 def main() -> int:
-    every = {answer.name: answer for answer in answers()}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="only these programs")
     parser.add_argument("--record", action="store_true", help="run the programs first")
-    parser.add_argument("--folder", type=Path, default=RECORDED)
+    parser.add_argument(
+        "--models", action="store_true", help="the PyTorch programs in tests/models"
+    )
+    parser.add_argument("--folder", type=Path, help="where the profiles are")
     arguments = parser.parse_args()
+    sources, recorded = (MODELS, RECORDED_MODELS) if arguments.models else (SOURCES, RECORDED)
+    every = {answer.name: answer for answer in answers(sources)}
     if unknown := set(arguments.names) - every.keys():
         parser.error(f"no such program: {', '.join(sorted(unknown))}")
-    chosen, folder = [every[name] for name in arguments.names or every], arguments.folder.resolve()
+    chosen = [every[name] for name in arguments.names or every]
+    folder = (arguments.folder or recorded).resolve()
     if arguments.record:
         folder.mkdir(parents=True, exist_ok=True)
         if any(answer.source.suffix == ".cu" for answer in chosen):

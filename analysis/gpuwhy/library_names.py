@@ -79,6 +79,8 @@ _COMMUNICATING_KERNEL = re.compile(
     r"(multimem|one_shot|two_shot)_all_(reduce|gather)_kernel|vllm::cross_device_(?=reduce)"
     r"|tensorrt_llm::kernels::\w*AllReduceKernel"
 )
+#: The NVTX ranges that CUB, Thrust and XLA put around their own work.
+_INTERNAL_RANGE = re.compile(r"(cub|thrust)::\w|(Xla\w+|Thunk):#")
 #: No library has a longer name for one function or class, and matching one would be slow.
 _MAX_LENGTH = 256
 
@@ -177,6 +179,10 @@ def library_of(name: str) -> str | None:
     which does not show the library that launched it."""
     start = name[: 2 * _MAX_LENGTH].removeprefix("void ")
     return next((library for library, mark in _LIBRARY_KERNELS.items() if mark.match(start)), None)
+
+
+def is_internal_range(name: str) -> bool:
+    return _INTERNAL_RANGE.match(name) is not None
 
 
 def collective_name(text: str) -> str | None:

@@ -218,6 +218,8 @@ struct Operator {
   std::vector<Input> inputs;
   /// The classes of the innermost modules, as in "Block/Linear".
   std::string module;
+  /// The function of `torch.optim` that it runs in.
+  std::string optimizer;
   bool backward = false;
   /// In the backward pass, the site of the forward operator, which has no native frames; or 0.
   std::uint32_t forward_site = 0;

@@ -26,12 +26,16 @@ class MockCard(TorchDispatchMode):
         mock_program.start()
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        result = operator(*args, **kwargs or {})
         name = operator.overloadpacket.__name__
+        if name == "_safe_softmax":  # On a card, this has no kernel of its own.
+            with self:
+                return torch.ops.aten._softmax(*args[:2], False)
+        result = operator(*args, **kwargs or {})
         tensors = [t for t in tree_leaves((args, result)) if isinstance(t, torch.Tensor)]
         if tensors and not (operator.is_view or "empty" in name or name == "_unsafe_view"):
             size = sum(tensor.numel() * tensor.element_size() for tensor in tensors)
-            mock_program.launch(_kernel(name), 1 + size // 4096, 2 + size // BYTES_A_MICROSECOND)
+            time = 2 + size // BYTES_A_MICROSECOND
+            mock_program.launch(_kernel(name), 1 + size // 4096, time)
         return result
 
 

@@ -215,3 +215,32 @@ def test_a_call_with_another_operator_between_its_launches_counts_once():
     _, calls = operators_given(trace, Operator("aten::convolution_backward"), Operator("aten::sum"))
     assert calls[0::3] == calls[2::3]
     assert len(set(calls)) == 100
+
+
+def test_jax_gets_xlas_names_and_libraries_ranges_are_not_the_users(tmp_path):
+    program = mock_card.script("""
+        start()
+        kernel = load("float")
+        for _ in range(20):
+            cuda.mockRange(b"mine")
+            cuda.mockRange(b"XlaModule:#prefix=jit(step),hlo_module=jit_step,program_id=7#")
+            for thunk, launches in (b"name=dot,hlo_op=gemm_fusion.2", 2), (b"hlo_op=copy", 1):
+                cuda.mockRange(b"Thunk:#" + thunk + b",unique_hlo_op_id=9#")
+                for _ in range(launches):
+                    launch(kernel, 4000 * launches, 300)
+                cuda.mockRange(None)
+            cuda.mockRange(None)
+            cuda.mockRange(b"cub::DeviceRadixSort")
+            launch(kernel, 1, 300)
+            cuda.mockRange(None)
+            cuda.mockRange(None)
+        cuda.cuCtxSynchronize()
+    """)
+    options = {"env": mock_card.environment(), "cwd": tmp_path}
+    result, _ = cli_json("run", "--no-counters", "--", *program, **options)
+    steps = result["loop"]["iterations"]
+    assert [(o["name"], o["module"], o["calls"], o["seconds"]) for o in result["operators"]] == [
+        ("gemm_fusion", "jit_step", steps, pytest.approx(steps * 600e-6)),
+        ("copy", "jit_step", steps, pytest.approx(steps * 300e-6)),
+    ]
+    assert [row["name"] for row in result["ranges"]] == [result["loop"]["range"]] == ["mine"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpuwhy import units
-from gpuwhy.comparison import gate, pairs, totals
+from gpuwhy.comparison import gate, pairs, places, totals
 from gpuwhy.comparison.findings import finding_changes
 from gpuwhy.comparison.kernels import kernel_changes
 from gpuwhy.comparison.loops import loop_change
@@ -63,6 +63,8 @@ def _add_kernels(comparison: Comparison, old: Side, new: Side) -> None:
     )
     if whole and comparison.totals[0].verdict != "incomparable":
         comparison.loop = loop_change(paired, old, new)
+    if comparison.loop and comparison.loop.name == "step":
+        places.add_to(comparison, old, new)
 
 
 def _may_be_emptied(kernel: KernelChange, comparison: Comparison, old: Side, new: Side) -> bool:

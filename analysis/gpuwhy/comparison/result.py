@@ -103,6 +103,10 @@ class Comparison(Struct, kw_only=True):
     loop: Change | None = None
     variants: list[PairedChange] = []
     kernels: list[KernelChange] = []
+    #: The GPU's time in one step, by the user's line and by operator, the largest change first.
+    #: Empty unless `loop` is named "step".
+    lines: list[Change] = []
+    operators: list[Change] = []
     findings: list[FindingChange] = []
     #: Null without `--fail-slower`.
     gate: Gate | None = None

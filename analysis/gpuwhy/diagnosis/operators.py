@@ -1,15 +1,23 @@
 """Gives the job's GPU time by the framework's operators, each with its floor."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from gpuwhy.diagnosis.account import MAX_NAMES_ON_A_LINE
 from gpuwhy.diagnosis.result import OperatorRow, Result
+from gpuwhy.facts.job import JobFacts
 from gpuwhy.facts.operator_products import costliest_operators
+from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.operators import work_of
+from gpuwhy.model.tensor_work import best_unit
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.operators import Operator
 from gpuwhy.profile.program import Program
+from gpuwhy.rules.base import ProgramCause
+
+#: Work has a floor only if the operators that have one hold this share of its time.
+MIN_MODELLED = 0.8
 
 
 def _row(operator: Operator, program: Program, ceilings: CardCeilings) -> OperatorRow:
@@ -18,7 +26,7 @@ def _row(operator: Operator, program: Program, ceilings: CardCeilings) -> Operat
     row = OperatorRow(
         name=operator.name,
         called_by=operator.outer,
-        module=operator.module,
+        module=operator.module or (operator.optimizer and "torch.optim"),
         file=location.file if location else None,
         line=location.line if location else None,
         backward=operator.backward,
@@ -38,16 +46,45 @@ def _row(operator: Operator, program: Program, ceilings: CardCeilings) -> Operat
     return row
 
 
-def add_to(result: Result, profile: Profile, program: Program, ceilings: CardCeilings) -> None:
+def of_cause(cause: ProgramCause, program: Program, facts: ProgramFacts) -> OperatorRow | None:
+    kernels = cause.edit.kernels if cause.edit else {}
+    operator = cause.operator or facts.operators.most_shortened(kernels, cause.site)
+    return _row(operator, program, facts.ceilings) if operator else None
+
+
+def floor_seconds(rows: Sequence[OperatorRow], seconds: float) -> float | None:
+    """The floor of work that takes so long, if these rows model most of it. The rest is taken to be
+    as far from its floor as they are."""
+    modelled = sum(row.seconds for row in rows if row.floor_seconds)
+    if not modelled or modelled < MIN_MODELLED * seconds:
+        return None
+    return seconds * sum(row.floor_seconds or 0 for row in rows) / modelled
+
+
+def _peak_share(rows: Sequence[OperatorRow], job: JobFacts) -> float | None:
+    ceilings, flops = job.run.ceilings, sum(row.flops or 0 for row in rows)
+    unit = best_unit("f16", ceilings)
+    if not (unit and flops and floor_seconds(rows, job.recurring.seconds("kernels"))):
+        return None
+    return min(flops / job.seconds / float(getattr(ceilings, unit.ceiling)), 1)
+
+
+def add_to(result: Result, profile: Profile, program: Program, job: JobFacts) -> None:
+    ceilings = job.run.ceilings
     operators = program.job.operators if program.job else []
     result.operators = sorted(
         (_row(operator, program, ceilings) for operator in operators), key=lambda row: -row.seconds
     )
-    by_line: dict[object, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    by_line: dict[object, list[OperatorRow]] = defaultdict(list)
     for row in result.operators:
-        by_line[row.file, row.line][row.name] += row.seconds
+        by_line[row.file, row.line].append(row)
+    if result.loop and not result.other_loops and len(profile.devices) < 2:
+        result.loop.peak_share = _peak_share(result.operators, job)
     for line in result.lines:
-        own = by_line[line.file, line.line]
+        rows, own = by_line[line.file, line.line], defaultdict[str, float](float)
+        for row in rows:
+            own[row.name] += row.seconds
+        line.floor_seconds = floor_seconds(rows, line.seconds)
         line.operators = sorted(own, key=own.__getitem__, reverse=True)[:MAX_NAMES_ON_A_LINE]
     of_kernels = costliest_operators(profile)
     for finding in result.findings + result.notes:

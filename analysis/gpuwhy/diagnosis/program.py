@@ -15,9 +15,11 @@ from gpuwhy.facts.data_flow import DataFlow
 from gpuwhy.facts.failures import FailedLaunch
 from gpuwhy.facts.job import JobFacts
 from gpuwhy.facts.library_algorithms import library_algorithms
+from gpuwhy.facts.operators import JobOperators
 from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.facts.several_cards import Exchanges, Ranks, card_facts
 from gpuwhy.facts.streams import stream_waits
+from gpuwhy.library_names import is_internal_range
 from gpuwhy.names import short_name
 from gpuwhy.profile.cases import Check
 from gpuwhy.profile.format import Card, Profile
@@ -41,8 +43,16 @@ def data_flow(diagnosis: Diagnosis, job: JobFacts, clock: Clock) -> DataFlow:
     kernels, facts = diagnosis.profile.kernels, job.recurring
     seconds = _kernel_seconds(diagnosis.profile, job, clock)
     return DataFlow(
-        job.memory_uses, kernels, diagnosis.analyses, facts.ceilings, seconds, facts.calls()
+        job.memory_uses, kernels, diagnosis.analyses, facts.ceilings, seconds, facts.calls(), facts
     )
+
+
+def _operator_facts(program: Program, facts: ProgramFacts) -> Iterator[object]:
+    if any(operator.inputs for operator in facts.operators.all):
+        why = facts.why_times_mislead
+        yield Absent(JobOperators, why=why) if why else facts.operators
+    elif any(site.framework == "torch" for site in program.sites):
+        yield Absent(JobOperators, "shapes of PyTorch's operators")
 
 
 def _subject(program: Program, facts: ProgramFacts, card: Card | None, *more: object) -> Subject:
@@ -52,6 +62,7 @@ def _subject(program: Program, facts: ProgramFacts, card: Card | None, *more: ob
         [
             *(FailedLaunch(failure, card) for failure in program.failures),
             Absent(Check, why="a program has no reference to check against"),
+            *_operator_facts(program, facts),
             *(Absent(type(fact), why=why) if why else fact for fact in (facts, *more) if fact),
         ]
     )
@@ -161,6 +172,9 @@ def add_to(
         gains.of_program(_at_site(found, program, found.cause.site), found.cause, in_set_up)
         for found, in_set_up in causes
     ]
+    for candidate in filter(None, candidates):
+        if candidate.cause and not candidate.is_one_time:
+            candidate.finding.operator = operators.of_cause(candidate.cause, program, job.recurring)
     replaced = {n for c in candidates if c and c.cause and not c.is_note for n in c.cause.replaces}
     judged = gains.judge(
         [*filter(None, candidates), *_kernel_candidates(gains, clock, profile, kernels, replaced)]
@@ -171,8 +185,12 @@ def add_to(
     if loops := account.loop_rows(job):
         result.loop, *result.other_loops = loops
     result.lines = account.line_rows(program, job, profile.kernels)
-    operators.add_to(result, profile, program, job.run.ceilings)
-    result.ranges = [RangeRow(r.name, r.count, dict(r.ledger)) for r in program.ranges]
+    operators.add_to(result, profile, program, job)
+    result.ranges = [
+        RangeRow(r.name, r.count, dict(r.ledger))
+        for r in program.ranges
+        if r.name == program.only_range or not is_internal_range(r.name)
+    ]
     result.warnings += (
         _of_other_profiler(job) if profile.origin else _of_run(program, profile.complete)
     )

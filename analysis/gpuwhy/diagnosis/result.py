@@ -255,6 +255,9 @@ class LoopRow(Struct, kw_only=True):
     gpu_busy: float
     #: The NVTX range that marks its iterations.
     range: str | None = None
+    #: The FLOPs of the operators' products over the loop's time, as a share of the tensor cores'
+    #: peak in 16 bits. Null where the operators are not known.
+    peak_share: float | None = None
 
 
 class LineRow(Struct, kw_only=True):
@@ -269,6 +272,8 @@ class LineRow(Struct, kw_only=True):
     operators: list[str] = []
     #: The kernels and the kinds of copy, the costliest first.
     work: list[str] = []
+    #: From its operators' floors. Null unless those are known for most of its time.
+    floor_seconds: float | None = None
 
 
 class Unexplained(Struct, kw_only=True):

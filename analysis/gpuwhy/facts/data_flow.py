@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from gpuwhy.facts.analysis import Analysis
 from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.facts.kernel_traffic import KernelTraffic, traffic_of
-from gpuwhy.facts.replay import Edit
+from gpuwhy.facts.program import ProgramFacts
+from gpuwhy.facts.replay import Edit, Shortening
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.code import AnalysisBudgetExceeded
 from gpuwhy.model.time_model import MIN_LENGTH_IN_FLOORS
@@ -50,16 +51,6 @@ class Pass:
     #: Whether it is a matrix product, which leaves its inputs as they are.
     is_product: bool = False
     arithmetic_seconds: float = 0
-
-
-@dataclass(frozen=True)
-class Shortening:
-    edit: Edit
-    #: The seconds that it saves, and the part of those that is kernels' time.
-    saved: float
-    kernels_saved: float
-    #: The call sites of the shortened passes, the one that saves most first.
-    sites: list[int | None]
 
 
 def _scale(use: MemoryUse, kernel: Kernel) -> float:
@@ -106,9 +97,12 @@ class DataFlow:
         ceilings: CardCeilings,
         kernel_seconds: Mapping[str, float],
         groups: Sequence[Calls] = (),
+        program: ProgramFacts | None = None,
     ) -> None:
         """`kernel_seconds` has each kernel's part of the job's time, by its id."""
         self.ceilings, self._kernels, self._analyses = ceilings, kernels, analyses
+        #: None in the bench.
+        self.program = program
         self._groups, self._seconds = groups, kernel_seconds
         self._numbers = {k.id: n for n, k in enumerate(kernels) if k.id in kernel_seconds}
         used = self._numbers.keys() & {use.kernel for use in uses} if len(uses) > 1 else ()

@@ -48,6 +48,7 @@ class SetUpFacts(ProgramFacts):
     def __init__(self, program: Program, kernels: list[Kernel], loops: LoopFacts) -> None:
         super().__init__(program, kernels, loops.ceilings)
         self._loops = loops
+        self.operators.all = []  # They are all in the loops.
 
     @cached_property
     def steady(self) -> float:

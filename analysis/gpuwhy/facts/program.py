@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from gpuwhy.facts.operators import JobOperators
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.profile.format import Kernel
 from gpuwhy.profile.program import (
@@ -209,13 +210,13 @@ class ProgramTimes:
         scalars = [c for c in self.loops("copy_to_host") if c.is_small]
         return self.loops("sync") + scalars
 
+    def issue_seconds_of(self, calls: Calls) -> float:
+        return calls.count * calls.median_seconds + calls.lead_seconds * self.is_dispatch(calls)
+
     @property
     def issue_seconds(self) -> float:
         """The host's time to queue the loops' work, if it never had to wait."""
-        queueing = self.loops("launch", "copy_on_device")
-        return sum(
-            c.count * c.median_seconds + c.lead_seconds * self.is_dispatch(c) for c in queueing
-        )
+        return sum(map(self.issue_seconds_of, self.loops("launch", "copy_on_device")))
 
 
 class ProgramFacts(ProgramTimes):
@@ -224,6 +225,8 @@ class ProgramFacts(ProgramTimes):
     def __init__(self, program: Program, kernels: list[Kernel], ceilings: CardCeilings) -> None:
         super().__init__(program, kernels)
         self.ceilings = ceilings
+        operators = program.job.operators if program.job else []
+        self.operators = JobOperators(operators, kernels, program.calls, program.sites, ceilings)
 
     def __contains__(self, ceiling: str) -> bool:
         return ceiling in self.ceilings

@@ -57,6 +57,16 @@ class Edit:
         )
 
 
+@dataclass(frozen=True)
+class Shortening:
+    edit: Edit
+    #: The seconds that it saves, and the part of those that is kernels' time.
+    saved: float
+    kernels_saved: float
+    #: The call sites of the shortened work, the one that saves most first.
+    sites: list[int | None]
+
+
 class Replay:
     def __init__(
         self,

@@ -45,6 +45,8 @@ class Operator(Record):
     #: The id of each kernel that they launched -> its time; and the time of their copies and fills.
     kernels: dict[str, Amount] = {}
     copy_seconds: Amount = 0
+    #: The function of `torch.optim` that it ran in, such as "_single_tensor_adam".
+    optimizer: str | None = None
 
     @property
     def seconds(self) -> float:

@@ -190,6 +190,7 @@ class Operator(Record):
     outer: str
     inputs: list[Input]
     module: str
+    optimizer: str
     backward: bool
     forward_site: int
 

@@ -179,6 +179,10 @@ def shortened(text: str, max_length: int) -> str:
     return text if len(text) <= max_length else text[: max_length - 3] + "..."
 
 
+def over_floor(seconds: float, floor: float | None) -> str:
+    return units.times(seconds / floor) if floor else "unknown"
+
+
 def operator_inputs(row: OperatorRow) -> str:
     shapes = ", ".join(map(str, row.shapes[:_MAX_SHAPES])) + ", ..." * (
         len(row.shapes) > _MAX_SHAPES

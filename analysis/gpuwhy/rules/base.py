@@ -13,6 +13,7 @@ from gpuwhy.model.code import Op
 from gpuwhy.model.emulated import Guess
 from gpuwhy.model.totals import BusyTimes
 from gpuwhy.model.workload import Workload
+from gpuwhy.profile.operators import Operator
 from gpuwhy.profile.program import Category
 
 #: A flaw whose fix gains less than this is only a note, and times closer than this count as equal.
@@ -116,6 +117,8 @@ class ProgramCause(Cause):
     site: int | None = None
     #: The other places that have the same cause, the costliest first.
     other_sites: Sequence[int | None] = ()
+    #: The operator that shows it best. By default, the one on its line that `edit` shortens most.
+    operator: Operator | None = None
     #: Whether the cost is paid once, however long the job is.
     one_time: bool = False
     #: A one-time cost becomes a note if a recurring flaw saves at least this share of its saving.
@@ -153,8 +156,9 @@ class Rule:
 
     id: str
     #: What it examines. A "chain" is the kernels of a program or a variant, linked by their data,
-    #: a "run" is either as a whole, and "cards" are those of a job that has several.
-    subject: Literal["kernel", "chain", "program", "cards", "run"]
+    #: "operators" are a framework's, a "run" is a program or a variant as a whole, and "cards" are
+    #: those of a job that has several.
+    subject: Literal["kernel", "chain", "operators", "program", "cards", "run"]
     #: Its place in lists of rules. A cause comes before its symptoms.
     order: int = 1000
     #: Rules whose findings on the same subject would be symptoms of this one's.

@@ -1,7 +1,8 @@
 """The host waits for the GPU on every iteration of a loop.
 
 Why it is slow: each wait empties the GPU's queue, so the host and the GPU alternate where they
-could overlap. Copying a single value back to the host is such a wait too.
+could overlap. Copying a single value back to the host is such a wait too. In PyTorch so is an
+`if` on a tensor, and any operator whose result has a size that depends on the data.
 
 Stays quiet: when the kernels are long compared with the gaps that the waits leave.
 
@@ -14,6 +15,7 @@ from collections.abc import Iterator
 from gpuwhy import units
 from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.facts.replay import Edit
+from gpuwhy.profile.operators import Operator
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
 RULE = Rule(
@@ -43,6 +45,37 @@ _FIX = Fix(
 )
 
 
+_TEST_FIX = Fix(
+    "an `if` on a tensor reads it back: choose with torch.where, or test it every so many steps"
+)
+_SIZE_FIX = Fix(
+    "the size of this operator's result depends on the data: keep the shape fixed, with"
+    " torch.where, masked_fill or a product with the mask"
+)
+#: PyTorch's operators that read a value back, or that call one that does.
+_HIDDEN = {
+    "aten::is_nonzero": _TEST_FIX,
+    **dict.fromkeys(
+        ("aten::nonzero", "aten::masked_select", "aten::_unique2", "aten::unique_consecutive"),
+        _SIZE_FIX,
+    ),
+    "aten::repeat_interleave": Fix("give repeat_interleave its output_size"),
+    "aten::one_hot": Fix("give one_hot its num_classes"),
+    "aten::_local_scalar_dense": _FIX,
+}
+
+
+def _reading_operator(program: ProgramFacts, site: int | None) -> tuple[Operator | None, Fix]:
+    """The operator on this line that reads back most often, and the fix for it."""
+    on_line = (own for own in program.operators.on_line_of(site) if own.copy_seconds)
+    known = [
+        (own, fix)
+        for own in on_line
+        if (fix := _HIDDEN.get(own.outer or "", _HIDDEN.get(own.name)))
+    ]
+    return max(known, key=lambda pair: pair[0].calls) if known else (None, _FIX)
+
+
 @RULE.detector(needs=ProgramFacts)
 def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     waits = program.waits
@@ -67,6 +100,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
         return
     worst = max(waits, key=lambda calls: (calls.count, calls.kind != "sync"))
     what = "waits for the GPU" if worst.kind == "sync" else "reads a value back"
+    operator, fix = _reading_operator(program, worst.site)
     yield ProgramCause(
         f"the host {what} {units.count(count)} times, and the GPU stands idle after each",
         [
@@ -75,7 +109,7 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
                 f" time, and busy for {units.seconds(busy)}"
             )
         ],
-        _FIX,
+        fix,
         saved=saved,
         edit=Edit(
             calls=program.numbered(waits),
@@ -85,4 +119,5 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
         ),
         out_of=program.steady,
         site=worst.site,
+        operator=operator,
     )

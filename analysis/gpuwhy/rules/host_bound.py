@@ -30,7 +30,10 @@ _FIX = Fix(
     "move that work to the GPU, make it cheaper, or do it for the next step while the GPU runs"
     " this one",
     {
-        "torch": "do that work on GPU tensors, or prepare the next batch in a DataLoader's workers",
+        "torch": (
+            "do that work on GPU tensors, or prepare the next batch in a DataLoader with"
+            " num_workers and pin_memory=True"
+        ),
         "jax": "put the whole step in one function under jax.jit",
         "cupy": "do that work with CuPy instead of NumPy or plain Python",
     },

@@ -5,7 +5,8 @@ When a kernel takes less, the GPU finishes each before the next arrives.
 
 The predicted gain is for a CUDA graph, which launches a whole sequence at once. Fusing the kernels
 may gain more. Where one line makes all the launches, and their pointers show that each has data of
-its own, the gain is for one batched call that fills the card.
+its own, the gain is for one batched call that fills the card. Where a PyTorch optimizer launches
+kernels for each parameter, the gain is for its fused or foreach form.
 
 Stays quiet: when the host waits after each launch, which is `excess-sync`; or does real work
 between them, which is `host-bound`.
@@ -15,8 +16,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuwhy import units
+from gpuwhy.facts.optimizers import (
+    OptimizerStep,
+    host_seconds,
+    is_bound_by_launches,
+    unfused_optimizer,
+)
 from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.facts.replay import Edit
+from gpuwhy.model.operators.products import product_sizes
 from gpuwhy.profile.program import Calls
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
@@ -24,6 +32,10 @@ RULE = Rule("launch-overhead", "program", order=210, shortens=("launch", "host_r
 
 MIN_LAUNCHES = 100
 _MIN_MORE_IDLE = 1.5
+#: An optimizer that makes this share of the launches is fixed before the rest.
+MIN_OPTIMIZER_SHARE = 0.4
+# What is left of the host's time when an optimizer works on lists of parameters.
+_LEFT_FOR_LISTS = 0.15
 
 _FIX = Fix(
     "capture the loop's body in a CUDA graph, or fuse the small kernels into one",
@@ -40,6 +52,10 @@ _FIX = Fix(
 )
 
 
+_ONE_ROW_FIX = Fix(
+    "run several sequences or samples as one batch, which takes about as long as one does now; the"
+    ' predicted gain is for torch.compile(mode="reduce-overhead"), which needs a static KV cache'
+)
 _BATCHED_CALLS = {
     "cuBLAS": "cuBLAS's batched form of this call, such as cublasSgemmStridedBatched",
     "cuFFT": "one plan with a batch count, from cufftPlanMany",
@@ -95,6 +111,41 @@ def _described(program: ProgramFacts, launches: list[Calls]) -> tuple[str, list[
     )
 
 
+def _of_optimizer(program: ProgramFacts, step: OptimizerStep) -> tuple[ProgramCause, float]:
+    """The cause, and how many launches the optimizer makes."""
+    shares, groups = program.operators.group_shares(step.operators), program.calls()
+    count = sum(share * groups[n].count for n, share in shares.items())
+    kept = {n: 1 - share * (1 - _LEFT_FOR_LISTS) for n, share in shares.items()}
+    dispatched = {n: left for n, left in kept.items() if program.is_dispatch(groups[n])}
+    shortening = program.operators.shortening(step.operators, step.fused_seconds)
+    idle = sum((1 - left) * groups[n].exposed_seconds for n, left in kept.items())
+    idle += sum((1 - left) * groups[n].lead_idle_seconds for n, left in dispatched.items())
+    cause = ProgramCause(
+        f"the optimizer loops over the parameters, and makes {units.count(round(count))} launches",
+        [
+            Evidence(
+                f"they take the host {units.seconds(host_seconds(step, program))}, and the GPU"
+                f" {units.seconds(step.seconds)}"
+            )
+        ],
+        Fix(step.fix),
+        saved=idle + shortening.saved,
+        kernels_saved=shortening.kernels_saved,
+        edit=replace(shortening.edit, calls=kept, leads=dispatched),
+        out_of=program.steady,
+        site=shortening.sites[0],
+        operator=max(step.operators, key=lambda own: own.seconds),
+    )
+    return cause, count
+
+
+def _decodes_one_sequence(program: ProgramFacts) -> bool:
+    """Whether the products are mostly of one row and a layer's weights."""
+    products = [(own, s) for own in program.operators.all if (s := product_sizes(own))]
+    of_layers = [(own.calls, sizes.rows) for own, sizes in products if sizes.batch == 1]
+    return 2 * sum(n for n, rows in of_layers if rows == 1) > sum(n for n, _ in of_layers)
+
+
 @RULE.detector(
     needs=ProgramFacts,
     having=("kernel_floor_seconds", "graph_node_seconds"),
@@ -105,6 +156,11 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
     count = sum(calls.count for calls in launches)
     if count < MIN_LAUNCHES:
         return
+    if (step := unfused_optimizer(program.operators)) and is_bound_by_launches(step, program):
+        cause, own_launches = _of_optimizer(program, step)
+        yield cause
+        if own_launches >= MIN_OPTIMIZER_SHARE * count:
+            return
     idle = sum(c.exposed_seconds + c.lead_idle_seconds * program.is_dispatch(c) for c in launches)
     kernels = program.seconds("kernels")
     # Where the host also waits, count only the idle time that would remain without the waits.
@@ -136,7 +192,10 @@ def detect(program: ProgramFacts) -> Iterator[ProgramCause]:
         out_of=program.steady,
         site=worst.site,
     )
-    if worst.site in program.batchable_sites and program.is_dispatch(worst):
+    if _decodes_one_sequence(program):
+        one_row = Evidence("most of the matrix products have a single row")
+        yield replace(graph, evidence=[*graph.evidence, one_row], fix=_ONE_ROW_FIX)
+    elif worst.site in program.batchable_sites and program.is_dispatch(worst):
         yield _as_one_batch(program, launches, graph)
     elif batched := _BATCHED_CALLS.get(program.site_of(worst).library or ""):
         both = f"if the calls are independent, use {batched}, which gains far more; or {_FIX.text}"

@@ -129,7 +129,10 @@ class CallTable:
         groups = self._group[following]
         typical = self.recurs[following] | (self._counts[groups] < RECURRING)
         pairs, hits = np.unique(groups[typical] << 32 | sites[typical], return_counts=True)
-        return {int(pair >> 32): int(pair & 0xFFFFFFFF) for pair in pairs[np.argsort(hits)]}
+        # A stack that changed while it was read gives no line.
+        has_line = np.array([site.location is not None for site in self._trace.sites.values])
+        order = np.lexsort((hits, has_line[pairs & 0xFFFFFFFF]))
+        return {int(pair >> 32): int(pair & 0xFFFFFFFF) for pair in pairs[order]}
 
     def _without_cubin_saving(self, start: Ints, end: Ints) -> Ints:
         """The lengths of these intervals, less the time in which the collector was saving a cubin.

@@ -27,6 +27,7 @@ from gpuwhy.trace.launches import Traced, kernel_of_each_shape, traced_kernels
 from gpuwhy.trace.messages import add_messages, is_librarys_range
 from gpuwhy.trace.spans import Spans
 from gpuwhy.trace.timeline import timeline
+from gpuwhy.trace.xla_operators import add_xla_operators
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,7 @@ def digest_trace(
     reuse_freed_memory()
     add_sampled_compilation(trace)
     add_messages(trace)
+    add_xla_operators(trace)
     whole = Spans.between(run.start, run.end)
     if not whole.length:
         raise GpuwhyError("the program ended before anything could be measured")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuwhy.library_names import collective_name, collective_of_kernel
+from gpuwhy.library_names import collective_name, collective_of_kernel, is_internal_range
 from gpuwhy.names import kernel_name
 from gpuwhy.profile.communication import Message
 from gpuwhy.trace.events import Events, Ints, Kind, Mask, Trace
@@ -19,7 +19,7 @@ _MAX_GROUP = 2**63 - 1
 
 
 def is_librarys_range(name: str) -> bool:
-    return _RANGE.match(name) is not None
+    return _RANGE.match(name) is not None or is_internal_range(name)
 
 
 def communicating_shapes(trace: Trace) -> Mask:

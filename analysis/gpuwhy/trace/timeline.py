@@ -1,5 +1,8 @@
 """The timeline that a profile stores: each category's share over time, and the first events."""
 
+from collections.abc import Iterator
+from functools import cache
+
 import numpy as np
 
 from gpuwhy.names import kernel_name, short_name
@@ -22,6 +25,22 @@ def _label(trace: Trace, kind: Kind, name: int) -> str:
     if kind == Kind.LAUNCH:
         return "launch " + short_name(kernel_name(text))
     return text or ("load code" if kind == Kind.COMPILE else kind.name.lower().replace("_", " "))
+
+
+def _operator_label(trace: Trace, number: int) -> str:
+    own = trace.operators.values[number]
+    line = trace.sites.values[own.site or 0].location
+    shapes = " ".join(str(tensor.shape) for tensor in own.inputs[:3] if tensor.shape)
+    parts = (own.name, shapes, own.module, "backward" * own.backward)
+    return " ".join(filter(None, (*parts, f"{line.file}:{line.line}" if line else "")))
+
+
+def _operator_spans(trace: Trace, events: Events) -> Iterator[tuple[int, int, int, int]]:
+    """The stream, the operator, the start and the end of each piece of the GPU's work."""
+    work, calls = events[events.kind <= Kind.COPY_ON_DEVICE], events[events.operator > 0]
+    numbers = np.append(calls.operator, 0)[calls.matching(work.correlation)]
+    columns = (work.stream, trace.operator_of_call[numbers], work.start, work.end)
+    return (row for row in zip(*(column.tolist() for column in columns), strict=True) if row[1])
 
 
 def timeline(
@@ -64,6 +83,11 @@ def timeline(
             labels[kind, name] = names.add(_label(trace, Kind(kind), name))
         add(lanes[on_card, lane], labels[kind, name], begin, until)
     total = sum(len(trace[kind]) for kind in kinds) + sum(len(s) for s, _ in ranges.values())
+    label_of = cache(lambda number: names.add(_operator_label(trace, number)))
+    for stream, operator, begin, until in _operator_spans(trace, events):
+        track = tracks.add(f"operators on {tracks.values[lanes[True, stream]]}")
+        add(track, label_of(operator), begin, until)
+        total += 1
     for text, (starts, ends) in ranges.items():
         track, label = tracks.add(f"NVTX: {text}"), names.add(text)
         for begin, until in list(zip(starts, ends, strict=True))[: MAX_SPANS // len(ranges)]:

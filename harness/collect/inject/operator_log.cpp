@@ -4,7 +4,6 @@
 #include <span>
 #include <utility>
 
-#include "collect/inject/python_stack.hpp"
 #include "collect/inject/threads.hpp"
 
 namespace gpuwhy::collect {
@@ -155,7 +154,7 @@ const OperatorLog::Place* OperatorLog::current_place() {
   if (const auto found = places_.find(signature); found != places_.end()) return &found->second;
   if (signature == 0 || places_.size() >= EventLog::kMaxIds) return nullptr;
   const auto site = python_site(python_thread(), kMaxPythonCallers);
-  const Place place{site && site->python ? log_->site_id(*site) : 0, torch_modules()};
+  const Place place{site && site->python ? log_->site_id(*site) : 0, torch_frames()};
   return &places_.emplace(signature, place).first->second;
 }
 
@@ -165,10 +164,10 @@ std::uint32_t OperatorLog::id_of(const Running& inner, const Running& outer) {
   if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
   if (ids_.size() >= EventLog::kMaxIds) return 0;
   const std::uint32_t id = ids_.emplace(key, ids_.size() + 1).first->second;
-  pass_->journal().write(
-      records::Operator{id, inner.name, outer.name, torch::unpack_inputs(inner.inputs),
-                        place != nullptr ? place->module : "", inner.is_backward,
-                        place != nullptr && inner.is_backward ? place->site : 0});
+  const Place at = place != nullptr ? *place : Place{};
+  pass_->journal().write(records::Operator{
+      id, inner.name, outer.name, torch::unpack_inputs(inner.inputs), at.frames.modules,
+      at.frames.optimizer, inner.is_backward, inner.is_backward ? at.site : 0});
   return id;
 }
 

@@ -12,6 +12,7 @@
 #include "collect/inject/event_log.hpp"
 #include "collect/inject/operator_windows.hpp"
 #include "collect/inject/pass.hpp"
+#include "collect/inject/python_stack.hpp"
 #include "collect/inject/torch_hooks.hpp"
 
 namespace gpuwhy::collect {
@@ -36,7 +37,7 @@ class OperatorLog {
   /// The user's line and the modules around an operator.
   struct Place {
     std::uint32_t site = 0;
-    std::string module;
+    TorchFrames frames;
   };
   struct Forward {
     torch::SequenceNumber number;

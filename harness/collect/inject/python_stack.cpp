@@ -18,7 +18,7 @@ namespace {
 
 using Address = std::uintptr_t;
 
-constexpr int kMaxFrames = 256;
+constexpr std::size_t kMaxFrames = 256;
 // In a library's model, the user's line is many frames above a launch.
 constexpr int kSignatureFrames = 96;
 constexpr std::size_t kMaxPathLength = 4096;
@@ -105,13 +105,27 @@ std::string read_string(Address string, const Layout& at) {
   return text;
 }
 
-Address innermost_frame(Address thread, const Layout& at) {
-  const Address frame = read(thread, at.thread_frame);
-  return at.cframe_frame != kNone ? read(frame, at.cframe_frame) : frame;
-}
-
 // 3.14 tags the low bits of a frame's references.
-Address read_object(Address frame, int offset) { return read(frame, offset) & ~Address{3}; }
+constexpr Address kUntagged = ~Address{3};
+
+struct StackFrame {
+  Address address = 0, code = 0, position = 0;
+};
+
+// Innermost first. Another thread's frames change as they are read, so each takes only one read.
+std::vector<StackFrame> frames_of(Address thread, const Layout& at) {
+  std::vector<StackFrame> frames;
+  Address frame = read(thread, at.thread_frame);
+  if (at.cframe_frame != kNone) frame = read(frame, at.cframe_frame);
+  std::array<Address, 16> words{};
+  const auto word = [&](int offset) { return words.at(offset / sizeof(Address)); };
+  while (frame != 0 && frames.size() < kMaxFrames &&
+         read_bytes(frame, words.data(), at.frame_position + sizeof(Address))) {
+    frames.push_back({frame, word(at.frame_code) & kUntagged, word(at.frame_position)});
+    frame = word(at.frame_previous);
+  }
+  return frames;
+}
 
 std::string type_name(Address object) {
   std::array<char, 64> name{};
@@ -120,11 +134,11 @@ std::string type_name(Address object) {
   return name.data();
 }
 
-int line_of(Address frame, Address code, const Layout& at) {
-  const int index =
-      at.code_instructions == kNone
-          ? read<int>(frame, at.frame_position)
-          : static_cast<int>(read(frame, at.frame_position) - code - at.code_instructions) / 2;
+int line_of(const StackFrame& frame, const Layout& at) {
+  const Address code = frame.code;
+  const int index = at.code_instructions == kNone
+                        ? static_cast<int>(frame.position)
+                        : static_cast<int>(frame.position - code - at.code_instructions) / 2;
   const Address object = read(code, at.code_line_table);
   std::vector<std::uint8_t> table(
       std::min(read<std::size_t>(object, kObjectLength), kMaxTableBytes));
@@ -193,13 +207,10 @@ std::uintptr_t python_thread() {
 std::optional<records::Site> python_site(std::uintptr_t thread, std::size_t max_callers) {
   if (thread == 0) return std::nullopt;
   const Layout& at = *layout();
-  Address frame = innermost_frame(thread, at);
   static const auto code_type = reinterpret_cast<Address>(dlsym(RTLD_DEFAULT, "PyCode_Type"));
   records::Site site;
-  for (int depth = 0; frame != 0 && depth < kMaxFrames;
-       ++depth, frame = read(frame, at.frame_previous)) {
-    const Address code = read_object(frame, at.frame_code);
-    // Another thread's frames change as they are read.
+  for (const StackFrame& frame : frames_of(thread, at)) {
+    const Address code = frame.code;
     if (read(code, kObjectType) != code_type) continue;
     std::string file = read_string(read(code, at.code_file), at);
     if (file.find('\0') != std::string::npos) return std::nullopt;
@@ -210,7 +221,7 @@ std::optional<records::Site> python_site(std::uintptr_t thread, std::size_t max_
       continue;
     }
     records::Frame line{std::move(file),
-                        static_cast<std::uint64_t>(std::max(line_of(frame, code, at), 0))};
+                        static_cast<std::uint64_t>(std::max(line_of(frame, at), 0))};
     if (site.python) {
       site.callers.push_back(std::move(line));
     } else {
@@ -238,22 +249,27 @@ std::optional<records::Site> python_call_site() {
   return is_in_torch ? waiting : site;
 }
 
-// `Module.__call__` is this method, whose first variable is the module.
-std::string torch_modules() {
+TorchFrames torch_frames() {
+  TorchFrames found;
   const Address thread = python_thread();
-  if (thread == 0) return "";
+  if (thread == 0) return found;
   const Layout& at = *layout();
-  std::string inner;
-  Address frame = innermost_frame(thread, at);
-  for (int depth = 0; frame != 0 && depth < kMaxFrames;
-       ++depth, frame = read(frame, at.frame_previous)) {
-    const Address function = read(read_object(frame, at.frame_code), at.code_file + kNameAfterFile);
-    if (read_string(function, at) != "_wrapped_call_impl") continue;
-    std::string name = type_name(read_object(frame, at.frame_locals));
-    if (!inner.empty()) return name.append("/").append(inner);
-    inner = std::move(name);
+  for (const StackFrame& frame : frames_of(thread, at)) {
+    const Address code = frame.code;
+    const std::string function = read_string(read(code, at.code_file + kNameAfterFile), at);
+    const auto begins = [&](const char* prefix) { return function.starts_with(prefix); };
+    if ((begins("_single_tensor_") || begins("_multi_tensor_") || begins("_fused_")) &&
+        read_string(read(code, at.code_file), at).find("/torch/optim/") != std::string::npos) {
+      return {.optimizer = function};
+    }
+    // This is `Module.__call__`, whose first variable is the module.
+    if (function != "_wrapped_call_impl") continue;
+    const Address module = read(frame.address, at.frame_locals) & kUntagged;
+    const bool is_outer = !found.modules.empty();
+    found.modules.insert(0, type_name(module) + (is_outer ? "/" : ""));
+    if (is_outer) break;
   }
-  return inner;
+  return found;
 }
 
 // A thread's frames stay as they are while it is in a call, except that an interpreter which shuts

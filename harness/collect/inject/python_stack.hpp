@@ -33,9 +33,14 @@ bool is_autograd_thread();
 /// line of the thread that is waiting for them in `backward()`.
 std::optional<records::Site> python_call_site();
 
-/// The classes of the two innermost `torch.nn.Module`s that the calling thread is in, as in
-/// "Block/Linear".
-std::string torch_modules();
+/// What of PyTorch's the calling thread is in.
+struct TorchFrames {
+  /// The classes of the two innermost modules, as in "Block/Linear".
+  std::string modules;
+  /// The function that makes an optimizer's update, such as "_single_tensor_adam".
+  std::string optimizer;
+};
+TorchFrames torch_frames();
 
 /// A hash of where the calling thread's frames are, which costs a few nanoseconds for each and
 /// tells one line from another. It is 0 until `python_call_site` has found a line, and in any

@@ -45,6 +45,15 @@ constexpr CUpti_CallbackId kRuntimeLaunches[] = {
 
 thread_local bool driver_saw_launch = false;
 
+// A stack that changes while it is read seems to end before the user's line.
+std::optional<records::Site> sampled_site(std::uintptr_t thread) {
+  constexpr int kMaxTries = 3;
+  for (int tries = 1;; ++tries) {
+    auto site = python_site(thread);
+    if (!site || site->python || tries == kMaxTries) return site;
+  }
+}
+
 bool is_in_python(const records::Site& site) { return site.python || !site.callee.empty(); }
 
 }  // namespace
@@ -277,7 +286,7 @@ void TracePass::watch() {
       std::this_thread::sleep_for(kSamplePeriod);
       const std::lock_guard lock{flush_mutex_};
       if (!active()) return;
-      if (auto site = python_site(python_thread_)) {
+      if (auto site = sampled_site(python_thread_)) {
         log_.on_event({.start = start,
                        .end = now(),
                        .site = log_.site_id(std::move(*site)),

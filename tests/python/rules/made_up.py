@@ -15,6 +15,8 @@ capitals, as in `LONG_SCOREBOARD=500`, gives the instruction's PC samples.
 import math
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from gpuwhy.facts.analysis import Analysis
 from gpuwhy.facts.cpu_result import CpuResult
 from gpuwhy.facts.kernel import CodeFacts, KernelFacts, ProductFacts, TotalFacts
@@ -29,8 +31,9 @@ from gpuwhy.model.totals import TotalsModel
 from gpuwhy.profile.binary import CompiledKernel
 from gpuwhy.profile.cases import EndToEnd, SweepSample
 from gpuwhy.profile.format import Card, Code, Kernel, Matrix, Parameter, Product
-from gpuwhy.profile.program import Calls, Program
-from gpuwhy.profile.types import Launch
+from gpuwhy.profile.operators import Input, Operator
+from gpuwhy.profile.program import Calls, Job, Program
+from gpuwhy.profile.types import Launch, Location, Site
 
 US, MS = 1e-6, 1e-3
 
@@ -272,6 +275,49 @@ def calls(kind, count=1, each=10 * US, name="call", **fields):
     """Calls from one place. Unless `fields` say otherwise, the GPU is idle all through them."""
     fields = {"exposed_seconds": count * each} | fields
     return Calls(kind, name, count, count * each, each, **fields)
+
+
+def tensor(*shape, dtype="bfloat16"):
+    return Input(dtype, list(shape))
+
+
+def operator(name, *inputs, seconds=MS, calls=100, **fields):
+    """All its time is in a kernel of its own name."""
+    return Operator(f"aten::{name}", list(inputs), calls=calls, kernels={name: seconds}, **fields)
+
+
+def with_operators(*operators, each=5 * US, lead=10 * US, more=(), **seconds):
+    """A program that makes a launch for each call of these operators, on line 1 unless they have a
+    site, and the calls in `more`. The GPU waits for whatever the host takes longer than it."""
+    kernels, made = {}, []
+    for own in operators:
+        own.site = own.site or 1
+        for name, time in own.kernels.items():
+            kernel = kernels.setdefault(name, replace(launched(0, 0), id=name, name=name))
+            kernel.launches += own.calls
+            kernel.total_seconds += time
+            idle = max(own.calls * (each + lead) - time, 0) / (each + lead)
+            times = {"exposed_seconds": idle * each, "lead_idle_seconds": idle * lead}
+            times |= {"gpu_seconds": time, "lead_seconds": own.calls * lead}
+            made.append(calls("launch", own.calls, each, name, site=own.site, **times))
+    seconds["kernels"] = sum(kernel.total_seconds for kernel in kernels.values())
+    seconds["launch"] = sum(group.exposed_seconds for group in made)
+    seconds["host_recurring"] = sum(group.lead_idle_seconds for group in made)
+    sites = [Site(Location("train.py", line), framework="torch") for line in range(10)]
+    job = Job(operators=list(operators))
+    traced = Program("made_up", seconds, sites=sites, calls=[*made, *more], job=job)
+    return ProgramFacts(traced, list(kernels.values()), with_tensor_cores())
+
+
+def adam(form, elements):
+    """The operators of ten steps, which pass over the parameters 20 times at 1 TB/s."""
+    calls, parameters = 10, Input("float32", shapes=[[elements]] * 50)
+    if form == "single":
+        calls, parameters = 500, tensor(elements, dtype="float32")
+    prefix, seconds = "_foreach_" * (form == "multi"), 500 * elements * 4 * 20 / 1e12 / 4
+    fields = {"calls": calls, "seconds": seconds, "optimizer": f"_{form}_tensor_adam", "site": 7}
+    names = ("lerp_", "addcmul_", "sqrt", "addcdiv_")
+    return [operator(prefix + name, parameters, **fields) for name in names]
 
 
 def program(*made, launched=(), sites=(), **seconds):

@@ -1,7 +1,8 @@
+import pytest
 from pytest import approx
 
 from gpuwhy.rules.excess_sync import detect
-from rules.made_up import MS, US, calls, evidence, program
+from rules.made_up import MS, US, calls, evidence, operator, program, with_operators
 
 
 def loop(*waits, kernels=10 * MS):
@@ -56,3 +57,20 @@ def test_nearly_fires_when_the_host_could_not_queue_the_work_any_faster():
     assert not list(detect(loop(syncs, kernels=0.49 * MS)))
     [cause] = detect(loop(syncs, kernels=0.51 * MS))
     assert cause.saved == approx(0.01 * MS)
+
+
+@pytest.mark.parametrize(
+    ("name", "outer", "advice"),
+    [
+        ("_local_scalar_dense", "aten::item", "call .item() or .cpu() after the loop"),
+        ("_local_scalar_dense", "aten::is_nonzero", "an `if` on a tensor"),
+        ("nonzero", "aten::index", "keep the shape fixed"),
+    ],
+)
+def test_names_the_operator_that_hides_the_sync(name, outer, advice):
+    reading = operator(name, outer=outer, site=4, copy_seconds=MS)
+    elsewhere = operator("nonzero", site=5, calls=101, copy_seconds=MS)
+    waits = [calls("copy_to_host", 100, 200 * US, bytes=400, site=4)]
+    [cause] = detect(with_operators(reading, elsewhere, more=waits, copy_to_host=20 * MS))
+    assert cause.operator is reading
+    assert advice in cause.fix.worded_for("torch")

@@ -4,7 +4,18 @@ from simulated import SimulatedProgram
 
 from gpuwhy.profile.types import Site
 from gpuwhy.rules.launch_overhead import detect
-from rules.made_up import MS, US, calls, evidence, launched, program
+from rules.made_up import (
+    MS,
+    US,
+    adam,
+    calls,
+    evidence,
+    launched,
+    operator,
+    program,
+    tensor,
+    with_operators,
+)
 
 PLAIN = Site()
 
@@ -98,3 +109,33 @@ def test_calls_that_may_depend_on_each_other_are_promised_only_a_graph(arrays):
     finding = library_loop(arrays)
     assert finding.fix.startswith("if the calls are independent")
     assert finding.job_speedup < 5
+
+
+def test_an_optimizer_that_loops_over_small_parameters_is_told_to_fuse():
+    model = operator("mm", calls=1000, seconds=5 * MS)
+    [cause] = detect(with_operators(model, *adam("single", 100_000)))
+    assert cause.summary == "the optimizer loops over the parameters, and makes 2,000 launches"
+    assert (cause.fix.text, cause.site) == ("make the optimizer with fused=True", 7)
+    assert 0 not in cause.edit.calls
+    assert 0.8 * 30 * MS < cause.saved < 30 * MS
+
+
+def test_an_optimizer_with_few_of_the_launches_does_not_hide_the_rest():
+    model = operator("mm", calls=10_000, seconds=5 * MS)
+    assert [c.site for c in detect(with_operators(model, *adam("single", 100_000)))] == [7, 1]
+
+
+def test_an_optimizer_that_has_no_fused_form_is_told_of_foreach():
+    step = operator("addcdiv_", calls=2000, optimizer="_single_tensor_rmsprop")
+    [cause] = detect(with_operators(step))
+    assert cause.fix.text == "make the optimizer with foreach=True"
+
+
+def test_products_of_one_row_are_told_to_batch():
+    def fix(rows):
+        layer = operator("mm", tensor(rows, 768), tensor(768, 768), calls=5000, seconds=10 * MS)
+        [cause] = detect(with_operators(layer))
+        return cause.fix.worded_for("torch")
+
+    assert "several sequences" in fix(1)
+    assert "several sequences" not in fix(32)

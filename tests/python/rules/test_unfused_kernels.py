@@ -1,11 +1,13 @@
+import pytest
 from pytest import approx
 from support import H100, PROFILES, explained
 from synthetic_chains import diagnosed, flow_of
 
 import gpuwhy
 from gpuwhy.diagnosis.score import score
-from gpuwhy.rules.unfused_kernels import detect
-from rules.made_up import evidence
+from gpuwhy.facts.data_flow import DataFlow
+from gpuwhy.rules.unfused_kernels import detect, detect_optimizer
+from rules.made_up import adam, evidence, operator, with_operators
 
 
 def causes(*step):
@@ -68,3 +70,24 @@ def test_fires_on_recorded_eager_operators_without_counters():
     [finding] = explained(path).result.findings
     assert (finding.rule, finding.line) == ("unfused-kernels", 21)
     assert "torch.compile" in finding.fix
+
+
+def of_optimizer(*operators):
+    program = with_operators(*operators)
+    return list(detect_optimizer(DataFlow([], [], {}, program.ceilings, {}, program=program)))
+
+
+@pytest.mark.parametrize("form", ["single", "multi"])
+def test_fires_on_an_adam_that_passes_over_large_parameters_again_and_again(form):
+    operators = adam(form, 10_000_000)
+    [cause] = of_optimizer(*operators)
+    assert (cause.fix.text, cause.site) == ("make the optimizer with fused=True", 7)
+    assert cause.saved / sum(own.seconds for own in operators) == approx(0.59, abs=0.03)
+
+
+def test_leaves_an_adam_that_waits_for_the_host_to_launch_overhead():
+    assert not of_optimizer(*adam("single", 100_000))
+
+
+def test_stays_quiet_on_a_fused_adam():
+    assert not of_optimizer(operator("_fused_adam_", seconds=1, optimizer="_fused_adam"))

@@ -1,11 +1,12 @@
 """Matrix products. `linear`, `matmul` and `einsum` all come down to these."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from gpuwhy.model.operators.work import Model, Work, elements, sized, stored_bytes
-from gpuwhy.profile.operators import Input
+from gpuwhy.profile.operators import Input, Operator
 
 #: For each operator, the place of the first factor among its inputs. The second follows it.
 FIRST_FACTOR = {
@@ -28,6 +29,16 @@ def sizes_of(left: Input, right: Input) -> Sizes:
     if depth != other_depth or min(*batch, rows, depth, columns) < 1:
         raise ValueError("these are not the factors of a product")
     return Sizes(int(elements(batch)), rows, depth, columns)
+
+
+def product_sizes(operator: Operator) -> Sizes | None:
+    """None for another operator, or if the shapes were not recorded."""
+    first = FIRST_FACTOR.get(operator.name.removeprefix("aten::"))
+    with suppress(IndexError, ValueError):
+        return (
+            None if first is None else sizes_of(operator.inputs[first], operator.inputs[first + 1])
+        )
+    return None
 
 
 def _product(first: int, inputs: Sequence[Input]) -> Work:

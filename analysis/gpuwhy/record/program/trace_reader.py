@@ -69,7 +69,12 @@ def _renumbering(table: Table[T], local: Iterable[tuple[int, T]]) -> Ints:
 def _sampled(record: journal.Operator, sites: Ints) -> Sampled:
     outer = record.outer if record.outer != record.name else None
     operator = Operator(
-        record.name, record.inputs, outer, record.module or None, backward=record.backward
+        record.name,
+        record.inputs,
+        outer,
+        record.module or None,
+        backward=record.backward,
+        optimizer=record.optimizer or None,
     )
     return Sampled(operator, int(sites.take(record.forward_site, mode="clip")))
 

@@ -52,8 +52,7 @@ def _list(lines: Sequence[str], label: str = "") -> str:
     return "\n".join([f"- {label}{_prose(line)}" for line in lines[:MAX_ROWS]] + more)
 
 
-def _times(comparison: Comparison) -> Iterator[str]:
-    rows, rest = words.rows(comparison, MAX_ROWS)
+def _changes(title: str, rows: Sequence[words.Row]) -> str:
     cells = [
         [
             f"**{row.name}**" if row.is_total else _name(row.name),
@@ -65,11 +64,17 @@ def _times(comparison: Comparison) -> Iterator[str]:
         ]
         for row in rows
     ]
-    header = (words.subject(comparison).capitalize(), "Old", "New", "Change", "Range", "Why")
-    if cells:
-        yield _table(header, "| --- | ---: | ---: | --- | --- | --- |", cells)
+    header = (title.capitalize(), "Old", "New", "Change", "Range", "Why")
+    return _table(header, "| --- | ---: | ---: | --- | --- | --- |", cells)
+
+
+def _times(comparison: Comparison) -> Iterator[str]:
+    rows, rest = words.rows(comparison, MAX_ROWS)
+    if rows:
+        yield _changes(words.subject(comparison), rows)
     if rest:
         yield f"{rest}."
+    yield from (_changes(*table) for table in words.of_a_step(comparison, MAX_ROWS // 2))
 
 
 def _findings(comparison: Comparison) -> Iterator[str]:

@@ -28,13 +28,12 @@ def _cut(name: str, width: int) -> str:
     return name if len(name) <= width else f"{name[: half - 2]}...{name[1 - half :]}"
 
 
-def _times(comparison: Comparison, console: Console) -> None:
+def _times(title: str, rows: list[words.Row], console: Console) -> None:
     """Prints the old and new times. A change's reason is long, so it goes under its row."""
-    rows, rest = words.rows(comparison, MAX_ROWS)
     if not rows:
         return
     room = max(console.width - _OTHER_COLUMNS, _MIN_NAME_WIDTH)
-    names = [text(words.subject(comparison), "dim")]
+    names = [text(title, "dim")]
     names += [text(_cut(row.name, room), "bold" * row.is_total) for row in rows]
     width = max(name.cell_len for name in names)
 
@@ -50,8 +49,6 @@ def _times(comparison: Comparison, console: Console) -> None:
         line(name, row.old, row.new, text(row.change, _STYLES.get(row.verdict, "")), within)
         if row.why:
             console.print(table([[row.why]], indent=6))
-    if rest:
-        console.print(text(f"  {rest}", "dim"))
 
 
 def _findings(comparison: Comparison, console: Console) -> None:
@@ -85,7 +82,12 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     for label, side in (("old", comparison.old), ("new", comparison.new)):
         console.print(text(f"{label}: {words.about(side)}", "dim"), soft_wrap=True)
     console.print(text(words.headline(comparison), "bold"), soft_wrap=True)
-    _times(comparison, console)
+    rows, rest = words.rows(comparison, MAX_ROWS)
+    _times(words.subject(comparison), rows, console)
+    if rest:
+        console.print(text(f"  {rest}", "dim"))
+    for title, rows in words.of_a_step(comparison, MAX_ROWS // 2):
+        _times(title, rows, console)
     _findings(comparison, console)
     if notes := " ".join(words.footnotes(comparison)):
         console.print()

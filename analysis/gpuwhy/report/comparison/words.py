@@ -77,16 +77,15 @@ def name_of(change: PairedChange) -> str:
     return f"{change.old_name} -> {change.name}" if renamed else change.name
 
 
-def _row(change: Change, name: str) -> Row:
+def _row(change: Change, name: str, is_total: bool = False) -> Row:
     old, new = (
         "" if seconds is None else units.seconds(seconds)
         for seconds in (change.old_seconds, change.new_seconds)
     )
-    paired = isinstance(change, PairedChange)
     guess = ["paired by a guess"] if isinstance(change, PairedChange) and change.guessed else []
     why = "; ".join(filter(None, (change.reason, *change.remarks, *guess)))
     said = (_amount(change), _range(change), why)
-    return Row(name, old, new, change.verdict, *said, not paired, change.speedup)
+    return Row(name, old, new, change.verdict, *said, is_total, change.speedup)
 
 
 def by_weight(comparison: Comparison) -> list[PairedChange]:
@@ -127,9 +126,17 @@ def rows(comparison: Comparison, max_rows: int) -> tuple[list[Row], str | None]:
     totals = [c for c in comparison.totals if c.name != "kernels" or len(changes) > 1]
     totals[:0] = filter(None, [comparison.loop])
     return (
-        shown + [_row(change, names[change.name]) for change in totals],
+        shown + [_row(change, names[change.name], is_total=True) for change in totals],
         f"{len(rest):,} more: {_tally(rest)}" if rest else None,
     )
+
+
+def of_a_step(comparison: Comparison, max_rows: int) -> Iterator[tuple[str, list[Row]]]:
+    """For a program with operators, a title and the largest changes, by line and by operator."""
+    for title, changes in (("line", comparison.lines), ("operator", comparison.operators)):
+        moved = [_row(change, change.name) for change in changes if change.verdict != "same"]
+        if moved and comparison.operators:
+            yield f"{title}, in a step", moved[:max_rows]
 
 
 def _distrust(comparison: Comparison) -> str | None:

@@ -16,7 +16,9 @@ _TEMPLATE = """\
     {% for row in rows %}
     <tr><td class="number">{{ units.percent(row.share) }}</td>
     <td class="number">{{ units.seconds(row.seconds) }}</td><td class="wide">
-      <span class="faint">{{ place(row) }}: {{ row.work | join(", ") | truncate(200, true) }}</span>
+      <span class="faint">{{ place(row) }}: {{ work(row) | truncate(200, true) }}
+      {%- if row.floor_seconds %}; {{ words.over_floor(row.seconds, row.floor_seconds) }} its floor
+      {%- endif %}</span>
       <br><code>{{ words.source_line(profile, row.file, row.line) | truncate(200, true) }}</code>
     </td></tr>
     {% endfor %}
@@ -29,24 +31,34 @@ def _place(row: LineRow) -> str:
     return f"{row.file}:{row.line}" if row.file else "an unknown line"
 
 
+def _work(row: LineRow) -> str:
+    """The kernels, unless the operators are known to hold most of the time."""
+    names = [name.removeprefix("aten::") for name in row.operators if row.floor_seconds]
+    return ", ".join(names or row.work)
+
+
 def _print(diagnosis: Diagnosis, out: Printer) -> None:
+    has_floors = any(row.floor_seconds for row in diagnosis.result.lines)
     rows = [
         [
             _place(row),
             units.seconds(row.seconds),
             units.percent(row.share),
-            words.shortened(", ".join(row.work), 48),
+            *[words.over_floor(row.seconds, row.floor_seconds)] * has_floors,
+            words.shortened(_work(row), 48),
         ]
         for row in diagnosis.result.lines[:MAX_PRINTED]
         if row.share >= 0.005
     ]
     out.line()
-    out.table(rows, (1, 2), ("line", "GPU time", "share", "work"))
+    header = ("line", "GPU time", "share", *["over its floor"] * has_floors, "work")
+    out.table(rows, tuple(range(1, len(header) - 1)), header)
 
 
 def _page(diagnosis: Diagnosis) -> Html:
     return Html(
-        source=_TEMPLATE, values={"rows": diagnosis.result.lines[:MAX_SHOWN], "place": _place}
+        source=_TEMPLATE,
+        values={"rows": diagnosis.result.lines[:MAX_SHOWN], "place": _place, "work": _work},
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from gpuwhy import units
+from gpuwhy.diagnosis.operators import floor_seconds
 from gpuwhy.diagnosis.result import Diagnosis, OperatorRow
 from gpuwhy.report import words
 from gpuwhy.report.section import DETAIL, Html, Section
@@ -69,11 +70,8 @@ def _gpu_seconds(diagnosis: Diagnosis) -> float:
 
 
 def _distance(rows: list[OperatorRow]) -> str:
-    """Of the rows that have a floor, if those hold most of the time."""
-    modelled = sum(row.seconds for row in rows if row.floor_seconds)
-    if modelled < 0.8 * sum(row.seconds for row in rows) or not modelled:
-        return "unknown"
-    return units.times(modelled / sum(row.floor_seconds or 0 for row in rows))
+    seconds = sum(row.seconds for row in rows)
+    return words.over_floor(seconds, floor_seconds(rows, seconds))
 
 
 def _coverage(diagnosis: Diagnosis) -> str:

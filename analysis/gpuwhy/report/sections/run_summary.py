@@ -15,10 +15,11 @@ def _times(result: Result, what: str) -> str:
             f"{opening}, of which kernels ran for {units.seconds(result.ledger.get('kernels', 0))}."
         )
     name = f"main loop, of {1 + len(result.other_loops)}," if result.other_loops else "loop"
+    peak = f", at {units.percent(loop.peak_share)} of its 16-bit peak" if loop.peak_share else ""
     return (
         f"{opening}. Its {name} has {units.counted(loop.iterations, 'steady step')} of"
         f" {units.seconds(loop.seconds)}, and the GPU is busy for {units.percent(loop.gpu_busy)}"
-        " of a step."
+        f" of a step{peak}."
     )
 
 
