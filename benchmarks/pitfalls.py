@@ -130,7 +130,7 @@ def judge(answer: Answer, version: str, counters: bool, result: dict, seconds: f
     error = min(errors, key=abs, default=None)
     tolerance = GPU_BOUND_TOLERANCE if version in answer.gpu_bound else OTHER_TOLERANCE
     checks["loop time"] = error is not None and abs(error) <= tolerance
-    gain = result["findings"][0]["job_speedup"] if rules else None
+    gain = result["findings"][0].get("job_speedup") if rules else None
     said = next(iter(rules), result["outcome"])
     return Row(answer.name, version, counters, said, error, checks, gain)
 

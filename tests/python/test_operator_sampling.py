@@ -98,7 +98,8 @@ UNUSUAL = """
             return super().__torch_function__(function, types, args, kwargs or {})
 
     torch.manual_seed(0)
-    loader = torch.utils.data.DataLoader(torch.rand(3000, 4), 1000, num_workers=2)
+    rows = torch.rand(12000, 4)
+    loader = torch.utils.data.DataLoader(rows, 1000, num_workers=2, multiprocessing_context="fork")
     compiled = torch.compile(lambda x: x.sin() @ x.T, backend="aot_eager")
     many = [torch.ones(n + 1, 2, dtype=torch.float16) for n in range(100)]
     for _ in range(8):
