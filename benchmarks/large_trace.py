@@ -24,10 +24,12 @@ from gpuwhy.trace.shape import Launch
 
 LAUNCHES, KERNELS = 2_000_000, 200
 START, PERIOD = 10**9, 6000
+WITH_OPERATORS, SAMPLED = "steps of 200 kernels, with operators", 16_000
 #: The kernel of each launch, from its number.
 ORDERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "one kernel": lambda numbers: numbers * 0,
     "steps of 200 kernels": lambda numbers: numbers % KERNELS,
+    WITH_OPERATORS: lambda numbers: numbers % KERNELS,
     "200 kernels in no order": lambda numbers: np.random.default_rng(0).choice(
         KERNELS, len(numbers)
     ),
@@ -39,6 +41,7 @@ def write(path: Path, order: str) -> None:
     records = [
         *(journal.Shape(n, Launch((64, 1, 1), (256, 1, 1), symbol=s)) for n, s in names.items()),
         *(journal.Name(number, symbol) for number, symbol in names.items()),
+        *(journal.Operator(n, s, s, [], "", "", False, 0) for n, s in names.items()),
         journal.End(0, {}),
     ]
     path.write_bytes(msgspec.json.Encoder().encode_lines(records))
@@ -47,7 +50,10 @@ def write(path: Path, order: str) -> None:
         own["kind"], own["correlation"] = _sass.EVENT_KINDS[kind], numbers + 1
         own["name"], own["start"] = 1 + ORDERS[order](numbers), START + delay + PERIOD * numbers
         own["end"] = own["start"] + 4000
-    events.tofile(path.with_suffix(".events"))
+    sampled = events[0, : SAMPLED * (order == WITH_OPERATORS)].copy()
+    sampled["kind"], sampled["content"] = _sass.EVENT_KINDS["OPERATOR"], sampled["name"]
+    sampled["bytes"] = 1
+    np.append(events, sampled).tofile(path.with_suffix(".events"))
 
 
 def explain(path: Path) -> None:

@@ -25,6 +25,7 @@ enum class EventKind : std::uint8_t {
   kProfiler,
   kRangeBegin,
   kRangeEnd,
+  // `content` is 1 if the host was in a compiler.
   kHostSample,
   kTeardown,
   // A context, which is the lane, gets the card or loses it.

@@ -200,6 +200,8 @@ struct Site {
   std::vector<Frame> callers;
   /// The name of a thread that runs no Python. It can tell which library the thread works for.
   std::string thread;
+  /// Whether `torch.compile` was at work between the user's line and here.
+  bool compiling = false;
   auto operator<=>(const Site&) const = default;
 };
 

@@ -177,3 +177,14 @@ def test_kernels_keep_their_names_when_destroyed_plans_free_their_handles():
         assert [
             k.launches for k in kernels if f"_fft<{length}u" in k.name and "float" in k.name
         ] == [5]
+
+
+def test_a_training_step_has_its_operators_and_its_backward_pass_has_forward_lines():
+    program = ROOT / "tests/pitfalls/gpt_fp32.py"
+    result, _ = cli_json("run", "--no-counters", "--", "python3", program, "fixed")
+    operators, whole = result["operators"], sum(row["seconds"] for row in result["lines"])
+    assert sum(row["seconds"] for row in operators if row["floor_seconds"]) >= 0.9 * whole
+    products = [row for row in operators if row["backward"] and row["name"] == "aten::mm"]
+    assert {row["module"] for row in products} == {"Block/Linear", "Sequential/Linear"}
+    assert len({row["line"] for row in products}) == 5
+    assert sum(row["share"] for row in result["lines"] if row["file"]) >= 0.95

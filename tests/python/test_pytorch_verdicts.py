@@ -118,3 +118,46 @@ def test_a_comparison_pairs_lines_and_operators(runs):
     assert operators["aten::_softmax"]["speedup"] == pytest.approx(2, rel=0.01)  # FP32, then bf16.
     for flags in ([], ["--markdown", "-"], ["--html", "-"]):
         assert "perator, in a step" in cli("compare", *files, *flags).stdout
+
+
+RECOMPILING = """
+    import sys, mock_program
+    mock_program.start()
+    kernel = mock_program.load("float")
+    torch._dynamo.config.recompile_limit = 100
+    layers = nn.Sequential(*(nn.Linear(4, 4) for _ in range(8)))
+    model = torch.compile(layers, backend="aot_eager", dynamic=False)
+    for step in range(16):
+        model(torch.ones(2 + step * int(sys.argv[1]), 4))
+        mock_program.launch(kernel, 4000, 3000)
+    mock_torch.synchronize()
+"""
+
+
+def test_torch_compile_is_blamed_for_each_new_shape_and_not_for_compiling_once(tmp_path):
+    script = Script(tmp_path, RECOMPILING)
+    first = script.run(arguments=["1"])[0]["findings"][0]
+    assert (first["rule"], first["line"]) == ("jit-compile", script.line("model(torch.ones"))
+    assert "dynamic=True" in first["fix"]
+    assert "jit-compile" not in [f["rule"] for f in script.run(arguments=["0"])[0]["findings"]]
+
+
+IN_PIECES = """
+    import mock_program
+    mock_program.start()
+    kernel, update = (mock_program.load("float", name=name) for name in ("layer", "update"))
+    layers = [lambda x: x.sin(), lambda x: x.cos(), lambda x: x.exp(), lambda x: x.abs()]
+    pieces = [torch.compile(layer, backend="aot_eager") for layer in layers]
+    for step in range(16):
+        for piece in pieces:
+            piece(torch.ones(4, requires_grad=True))
+            mock_program.launch(kernel, 4000, 1000)
+        mock_program.launch(update, 4000, 1000)
+    mock_torch.synchronize()
+"""
+
+
+def test_a_step_that_is_compiled_once_in_pieces_is_not_compiled_again(tmp_path):
+    result, _ = Script(tmp_path, IN_PIECES).run()
+    assert "jit-compile" not in [finding["rule"] for finding in result["findings"]]
+    assert "jit-compile" in [note["rule"] for note in result["notes"]]

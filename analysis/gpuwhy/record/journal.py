@@ -182,6 +182,7 @@ class Site(Record):
     native: list[Frame]
     callers: list[Frame] = []
     thread: str = ""
+    compiling: bool = False
 
 
 class Operator(Record):

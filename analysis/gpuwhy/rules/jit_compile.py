@@ -1,11 +1,11 @@
 """Kernels are compiled while the program runs.
 
-Why it is slow: Numba, CuPy, Triton and NVRTC compile a kernel at its first call, and the driver
-compiles PTX when a binary holds no code for this card. That takes as long as many thousands of
-launches, and a timer around the first call measures little else.
+Why it is slow: Numba, CuPy, Triton, JAX, `torch.compile` and NVRTC compile a kernel at its first
+call, and the driver compiles PTX when a binary holds no code for this card. That takes as long as
+many thousands of launches, and a timer around the first call measures little else.
 
 In Python, the compile time is the host time that was sampled on the calling line just before a
-module was loaded.
+module was loaded, or inside `torch.compile`.
 
 Stays quiet: on loading code that is already compiled. In a program with a loop, compiling each
 kernel once before the loop is a note, as is the work of an autotuner.

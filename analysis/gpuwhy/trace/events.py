@@ -51,7 +51,7 @@ class Kind(enum.IntEnum):
     #: The two ends of an NVTX range, which share a correlation id.
     RANGE_BEGIN = enum.auto()
     RANGE_END = enum.auto()
-    #: A sample of the Python stack, taken at the event's end.
+    #: A sample of the Python stack, taken at the event's end. `content` is 1 in `torch.compile`.
     HOST_SAMPLE = enum.auto()
     #: The host destroys a context.
     TEARDOWN = enum.auto()

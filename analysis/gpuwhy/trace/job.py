@@ -9,6 +9,7 @@ from gpuwhy.profile.program import LOOP, Category, Job, KernelUse, Loop
 from gpuwhy.trace import breakdown
 from gpuwhy.trace.autotuning import autotuning_calls
 from gpuwhy.trace.calls import CallTable, Groups
+from gpuwhy.trace.compilation import TORCH_COMPILE
 from gpuwhy.trace.events import Ints, Kind, Mask, Trace
 from gpuwhy.trace.excerpts import ExcerptSource
 from gpuwhy.trace.loops import FoundLoop, Ranges, find_loops, typical
@@ -91,8 +92,9 @@ def _devices_of(streams: list[int], trace: Trace) -> list[int]:
     return [devices.get(stream, 0) for stream in streams]
 
 
-def _recompiles(sequence: CallSequence, tuning: Mask) -> Ints:
-    """1 for each load of code that is followed by the launch of a name that was launched before."""
+def _recompiles(sequence: CallSequence, tuning: Mask, loops: Sequence[FoundLoop]) -> Ints:
+    """1 for each load of code that is followed by the launch of a name that was launched before.
+    `torch.compile` may compile one step in pieces, so there most of a step must follow."""
     calls, found = sequence.calls, np.zeros(len(sequence), np.int64)
     launches = np.flatnonzero(calls.kind == Kind.LAUNCH)
     loads = np.flatnonzero(calls.kind[: launches.max(initial=0)] == Kind.COMPILE)
@@ -100,6 +102,11 @@ def _recompiles(sequence: CallSequence, tuning: Mask) -> Ints:
     first_launch[calls.name[launches[::-1]]] = launches[::-1]
     following = launches[np.searchsorted(launches, loads)]
     found[loads] = (first_launch[calls.name[following]] < loads) & ~tuning[following]
+    if loops:
+        is_torch = np.array([name == TORCH_COMPILE for name in sequence.trace.names.values])
+        own = loads[is_torch[calls.name[loads]]]
+        step = np.median(np.diff(np.searchsorted(launches, loops[0].bounds)))
+        found[own] *= np.diff(np.searchsorted(launches, own), append=len(launches)) >= 0.75 * step
     return found
 
 
@@ -121,7 +128,7 @@ class TracedJob:
     @property
     def amounts(self) -> dict[str, Ints]:
         """The fields of `Calls` that need the order of the calls, for every call."""
-        recompiles = _recompiles(self._sequence, self._tuning)
+        recompiles = _recompiles(self._sequence, self._tuning, self._loops)
         return {"gpu_seconds": self._sequence.gpu_time, "recompiles": recompiles}
 
     @property

@@ -22,7 +22,9 @@ def operators_of_job(
     call = (sequence.calls.operator * in_job)[work.call]
     operator, times = trace.operator_of_call[call], work.end - work.start
     cost = np.bincount(operator, times, len(trace.operators.values))
-    counts = np.bincount(trace.operator_of_call[np.unique(call)], minlength=len(cost))
+    counts = np.bincount(
+        trace.operator_of_call[np.flatnonzero(np.bincount(call))], minlength=len(cost)
+    )
     cost[0] = 0
     costliest = np.argsort(-cost, kind="stable")[: min(np.count_nonzero(cost), MAX_OPERATORS)]
     found = {

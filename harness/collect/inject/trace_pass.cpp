@@ -289,7 +289,8 @@ void TracePass::watch() {
       if (auto site = sampled_site(python_thread_)) {
         log_.on_event({.start = start,
                        .end = now(),
-                       .site = log_.site_id(std::move(*site)),
+                       .content = site->compiling ? 1U : 0U,
+                       .site = log_.site_id(*site),
                        .kind = EventKind::kHostSample});
       }
       if (tick % kSamplesPerFlush != 0) continue;
