@@ -81,6 +81,34 @@ _COMMUNICATING_KERNEL = re.compile(
 )
 #: The NVTX ranges that CUB, Thrust and XLA put around their own work.
 _INTERNAL_RANGE = re.compile(r"(cub|thrust)::\w|(Xla\w+|Thunk):#")
+
+Algorithm = Literal[
+    "bluestein",
+    "bluestein in one kernel",
+    "large prime factor",
+    "merge sort of numbers",
+    "column-major SpMM",
+    "row-major SpMM by algorithm 1",
+]
+
+_NUMBER = r"(?:float|double|(?:unsigned |signed )?(?:char|short|int|long(?: long)?))"
+#: For each library, the start of the names of each algorithm's kernels, as of CUDA 13.0. The flags
+#: of cuSPARSE's say whether the sparse matrix is transposed, and each dense one column-major.
+_ALGORITHM_KERNELS: dict[str, dict[Algorithm, str]] = {
+    "cuFFT": {
+        "bluestein": r"multi_bluestein_fft<",
+        "bluestein in one kernel": r"regular_bluestein_fft<",
+        "large prime factor": r"prime_fft_factor<(?:[6-9]\d|1\d\d)u",
+    },
+    "CUB": {
+        "merge sort of numbers": rf"cub::[\w:]*DeviceMergeSort\w+<(?:[\w:]+policy_hub<)?"
+        rf"(?:{_NUMBER}\*|thrust::[\w:]*(?:normal_iterator<thrust::[\w:]*)?device_ptr<{_NUMBER}>)"
+    },
+    "cuSPARSE": {
+        "column-major SpMM": r"cusparse::csrmm_alg[12]_kernel<\w+, true, true,",
+        "row-major SpMM by algorithm 1": r"cusparse::csrmm_alg1_kernel<\w+, false, false,",
+    },
+}
 #: No library has a longer name for one function or class, and matching one would be slow.
 _MAX_LENGTH = 256
 
@@ -179,6 +207,12 @@ def library_of(name: str) -> str | None:
     which does not show the library that launched it."""
     start = name[: 2 * _MAX_LENGTH].removeprefix("void ")
     return next((library for library, mark in _LIBRARY_KERNELS.items() if mark.match(start)), None)
+
+
+def algorithm_of(library: str | None, name: str) -> Algorithm | None:
+    start = name[: 2 * _MAX_LENGTH].removeprefix("void ")
+    patterns = _ALGORITHM_KERNELS.get(library or "", {})
+    return next((algorithm for algorithm, p in patterns.items() if re.match(p, start)), None)
 
 
 def is_internal_range(name: str) -> bool:

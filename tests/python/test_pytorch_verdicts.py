@@ -161,3 +161,15 @@ def test_a_step_that_is_compiled_once_in_pieces_is_not_compiled_again(tmp_path):
     result, _ = Script(tmp_path, IN_PIECES).run()
     assert "jit-compile" not in [finding["rule"] for finding in result["findings"]]
     assert "jit-compile" in [note["rule"] for note in result["notes"]]
+
+
+def test_counters_give_traffic_only_to_the_operators_whose_launches_are_like_the_measured(runs):
+    profile = gpuwhy.load_profile(runs[0] / "by_hand.json.gz")
+    (kernel,) = (kernel for kernel in profile.kernels if kernel.name == "div")
+    kernel.counters = {"dram_read_bytes": 9e9, "dram_write_bytes": 8e9}
+    rows = [row for row in gpuwhy.diagnose(profile).result.operators if row.name == "aten::div"]
+    assert {len(row.shapes[0]): row.dram_bytes and row.dram_bytes / row.calls for row in rows} == {
+        4: 17e9,
+        2: None,
+        1: None,
+    }

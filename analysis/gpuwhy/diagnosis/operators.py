@@ -1,7 +1,8 @@
 """Gives the job's GPU time by the framework's operators, each with its floor."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from gpuwhy.diagnosis.account import MAX_NAMES_ON_A_LINE
 from gpuwhy.diagnosis.result import OperatorRow, Result
@@ -11,13 +12,15 @@ from gpuwhy.facts.program import ProgramFacts
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.operators import work_of
 from gpuwhy.model.tensor_work import best_unit
-from gpuwhy.profile.format import Profile
+from gpuwhy.profile.format import Kernel, Profile
 from gpuwhy.profile.operators import Operator
 from gpuwhy.profile.program import Program
 from gpuwhy.rules.base import ProgramCause
 
 #: Work has a floor only if the operators that have one hold this share of its time.
 MIN_MODELLED = 0.8
+_SAME_TIME = 0.1
+_DRAM_COUNTERS = ("dram_read_bytes", "dram_write_bytes")
 
 
 def _row(operator: Operator, program: Program, ceilings: CardCeilings) -> OperatorRow:
@@ -46,6 +49,18 @@ def _row(operator: Operator, program: Program, ceilings: CardCeilings) -> Operat
     return row
 
 
+def _dram_bytes(operator: Operator, kernels: Mapping[str, Kernel]) -> float | None:
+    """A kernel's counters are of one launch, which may have been another operator's."""
+    moved = seconds = 0.0
+    for id, own in operator.kernels.items():
+        kernel = kernels[id]
+        is_alike = math.isclose(own, operator.calls * kernel.typical_seconds, rel_tol=_SAME_TIME)
+        if is_alike and all(name in kernel.counters for name in _DRAM_COUNTERS):
+            moved += operator.calls * sum(kernel.counters[name] for name in _DRAM_COUNTERS)
+            seconds += own
+    return moved if seconds > MIN_MODELLED * operator.seconds else None
+
+
 def of_cause(cause: ProgramCause, program: Program, facts: ProgramFacts) -> OperatorRow | None:
     kernels = cause.edit.kernels if cause.edit else {}
     operator = cause.operator or facts.operators.most_shortened(kernels, cause.site)
@@ -72,9 +87,10 @@ def _peak_share(rows: Sequence[OperatorRow], job: JobFacts) -> float | None:
 def add_to(result: Result, profile: Profile, program: Program, job: JobFacts) -> None:
     ceilings = job.run.ceilings
     operators = program.job.operators if program.job else []
-    result.operators = sorted(
-        (_row(operator, program, ceilings) for operator in operators), key=lambda row: -row.seconds
-    )
+    kernels = {kernel.id: kernel for kernel in profile.kernels}
+    for own in sorted(operators, key=lambda operator: -operator.seconds):
+        result.operators.append(_row(own, program, ceilings))
+        result.operators[-1].dram_bytes = _dram_bytes(own, kernels)
     by_line: dict[object, list[OperatorRow]] = defaultdict(list)
     for row in result.operators:
         by_line[row.file, row.line].append(row)

@@ -67,6 +67,8 @@ class OperatorRow(Struct, kw_only=True):
     flops: float | None = None
     bytes: float | None = None
     floor_seconds: float | None = None
+    #: What all the calls move to and from DRAM, where counters measured a launch like theirs.
+    dram_bytes: float | None = None
 
 
 class Finding(Struct, kw_only=True):

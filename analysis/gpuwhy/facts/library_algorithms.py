@@ -1,42 +1,12 @@
 """The algorithms that a program's library calls ran, where the library's own kernels show them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
 
+from gpuwhy.library_names import Algorithm, algorithm_of
 from gpuwhy.profile.format import Profile
 from gpuwhy.profile.program import Calls
-
-Algorithm = Literal[
-    "bluestein",
-    "bluestein in one kernel",
-    "large prime factor",
-    "merge sort of numbers",
-    "column-major SpMM",
-    "row-major SpMM by algorithm 1",
-]
-
-_NUMBER = r"(?:float|double|(?:unsigned |signed )?(?:char|short|int|long(?: long)?))"
-#: For each library, the start of the names of each algorithm's kernels, as of CUDA 13.0. The flags
-#: of cuSPARSE's say whether the sparse matrix is transposed, and each dense one column-major.
-_KERNELS: dict[str, dict[Algorithm, str]] = {
-    "cuFFT": {
-        "bluestein": r"multi_bluestein_fft<",
-        "bluestein in one kernel": r"regular_bluestein_fft<",
-        "large prime factor": r"prime_fft_factor<(?:[6-9]\d|1\d\d)u",
-    },
-    "CUB": {
-        "merge sort of numbers": rf"cub::[\w:]*DeviceMergeSort\w+<(?:[\w:]+policy_hub<)?"
-        rf"(?:{_NUMBER}\*|thrust::[\w:]*(?:normal_iterator<thrust::[\w:]*)?device_ptr<{_NUMBER}>)"
-    },
-    "cuSPARSE": {
-        "column-major SpMM": r"cusparse::csrmm_alg[12]_kernel<\w+, true, true,",
-        "row-major SpMM by algorithm 1": r"cusparse::csrmm_alg1_kernel<\w+, false, false,",
-    },
-}
-_MAX_SEARCHED = 400
 
 
 @dataclass(frozen=True)
@@ -55,12 +25,6 @@ class AlgorithmUse:
 @dataclass(frozen=True)
 class LibraryAlgorithms:
     uses: list[AlgorithmUse]
-
-
-def algorithm_of(library: str | None, name: str) -> Algorithm | None:
-    start = name[:_MAX_SEARCHED].removeprefix("void ")
-    patterns = _KERNELS.get(library or "", {})
-    return next((algorithm for algorithm, p in patterns.items() if re.match(p, start)), None)
 
 
 def library_algorithms(

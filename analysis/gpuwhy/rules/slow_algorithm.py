@@ -19,8 +19,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gpuwhy import units
-from gpuwhy.facts.library_algorithms import Algorithm, LibraryAlgorithms
+from gpuwhy.facts.library_algorithms import LibraryAlgorithms
 from gpuwhy.facts.replay import Edit
+from gpuwhy.library_names import Algorithm
 from gpuwhy.rules.base import Evidence, Fix, ProgramCause, Rule
 
 RULE = Rule("slow-algorithm", "program", order=178)

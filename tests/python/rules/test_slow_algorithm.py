@@ -3,7 +3,8 @@ from pytest import approx
 from simulated import SimulatedProgram
 from support import PROFILES, explained
 
-from gpuwhy.facts.library_algorithms import AlgorithmUse, LibraryAlgorithms, algorithm_of
+from gpuwhy.facts.library_algorithms import AlgorithmUse, LibraryAlgorithms
+from gpuwhy.library_names import algorithm_of
 from gpuwhy.rules.slow_algorithm import detect
 
 SORT = "void cub::CUB_300001_SM_900::detail::merge_sort::DeviceMergeSort"

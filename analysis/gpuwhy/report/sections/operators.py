@@ -84,7 +84,11 @@ def _coverage(diagnosis: Diagnosis) -> str:
 
 
 def _located(row: OperatorRow) -> str:
-    return words.operator(row) + (f" at {row.file}:{row.line}" if row.file else "")
+    said = words.operator(row) + (f" at {row.file}:{row.line}" if row.file else "")
+    if row.dram_bytes is None or not row.bytes:
+        return said
+    moved, needed = (units.size(size / row.calls) for size in (row.dram_bytes, row.bytes))
+    return f"{said}; a call moves {moved} through DRAM, and needs {needed}"
 
 
 _BY_NAME = _Table("operator", lambda row: row.name, words.operator_inputs)
