@@ -88,9 +88,9 @@ def add_to(result: Result, profile: Profile, program: Program, job: JobFacts) ->
     ceilings = job.run.ceilings
     operators = program.job.operators if program.job else []
     kernels = {kernel.id: kernel for kernel in profile.kernels}
-    for own in sorted(operators, key=lambda operator: -operator.seconds):
-        result.operators.append(_row(own, program, ceilings))
-        result.operators[-1].dram_bytes = _dram_bytes(own, kernels)
+    for costly in sorted(operators, key=lambda operator: -operator.seconds):
+        result.operators.append(_row(costly, program, ceilings))
+        result.operators[-1].dram_bytes = _dram_bytes(costly, kernels)
     by_line: dict[object, list[OperatorRow]] = defaultdict(list)
     for row in result.operators:
         by_line[row.file, row.line].append(row)
