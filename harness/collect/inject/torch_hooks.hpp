@@ -40,7 +40,7 @@ class UnknownVersion : public std::runtime_error {
 
 /// Registers the observer, switched off, and returns whether PyTorch is loaded. Call it until it
 /// returns true or throws UnknownVersion, and not from a resource callback.
-bool attach(const Observer& observer);
+bool attach(const Observer& given);
 /// While it is off, an operator costs what it does without gpuwhy.
 void switch_observer(bool on);
 
