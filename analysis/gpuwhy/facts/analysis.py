@@ -74,7 +74,7 @@ def _fitted(ceilings: CardCeilings, model: KernelModel, counters: dict[str, floa
 def _counted_model(
     kernel: Kernel, code: KernelCode | None, card: Card, ceilings: CardCeilings
 ) -> KernelModel | None:
-    launched = kernel.timed and kernel.launch.blocks * kernel.launch.threads_per_block > 0
+    launched = kernel.timed and kernel.launch.threads > 0
     if not (launched and all(name in kernel.counters for name in NEEDED_COUNTERS)):
         return None
     model = KernelModel(kernel, code, card, ceilings)

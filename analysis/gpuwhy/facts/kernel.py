@@ -1,15 +1,15 @@
 """The facts of a launched kernel: from its code, its counts for each instruction, or its totals."""
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from gpuwhy import _sass
 from gpuwhy.facts.matrix_product import MatrixProduct, on_lanes, on_tensor_cores
+from gpuwhy.facts.trees import Tree, tree_of
 from gpuwhy.hardware.architectures import Timings
-from gpuwhy.model.code import BLOCK_AXES, DATA, THREAD_AXES, KernelCode, Op
+from gpuwhy.model.code import BLOCK_AXES, DATA, IN_BANK_ZERO, THREAD_AXES, KernelCode, Op
 from gpuwhy.model.kernel import KernelModel
 from gpuwhy.model.latency import lone_warp_ops
 from gpuwhy.model.product import ProductModel
@@ -18,8 +18,6 @@ from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.profile.format import Card, Parameter, Product
 from gpuwhy.profile.types import Launch
 
-#: An operand in the constant bank that holds the parameters, with its place there.
-IN_BANK_ZERO = re.compile(r"c\[0x0\]\[(0x[0-9a-f]+)\]")
 _BLOCKS_BEYOND_CHANCE = 32
 
 
@@ -70,6 +68,11 @@ class KernelFacts(CodeFacts):
         return on_tensor_cores(self.code) or on_lanes(self.code, read)
 
     @cached_property
+    def tree(self) -> Tree | None:
+        """Its reduction or scan through memory, if it has one."""
+        return tree_of(self.code, self.launch)
+
+    @cached_property
     def lone_ops(self) -> frozenset[Op]:
         """The instructions that one warp of a block runs while the others wait."""
         return frozenset(lone_warp_ops(self.code, self.launch))
@@ -84,11 +87,11 @@ class KernelFacts(CodeFacts):
 
     @property
     def warps(self) -> int:
-        return self.launch.blocks * self.launch.warps_per_block
+        return self.launch.warps
 
     @property
     def threads(self) -> int:
-        return self.launch.blocks * self.launch.threads_per_block
+        return self.launch.threads
 
     def threads_sharing(self, mask: int) -> int:
         """How many threads share the indices in `mask`, and so any value that depends only on
@@ -112,7 +115,7 @@ class TotalFacts:
 
     @property
     def warps(self) -> int:
-        return self.launch.blocks * self.launch.warps_per_block
+        return self.launch.warps
 
     @property
     def fill(self) -> float:

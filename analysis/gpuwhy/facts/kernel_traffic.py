@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from gpuwhy import _sass
 from gpuwhy.facts.aliasing import forced_accesses, reloads
-from gpuwhy.facts.kernel import IN_BANK_ZERO, KernelFacts
-from gpuwhy.model.code import BLOCK, DATA, THREAD, KernelCode, Op
+from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.model.code import BLOCK, DATA, IN_BANK_ZERO, THREAD, KernelCode, Op
 from gpuwhy.model.totals import ARITHMETIC
 from gpuwhy.model.workload import SECTOR_BYTES
 

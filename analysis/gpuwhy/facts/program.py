@@ -60,7 +60,7 @@ class KernelTimes:
 
     @staticmethod
     def of(kernel: Kernel) -> "KernelTimes":
-        threads = kernel.launch.blocks * kernel.launch.threads_per_block
+        threads = kernel.launch.threads
         counted = kernel.counters.get("lane_instructions_on")
         return KernelTimes(
             kernel.launches,

@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from gpuwhy.facts import loops
-from gpuwhy.facts.kernel import IN_BANK_ZERO, KernelFacts
-from gpuwhy.model.code import DATA, THREAD_AXES, KernelCode, Op, executions
+from gpuwhy.model.code import DATA, IN_BANK_ZERO, THREAD_AXES, KernelCode, Op, executions
+from gpuwhy.profile.types import Launch
 
 #: With shuffles, a warp runs about this many instructions for the first word that the block reduces
 #: and half as many for each other, makes this many passes through the L1 for each, and takes this
@@ -18,6 +20,7 @@ _MAX_STORING = 0.5
 # A step takes a warp no more instructions than this, even with a remainder in its test.
 _MAX_STEP = 60
 _MIN_STEPS = 4
+_STEPS_IN_A_WARP = 5
 _MAX_LOADS = 2.5
 _WAYS = ("load", "store")
 
@@ -51,8 +54,12 @@ def _steps(code: KernelCode) -> list[list[Op]]:
     return steps
 
 
+def _is_short(step: list[Op]) -> bool:
+    return executions(step) <= _MAX_STEP * executions(op for op in step if op.opcode == "BAR")
+
+
 def _updates_in_place(code: KernelCode) -> set[Op]:
-    """The stores to global memory of values that were loaded there, through the same pointer."""
+    """The stores in short steps that update global memory, through the pointer that loaded it."""
 
     def pointers(op: Op) -> set[str]:
         sources = code.ancestors(code.address_inputs(op), lambda source: source.is_arithmetic)
@@ -63,7 +70,8 @@ def _updates_in_place(code: KernelCode) -> set[Op]:
         loads = [op for op in sources if op.reads_memory]
         return bool(loads) and all(op.is_global and pointers(op) >= pointers(store) for op in loads)
 
-    return {op for op in code.ran if op.is_global and op.access == "store" and is_update(op)}
+    stores = (op for step in _steps(code) if _is_short(step) for op in step if op.access == "store")
+    return {op for op in stores if op.is_global and is_update(op)}
 
 
 def _stores_result(op: Op) -> bool:
@@ -80,18 +88,38 @@ def _is_step_of_tree(step: list[Op], updates: set[Op], is_global: bool) -> bool:
         and updates.issuperset(stores)
         and not any(op.is_shared if is_global else op.is_global for op in own)
         and not any(op.opcode == "SHFL" for op in step)
-        and executions(step) <= _MAX_STEP * passed
+        and _is_short(step)
         and max(op.lanes_on for op in stores) <= _MAX_STORING * 32 * passed
     )
 
 
-def _tree(kernel: KernelFacts, updates: set[Op], is_global: bool) -> Tree | None:
-    code, threads = kernel.code, kernel.launch.threads_per_block
+def _unrolled_last_warps(code: KernelCode, launch: Launch, updates: set[Op]) -> Iterator[list[Op]]:
+    """The last steps of each tree in which one warp makes those with no barrier between them."""
+    for barrier in (op for op in code.ran if op.opcode == "BAR"):
+        after = (op for op in code.ops[barrier.index + 1 :] if op.executed)
+        ops = list(
+            takewhile(lambda op: op.opcode not in ("BAR", "SHFL") and not op.is_global, after)
+        )
+        stores = [op for op in ops if op.access == "store"]
+        if (
+            len(stores) >= _STEPS_IN_A_WARP
+            and updates.issuperset(stores)
+            and all(op.executed * launch.warps_per_block <= barrier.executed for op in stores)
+            and stores[0].lanes_on >= 16 * stores[0].executed
+        ):
+            yield ops[: ops.index(stores[-1]) + 1]
+
+
+def _tree(code: KernelCode, launch: Launch, updates: set[Op], is_global: bool) -> Tree | None:
     own = {op for step in _steps(code) if _is_step_of_tree(step, updates, is_global) for op in step}
-    ops = [op for op in code.ran if op in own]
-    barriers = [op for op in ops if op.opcode == "BAR"]
-    if executions(barriers) < _MIN_STEPS * kernel.warps:
+    barriers = [op for op in code.ran if op in own and op.opcode == "BAR"]
+    steps = executions(barriers)
+    for last in _unrolled_last_warps(code, launch, updates) if own and not is_global else ():
+        own.update(last)
+        steps += _STEPS_IN_A_WARP * launch.warps_per_block * last[-1].executed
+    if steps < _MIN_STEPS * launch.warps:
         return None
+    ops = [op for op in code.ran if op in own]
     # A tree loads one or two values for each that it stores, and a stencil or an elimination more.
     accesses = [op for op in ops if op.is_shared or op.is_global]
     loaded, stored = (sum(op.bytes for op in accesses if op.access == way) for way in _WAYS)
@@ -99,10 +127,10 @@ def _tree(kernel: KernelFacts, updates: set[Op], is_global: bool) -> Tree | None
         return None
     results = [op for op in code.ops[ops[-1].index + 1 :] if op.is_shared and op.access == "load"]
     is_scan = any(
-        op.lanes_on >= kernel.threads / 2 and code.address_dependence(op) & THREAD_AXES[0]
+        op.lanes_on >= launch.threads / 2 and code.address_dependence(op) & THREAD_AXES[0]
         for op in results
     )
-    passages = executions(barriers) / math.log2(threads)
+    passages = steps / math.log2(launch.threads_per_block)
     return Tree(ops, barriers, passages, is_global, is_scan, stored)
 
 
@@ -119,9 +147,9 @@ def _adds_two_values(code: KernelCode, store: Op) -> bool:
     )
 
 
-def _doubling_scan(kernel: KernelFacts, updates: set[Op]) -> Tree | None:
+def _doubling_scan(code: KernelCode, launch: Launch, updates: set[Op]) -> Tree | None:
     """Hillis and Steele's prefix sum, in which nearly every thread works in every step."""
-    code, depth = kernel.code, math.log2(kernel.launch.threads_per_block)
+    depth = math.log2(launch.threads_per_block)
     stores = [op for op in code.ran if op in updates and _adds_two_values(code, op)]
     if not stores:
         return None
@@ -133,7 +161,7 @@ def _doubling_scan(kernel: KernelFacts, updates: set[Op]) -> Tree | None:
     steps = sum(op.lanes_on for op in stores) / 32
     loaded = sum(op.lanes_on for op in ops if op.is_shared and op.access == "load") / 32
     if (
-        min(steps, executions(barriers)) < _MIN_STEPS * kernel.warps
+        min(steps, executions(barriers)) < _MIN_STEPS * launch.warps
         or loaded > _MAX_LOADS * steps
         or executions(ops) > _MAX_STEP * executions(barriers)
         or any(op.is_global or op.opcode == "SHFL" for op in ops)
@@ -142,11 +170,12 @@ def _doubling_scan(kernel: KernelFacts, updates: set[Op]) -> Tree | None:
     return Tree(ops, barriers, steps / depth, False, True, sum(op.bytes for op in stores) / depth)
 
 
-def tree_of(kernel: KernelFacts) -> Tree | None:
-    code = kernel.code
+def tree_of(code: KernelCode, launch: Launch) -> Tree | None:
     passed = executions(op for op in code.ran if op.opcode == "BAR")
-    if kernel.launch.threads_per_block <= 32 or passed < _MIN_STEPS * kernel.warps:
+    if launch.threads_per_block <= 32 or passed < 2 * launch.warps:
         return None
     updates = loops.shared_updates(code)
-    in_shared = _tree(kernel, updates, is_global=False) or _doubling_scan(kernel, updates)
-    return in_shared or _tree(kernel, _updates_in_place(code), is_global=True)
+    tree = _tree(code, launch, updates, is_global=False) or _doubling_scan(code, launch, updates)
+    if tree or passed < _MIN_STEPS * launch.warps:
+        return tree
+    return _tree(code, launch, _updates_in_place(code), is_global=True)

@@ -1,6 +1,7 @@
 """A kernel's instructions, joined to how often each ran."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ THREAD = sum(THREAD_AXES)
 BLOCK = sum(BLOCK_AXES)
 DATA = _sass.DEPENDENCES["DATA"]
 CHANCE = _sass.DEPENDENCES["CHANCE"]
+
+#: An operand in the constant bank that holds the parameters, with its place there.
+IN_BANK_ZERO = re.compile(r"c\[0x0\]\[(0x[0-9a-f]+)\]")
 
 #: Instruction -> thread of the first block -> its first address, and any second one.
 FirstAddresses = dict[int, dict[int, list[int]]]

@@ -111,7 +111,7 @@ def _activity(
         "warp_cycles": cycles * balance * card.sms * resident * launch.warps_per_block,
         "instructions": emulated.code.executed,
         "instructions_busiest_scheduler": emulated.code.executed
-        / (launch.blocks * launch.warps_per_block)
+        / launch.warps
         * math.ceil(math.ceil(each) * launch.warps_per_block / 4),
     }
 

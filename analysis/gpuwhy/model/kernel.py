@@ -336,7 +336,7 @@ class KernelModel(TimeModel[Workload]):
             tensor_seconds=self._tensor_seconds(),
             atomic_seconds=self._atomic_seconds(),
             blocks=launch.blocks,
-            warps=launch.blocks * launch.warps_per_block,
+            warps=launch.warps,
             warps_per_sm=self.occupancy.blocks_per_sm * launch.warps_per_block,
             balance=balance,
             memory_cycles=sum(self.waits.memory) if self.waits else 0,

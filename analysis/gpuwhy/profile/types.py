@@ -49,6 +49,14 @@ class Launch(Record):
         return -(-self.threads_per_block // 32)
 
     @property
+    def threads(self) -> int:
+        return self.blocks * self.threads_per_block
+
+    @property
+    def warps(self) -> int:
+        return self.blocks * self.warps_per_block
+
+    @property
     def shared(self) -> int:
         return self.static_shared + self.dynamic_shared
 

@@ -80,6 +80,8 @@ def _job_gain(finding: Finding, job_speedup: float) -> str:
             f" {units.seconds(saved)}{' a step' * (finding.step_seconds_saved is not None)}"
         )
     if finding.kernel_id and finding.speedup:
+        if job_speedup >= MIN_SHOWN_GAIN * finding.speedup:
+            text += ", some of it the time between launches"
         text += f"; {units.times(finding.speedup)} for " + (
             "these kernels" if finding.other_kernel_ids else "this kernel"
         )

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
-from gpuwhy.facts.trees import SHUFFLE_CYCLES, SHUFFLE_INSTRUCTIONS, SHUFFLE_PASSES, tree_of
+from gpuwhy.facts.trees import SHUFFLE_CYCLES, SHUFFLE_INSTRUCTIONS, SHUFFLE_PASSES
 from gpuwhy.model.code import executions
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
 
@@ -35,7 +35,7 @@ _SCAN_FIX = Fix(
 
 @RULE.detector(needs=KernelFacts)
 def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
-    model, tree = kernel.model, tree_of(kernel)
+    model, tree = kernel.model, kernel.tree
     if tree is None or (share := model.share_of_time(tree.ops)) < MIN_SHARE:
         return
     words = max(tree.bytes / (32 * 4), tree.passages)

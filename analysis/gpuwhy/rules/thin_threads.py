@@ -28,7 +28,6 @@ from gpuwhy.facts.aliasing import held_back_loads
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
 from gpuwhy.facts.loops import loops_of
 from gpuwhy.facts.short_rows import exchanges_by_row, short_rows
-from gpuwhy.facts.trees import tree_of
 from gpuwhy.model.code import DATA, THREAD, Op, executions
 from gpuwhy.model.emulated import Guess
 from gpuwhy.model.kernel import KernelModel
@@ -273,7 +272,7 @@ def _streaming(model: KernelModel, loads: list[Op], trips: float) -> tuple[list[
 def _ends_in_trees(kernel: KernelFacts) -> bool:
     """Whether it has loaded all its values by its first exchange, and what follows is mostly
     reduction trees, as where each thread has a term for each of many sums."""
-    if (tree := tree_of(kernel)) is None or tree.is_scan or tree.is_global:
+    if (tree := kernel.tree) is None or tree.is_scan or tree.is_global:
         return False
     rest = list(dropwhile(lambda op: not op.exchanges, kernel.code.ran))
     again = [op for loop in loops_of(kernel.code) if rest[0] in loop for op in loop.body]

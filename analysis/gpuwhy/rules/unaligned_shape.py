@@ -71,8 +71,7 @@ def _cause(
 
 @RULE.detector(needs=KernelFacts)
 def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
-    product = kernel.matrix_product
-    if kernel.library not in ("cuBLAS", "CUTLASS") or not product:
+    if kernel.library not in ("cuBLAS", "CUTLASS") or not (product := kernel.matrix_product):
         return
     width, unit = _narrow_width(kernel), best_unit(product.type, kernel.model.ceilings)
     if not (width and unit and (product.unit or product.type == "f16")):

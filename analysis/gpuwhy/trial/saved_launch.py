@@ -8,8 +8,7 @@ from pathlib import Path
 
 from gpuwhy import _sass
 from gpuwhy.errors import GpuwhyError
-from gpuwhy.facts.kernel import IN_BANK_ZERO
-from gpuwhy.model.code import AnalysisBudgetExceeded, KernelCode, Op
+from gpuwhy.model.code import IN_BANK_ZERO, AnalysisBudgetExceeded, KernelCode, Op
 from gpuwhy.names import base_name, kernel_name
 from gpuwhy.profile import capture as fmt
 from gpuwhy.profile.format import MAX_INSTRUCTIONS, Code
