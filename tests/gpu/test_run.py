@@ -265,3 +265,12 @@ def test_the_end_of_a_window_harms_no_job(programs, mode):
     assert done.returncode == 0, done.stderr
     assert "result=0\n" in done.stdout
     assert gpuwhy.load_profile(PROFILE).complete
+
+
+def test_a_rank_runs_once_and_gets_counters_from_a_saved_launch(behaviours):
+    rank = os.environ | {"RANK": "1", "WORLD_SIZE": "2"}
+    done = cli("run", "--", behaviours, "launches", "14000", "1000", env=rank)
+    assert (done.returncode, later_runs(done.stderr)) == (0, [])
+    assert "spin got them from a saved launch" in done.stderr
+    kernels = gpuwhy.load_profile("gpuwhy-run.rank1.json.gz").kernels
+    assert max(kernels, key=lambda kernel: kernel.total_seconds).counters["instructions"] > 0

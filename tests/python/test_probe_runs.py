@@ -20,7 +20,8 @@ PROFILE = "gpuwhy-run.json.gz"
 IMPATIENT = """
 from gpuwhy.cli.main import main
 from gpuwhy.record.program import late_capture, run, second_look
-run.MAX_RERUN_SECONDS = second_look.MAX_RERUN_SECONDS = 0.5
+run.MAX_RERUN_SECONDS = second_look.MAX_RERUN_SECONDS = {long}
+run.MIN_SAVING_SECONDS = 0.5
 late_capture.BYTES_A_SECOND = late_capture.MAX_BYTES = {room}
 main()
 """
@@ -104,27 +105,42 @@ def test_a_probe_that_fails_after_the_counters_does_not_cost_them():
     assert "another path" not in said
 
 
-def long_run(room):
-    command = [sys.executable, "-c", IMPATIENT.format(room=room), "run", "--"]
+def single_run(room=10**9, long=0.5, launcher=(), **variables):
+    """The kernel of each profile, and what gpuwhy said."""
+    command = [sys.executable, "-c", IMPATIENT.format(room=room, long=long), "run", "--"]
     done = subprocess.run(
-        [*command, *mock_launch.program(then=GOING_ON)],
-        env=mock_card.environment() | {"MOCK_PROBES": "even"},
+        [*command, *launcher, *mock_launch.program(then=GOING_ON)],
+        env=mock_card.environment() | {"MOCK_PROBES": "even"} | variables,
         stdin=subprocess.DEVNULL, capture_output=True, text=True,
     )  # fmt: skip
     assert done.returncode == 0, done.stderr
-    assert (Path("log").read_text(), mock_card.later_runs(done.stderr)) == ("6.0\n", [])
+    kernels = [gpuwhy.load_profile(file).kernels[0] for file in Path().glob("gpuwhy-run.*")]
+    assert Path("log").read_text() == "6.0\n" * len(kernels)
+    assert mock_card.later_runs(done.stderr) == []
     assert not list(Path("tmp").iterdir())
-    return gpuwhy.load_profile(PROFILE).kernels[0], done.stderr
+    return kernels, done.stderr
 
 
 def test_a_long_program_runs_once_and_gets_counters_from_a_saved_launch():
-    kernel, said = long_run(room=10**9)
+    [kernel], said = single_run()
     assert len(set(totals(kernel))) == 1
     assert "scale got them from a saved launch" in said
 
 
+def test_a_rank_that_is_not_long_gets_counters_from_a_saved_launch():
+    [kernel], said = single_run(long=60, RANK="1", WORLD_SIZE="2")
+    assert sum(kernel.counts["executed"]) == kernel.counters["instructions"] > 0
+    assert "one rank of several, so it was not run again; scale got them from a saved" in said
+
+
+def test_outside_a_launcher_one_saved_launch_serves_all_the_ranks_that_make_it():
+    launcher = ["sh", "-c", 'for r in 0 1; do RANK=$r WORLD_SIZE=2 "$@" & done; wait', "sh"]
+    kernels, _ = single_run(launcher=launcher)
+    assert [kernel.counters["instructions"] > 0 for kernel in kernels] == [True, True]
+
+
 def test_a_launch_that_is_too_large_is_not_saved_and_is_judged_by_its_code():
-    kernel, said = long_run(room=10**6)
+    [kernel], said = single_run(room=10**6)
     assert (kernel.counters, kernel.code) == ({}, 0)
     assert "counters for scale: the launch cannot be captured: it needs" in said
 
