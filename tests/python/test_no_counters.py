@@ -110,6 +110,19 @@ def test_parameters_and_time_are_of_like_launches(tmp_path, lengths, recorded, v
     assert kernel.typical_seconds == pytest.approx(1e-3 * typical)
 
 
+def test_a_long_launch_is_analysed_where_such_launches_hold_the_time(tmp_path):
+    trace = CollectedTrace(tmp_path)
+    for number, length in enumerate([16, 8, 2, 1, 1] * 4):
+        trace.kernel(1 + 20 * number, 1 + 20 * number + length)
+        if number < 2:
+            trace.keep(number)
+    digest = trace.digest(500)
+    kept_code.attach([digest], kernels.Cubins(tmp_path), None)
+    (kernel,) = digest.profile.kernels
+    assert [p.value for p in kernel.parameters] == [0]
+    assert kernel.typical_seconds == pytest.approx(16e-3)
+
+
 def test_a_broken_nvdisasm_does_not_cost_the_trace(tmp_path, monkeypatch):
     trace = CollectedTrace(tmp_path)
     trace.kernel(1, 2)

@@ -22,6 +22,9 @@ _ALWAYS_SHARE = 0.05
 # same. Within the second factor, it becomes the typical launch. Beyond that it did other work, and
 # its parameters are dropped.
 _SAME_WORK, _LIKE_WORK = 1.1, 2
+# Where the mean launch takes this many times as long as the typical one, long launches hold much of
+# the time. One of those may be analysed instead, if it takes at most this many times the mean.
+_SKEWED, _MAX_OVER_MEAN = 1.25, 5
 
 
 def _agreed(samples: list[list[Parameter]]) -> list[Parameter]:
@@ -31,6 +34,12 @@ def _agreed(samples: list[list[Parameter]]) -> list[Parameter]:
     first, *others = ([replace(p, bytes=None) for p in own] for own in samples)
     changing = {p.offset // 4 for p in first if any(p not in other for other in others)}
     return [p for p in samples[0] if p.offset // 4 not in changing]
+
+
+def _is_among_long_launches(sample: Sample, kernel: Kernel) -> bool:
+    """As for the first levels of a tree, which are each a launch."""
+    mean = (kernel.total_seconds - kernel.first_seconds) / max(kernel.launches - 1, 1)
+    return _SKEWED * kernel.typical_seconds <= mean <= sample.seconds <= _MAX_OVER_MEAN * mean
 
 
 def _sample_of(traced: Traced, samples: Sequence[Sample]) -> journal.Probed:
@@ -46,7 +55,10 @@ def _sample_of(traced: Traced, samples: Sequence[Sample]) -> journal.Probed:
         # cuBLAS's log of its products is paused for some of the samples.
         nearest = min([sample for sample in timed if sample.probed.product] or timed, key=distance)
         if distance(nearest) > _LIKE_WORK:
-            return replace(nearest.probed, parameters=[], product="")
+            long = [sample for sample in timed if _is_among_long_launches(sample, kernel)]
+            if not long:
+                return replace(nearest.probed, parameters=[], product="")
+            nearest = long[0]  # Only the first launch has its data saved.
         if distance(nearest) > _SAME_WORK:
             kernel.typical_seconds = nearest.seconds
         return nearest.probed
