@@ -42,6 +42,13 @@ TEST(Addresses, AreComputedForEachThreadOfATile) {
   EXPECT_EQ(addresses(tile, {75, {1, 1, 1}, {2, 2, 1}}), (Words{256, 388, 260, 392}));
 }
 
+TEST(Addresses, AreClampedToBothEndsOfATable) {
+  // table[max(min(threadIdx.x - 2, 1), 0)]
+  const Texts clamped{"S2R R0, SR_TID.X", "VIADD R0, R0, 0xfffffffe", "VIMNMX.RELU R0, R0, 0x1, PT",
+                      "LDS R3, [R0.X4]"};
+  EXPECT_EQ(addresses(clamped, launch(1, 5)), (Words{0, 0, 0, 4, 4}));
+}
+
 TEST(Addresses, FindParametersWhereEachArchitectureKeepsThem) {
   const struct {
     int architecture;

@@ -142,6 +142,13 @@ def test_counts_that_the_time_contradicts_are_dropped():
     assert "ran faster than its code" in result["not_checked"][0]["reason"]
 
 
+def test_modelled_waits_alone_do_not_refute_counts_that_needed_no_guess():
+    """Synthetic: the launch is made quicker than its waits for memory, but not than its units."""
+    profile, kernel = alone("dot/few-blocks")
+    kernel.typical_seconds /= 2
+    assert [finding.rule for finding in gpuwhy.diagnose(profile).result.findings] == ["small-grid"]
+
+
 def test_an_unknown_architecture_or_opcode_lowers_confidence():
     """Synthetic: recorded code, on a card and with an opcode of the future."""
     profile, kernel = alone("transpose/naive")

@@ -22,6 +22,8 @@ from gpuwhy.rules.base import MIN_GAIN, KernelCause
 
 # Queues form at a unit that is busy for this share of the time.
 _BUSY = 0.6
+# Or for this share, if nothing else is as busy: its load is then seldom even.
+_BUSIEST = 0.4
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,9 @@ class Predictor:
         """The queue for a busy unit stalls any instruction, and not only those that fill it: a
         warp does not wait for its stores or atomics at all. Samples then cannot limit a gain."""
         old, new = self._model.demands, self._model.demands_of(after)
-        return any(
-            old[unit] >= max(_BUSY * self._model.seconds, 2 * new[unit])
-            for unit in ROOFS
-            if unit in old
-        )
+        seconds = self._model.seconds
+        least = min(_BUSY * seconds, max(_BUSIEST * seconds, *old.values()))
+        return any(old[unit] >= max(least, 2 * new[unit]) for unit in ROOFS if unit in old)
 
     def predict(self, cause: KernelCause) -> Prediction | None:
         after, changed = cause.after, set(cause.changes)

@@ -31,7 +31,7 @@ def ranked_lines(code: Code, joined: KernelCode, weights: Mapping[Op, float]) ->
     """The user's innermost lines for these instructions, the heaviest first."""
     chains = CallChains(code, joined)
     by_line: dict[Location, dict[tuple[Location, ...], float]] = {}
-    for op, weight in weights.items():
+    for op, weight in sorted(weights.items(), key=lambda entry: entry[0].index):  # It breaks ties.
         if lines := chains.lines(op):
             by_line.setdefault(lines[0], defaultdict(float))[lines[1:]] += weight
     ranked = (

@@ -98,7 +98,8 @@ class KernelFacts(CodeFacts):
         them."""
         extents = (*self.launch.block, *self.launch.grid)
         axes = zip((*THREAD_AXES, *BLOCK_AXES), extents, strict=True)
-        return math.prod(extent for axis, extent in axes if not mask & axis)
+        sharing = math.prod(extent for axis, extent in axes if not mask & axis)
+        return min(sharing, self.model.working.threads)
 
 
 @dataclass(frozen=True)

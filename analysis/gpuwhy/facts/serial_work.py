@@ -66,6 +66,35 @@ def _hands_on_a_result(kernel: KernelFacts, loop: Loop) -> bool:
     )
 
 
+def _reloads_its_result(loop: Loop) -> bool:
+    """Whether a thread stores to global memory what it has worked out from the value that it stored
+    in the iteration before. A compiler keeps that in a register only if no other store lies
+    between, as one does in dynamic programming or in a tridiagonal solver."""
+    code = loop.code
+
+    def loads_behind(store: Op) -> list[Op]:
+        values = set(code.inputs(store)).difference(code.address_inputs(store))
+        behind = code.ancestors(values, lambda op: op in loop and op.is_arithmetic)
+        return [op for op in behind if op in loop and op.is_global and op.access == "load"]
+
+    own = [op for op in loop.body if op.loop == loop.number and op.is_global]
+    stores = [op for op in own if op.access == "store"]
+    feeding = {load for store in stores for load in loads_behind(store)}
+    addresses = code.first_addresses(warps=1) if feeding else {}
+
+    def first_two(op: Op) -> list[int]:
+        return next(iter(addresses.get(op.index, {}).values()), [])
+
+    # An update in place loads each address before it stores there, and so is not among these.
+    reloaded = {load: at[1] for load in feeding if len(at := first_two(load)) > 1}
+    return any(
+        len(stored := first_two(store)) > 1
+        and stored[0] in reloaded.values()
+        and not reloaded.keys().isdisjoint(loads_behind(store))
+        for store in stores
+    )
+
+
 def _pieces(kernel: KernelFacts, but_sums: bool) -> dict[Op, float]:
     """The instructions that a recurrence holds together, each with the number of independent
     pieces that its executions could be cut into."""
@@ -79,6 +108,7 @@ def _pieces(kernel: KernelFacts, but_sums: bool) -> dict[Op, float]:
             and not (but_sums and loops.is_running_sum(loop, updates))
         )
         or _hands_on_a_result(kernel, loop)
+        or _reloads_its_result(loop)
     }
     pieces = dict.fromkeys(_unrolled_recurrence(code, updates), 1.0)
     for loop in hot:

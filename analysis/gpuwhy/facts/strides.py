@@ -1,6 +1,10 @@
 """The accesses that waste sectors or wavefronts, for the two rules that share them."""
 
+import re
+from collections import defaultdict
+
 from gpuwhy.model.code import FirstAddresses, KernelCode, Op
+from gpuwhy.model.workload import SECTOR_BYTES
 
 # Between a misaligned access (1.25) and a steady stride of two (2.0).
 MIN_EXCESS = 1.5
@@ -8,6 +12,7 @@ MIN_EXCESS = 1.5
 _MAX_REUSE = 16
 # The first warps of the first block may lie on an edge, and skip their accesses.
 _WARPS_PAST_AN_EDGE = 4
+_OFFSET = re.compile(r"\+(-?0x[0-9a-f]+)\]")
 
 
 def scattered(code: KernelCode) -> list[Op]:
@@ -59,6 +64,25 @@ def side_by_side(code: KernelCode, accesses: list[Op], block_width: int) -> list
         return 4 * sum(abs(step) == op.width for step in steps) > 3 * len(steps)
 
     return list(filter(is_contiguous, accesses))
+
+
+def _size_of_element(pieces: list[Op]) -> int:
+    """0 unless the pieces lie end to end, and the next lane's begin where these end."""
+    offsets = [int(at[1], 16) if (at := _OFFSET.search(op.text)) else 0 for op in pieces]
+    size = sum(op.width for op in pieces)
+    is_whole = max(offsets) - min(offsets) < size and len(set(offsets)) > 1
+    are_adjacent = all(abs(SECTOR_BYTES * op.sectors / op.lanes_on - size) <= 1 for op in pieces)
+    return size if is_whole and are_adjacent else 0
+
+
+def element_in_pieces(code: KernelCode, accesses: list[Op]) -> int | None:
+    """The size of an element that one access could move, if these all move each thread's own
+    element in several pieces, as the fields of a small structure are."""
+    groups: dict[tuple[object, ...], list[Op]] = defaultdict(list)
+    for op in accesses:
+        groups[(op.access, *code.address_inputs(op))].append(op)
+    sizes = set(map(_size_of_element, groups.values()))
+    return max(sizes) if sizes and sizes <= {8, 16} else None
 
 
 def conflicting(code: KernelCode) -> list[Op]:

@@ -142,40 +142,48 @@ def _adds_two_values(code: KernelCode, store: Op) -> bool:
     return (
         bool(steps)
         and all(map(loops.is_addition, steps))
-        and any(op.is_shared and op.lanes_on < 32 * op.executed for op in behind)
+        and any(op.reads_memory and op.lanes_on < 32 * op.executed for op in behind)
         and not code.address_dependence(store) & DATA
     )
 
 
-def _doubling_scan(code: KernelCode, launch: Launch, updates: set[Op]) -> Tree | None:
+def _doubling_scan(
+    code: KernelCode, launch: Launch, updates: set[Op], is_global: bool
+) -> Tree | None:
     """Hillis and Steele's prefix sum, in which nearly every thread works in every step."""
     depth = math.log2(launch.threads_per_block)
     stores = [op for op in code.ran if op in updates and _adds_two_values(code, op)]
     if not stores:
         return None
-    first = max((op.index for op in code.ops[: stores[0].index] if op.is_global), default=0)
+
+    def is_elsewhere(op: Op) -> bool:
+        return op.is_shared if is_global else op.is_global
+
+    first = max((op.index for op in code.ops[: stores[0].index] if is_elsewhere(op)), default=0)
     first = next(op.index for op in code.ops[first:] if op.opcode == "BAR" or op in stores)
     last = next((op.index for op in code.ops[stores[-1].index :] if op.opcode == "BAR"), 0)
     ops = [op for op in code.ops[first : last + 1] if op.executed]
     barriers = [op for op in ops if op.opcode == "BAR"]
     steps = sum(op.lanes_on for op in stores) / 32
-    loaded = sum(op.lanes_on for op in ops if op.is_shared and op.access == "load") / 32
+    loaded = sum(op.lanes_on for op in ops if op.reads_memory) / 32
     if (
         min(steps, executions(barriers)) < _MIN_STEPS * launch.warps
         or loaded > _MAX_LOADS * steps
         or executions(ops) > _MAX_STEP * executions(barriers)
-        or any(op.is_global or op.opcode == "SHFL" for op in ops)
+        or any(is_elsewhere(op) or op.opcode == "SHFL" for op in ops)
     ):
         return None
-    return Tree(ops, barriers, steps / depth, False, True, sum(op.bytes for op in stores) / depth)
+    moved = sum(op.bytes for op in stores) / depth
+    return Tree(ops, barriers, steps / depth, is_global, True, moved)
 
 
 def tree_of(code: KernelCode, launch: Launch) -> Tree | None:
     passed = executions(op for op in code.ran if op.opcode == "BAR")
     if launch.threads_per_block <= 32 or passed < 2 * launch.warps:
         return None
-    updates = loops.shared_updates(code)
-    tree = _tree(code, launch, updates, is_global=False) or _doubling_scan(code, launch, updates)
-    if tree or passed < _MIN_STEPS * launch.warps:
-        return tree
-    return _tree(code, launch, _updates_in_place(code), is_global=True)
+    for is_global, updates_of in ((False, loops.shared_updates), (True, _updates_in_place)):
+        updates = updates_of(code)
+        for form in _tree, _doubling_scan:
+            if tree := form(code, launch, updates, is_global):
+                return tree
+    return None

@@ -12,6 +12,7 @@ from gpuwhy import _sass
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model import estimates
 from gpuwhy.model.constants import CYCLES_A_PASS, divergent_loads
+from gpuwhy.model.demands import combined
 from gpuwhy.model.emulated import MORE_WORK, EmulatedModel, Guess
 from gpuwhy.model.emulation import Emulation, Uncertainty, emulate, with_data
 from gpuwhy.model.totals import ARITHMETIC
@@ -120,6 +121,13 @@ def _lost_its_tiles(model: EmulatedModel, is_library: bool) -> bool:
     return is_tuned and model.modelled_share < _MIN_MODELLED_IN_LIBRARY
 
 
+def _is_too_much_work(model: EmulatedModel) -> bool:
+    """Whether the launch was too quick for the counts. The waits for memory rest on a guess at the
+    caches' hits, so they alone do not refute counts for which no path had to be guessed."""
+    needs = model.demands if Guess.PATHS in model.guesses else model.demands | {"latency": 0}
+    return combined(needs) > MAX_MODELLED * model.seconds and not model.is_short
+
+
 def _fitted(
     emulated: Emulation | None,
     launch: _sass.Launch,
@@ -158,7 +166,7 @@ def _fitted(
         diverging = model_of(split)
         issuing = max(diverging.demands.get(unit, 0) for unit in ARITHMETIC) / model.seconds
         model = diverging if _ISSUING[0] <= issuing <= _ISSUING[1] else model
-    if model.modelled_share > MAX_MODELLED and not model.is_short:
+    if _is_too_much_work(model):
         raise CannotEmulate(
             "ran faster than its code suggests, so its data must spare it much work"
         )

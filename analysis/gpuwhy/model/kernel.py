@@ -15,6 +15,7 @@ from gpuwhy.model.passes import cache_passes, l1_passes, shared_passes, texture_
 from gpuwhy.model.pipelining import copies_in_turn
 from gpuwhy.model.tensor_work import tensor_seconds
 from gpuwhy.model.time_model import NEAR_ROOF, TimeModel
+from gpuwhy.model.working_blocks import working_part
 from gpuwhy.model.workload import SECTOR_BYTES, TRAFFIC, Workload
 from gpuwhy.profile.format import Card, Kernel
 
@@ -48,6 +49,8 @@ class KernelModel(TimeModel[Workload]):
         self._code = code if code and code.executed else None
         self.seconds = kernel.typical_seconds
         self.occupancy = occupancy(kernel.launch, card, kernel.blocks_per_sm)
+        #: The launch, less any blocks that have nothing to do.
+        self.working = working_part(kernel, self._code, card, self.occupancy)
         self.waits = latency.waits(self._code, kernel, ceilings) if self._code else None
         self.workload = self._with_waits_for_tiles(self._measured_workload())
         on_whole_card = demands(self.workload.changed(balance=1), card, ceilings)
@@ -78,7 +81,7 @@ class KernelModel(TimeModel[Workload]):
     @property
     def waves(self) -> float:
         """How many times over the grid fills the card."""
-        return self._kernel.launch.blocks / (self.occupancy.blocks_per_sm * self._card.sms)
+        return self.working.blocks / (self.occupancy.blocks_per_sm * self._card.sms)
 
     @property
     def achieved_occupancy(self) -> float:
@@ -311,7 +314,7 @@ class KernelModel(TimeModel[Workload]):
         return sum(op.executed for op in self._code.ran if self._pipe_of(op) == pipe)
 
     def _measured_workload(self) -> Workload:
-        counters, launch = self._kernel.counters, self._kernel.launch
+        counters, launch = self._kernel.counters, self.working
         shared = min(counters["shared_wavefronts"], counters["l1_wavefronts"])
         own_stalls = sum(counters.get(f"stall_{reason}", 0) for reason in _OWN_STALLS)
         balance = self._balance()

@@ -54,6 +54,11 @@ _FIX = Fix(
         )
     },
 )
+_SPREAD_FIX = Fix(
+    "combine them first, in each block's own copy of the array in shared memory, and make one"
+    " atomic for each block and address",
+    _FIX.forms,
+)
 _NATIVE_FIX = Fix(
     "where the card has an atomic for this, such as atomicAdd of a double, use it in place of the"
     f" loop, as it never retries; otherwise {_FIX.text}",
@@ -138,9 +143,9 @@ def _in_fewer_blocks(kernel: KernelFacts) -> Fix:
     """A block that makes about as many updates as it has addresses would combine few of them."""
     blocks = kernel.card.sms * kernel.model.occupancy.blocks_per_sm
     if kernel.launch.blocks < 4 * blocks:
-        return _FIX
+        return _SPREAD_FIX
     how = f"; so that a block has many to combine, launch about {blocks:,} with a grid-stride loop"
-    return replace(_FIX, text=_FIX.text + how)
+    return replace(_SPREAD_FIX, text=_SPREAD_FIX.text + how)
 
 
 def _are_spread_thinly(kernel: KernelFacts, atomics: list[Op]) -> bool:

@@ -15,11 +15,13 @@ from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.facts.trees import SHUFFLE_CYCLES, SHUFFLE_INSTRUCTIONS, SHUFFLE_PASSES
 from gpuwhy.model.code import executions
+from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
 
 RULE = Rule("barrier-bound", "kernel", order=145)
 
 MIN_SHARE = 0.3
+_SECTORS_A_LINE = 4
 
 _FIX = Fix(
     "reduce within each warp by __shfl_down_sync, write one value a warp to shared memory, and"
@@ -40,7 +42,10 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         return
     words = max(tree.bytes / (32 * 4), tree.passages)
     rest, barriers = model.without(tree.ops), executions(tree.barriers)
-    if tree.is_global:  # The values are still loaded once, but the partial sums are not stored.
+    if tree.is_global and tree.is_scan:  # Each result is still stored once.
+        once = tree.bytes / SECTOR_BYTES
+        rest = rest.capped(l2_write_sectors=once, l2_write_requests=once / _SECTORS_A_LINE)
+    elif tree.is_global:  # The values are still loaded once, but the partial sums are not stored.
         rest = rest.changed(
             dram_write_bytes=0, l2_write_sectors=0, l2_write_requests=0,
             memory_cycles=rest.memory_cycles + model.ceilings.dram_latency * tree.passages,

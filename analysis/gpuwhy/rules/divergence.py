@@ -53,6 +53,10 @@ _REMAP_FIX = Fix(
     "the branches go by the threads' indices, so divide the work in another way: give each thread a"
     " whole item, or loop until every lane has had work, or choose the path by warp and not by lane"
 )
+_ITERATION_FIX = Fix(
+    "each lane iterates until its own values pass a test, so give a warp items that are alike, such"
+    " as one pixel each of a tile of 8 x 4, or let a lane that has finished take a new item"
+)
 _CHAIN_FIX = Fix(
     "a chain's length is not known until it ends, so the items cannot be sorted by it: shorten the"
     " chains, as by path compression or a larger hash table"
@@ -95,9 +99,28 @@ def _wasted_on_chains(code: KernelCode, idle: IdleLanes) -> float:
     return sum(wasted for branch, wasted in idle.culprits.items() if branch.loop in chasing)
 
 
+def _iterates_to_a_test(code: KernelCode, idle: IdleLanes) -> bool:
+    """Whether most of the waste is in loops that load nothing and end on a test of floats, as in
+    Newton's method or a fractal. The data need not show how long such a loop will take."""
+    ending = {
+        loop.number
+        for loop in loops_of(code)
+        if not any(op.reads_memory for op in loop.body)
+        and any(op.opcode in ("FSETP", "DSETP") for op in loop.body)
+    }
+    exits = (
+        wasted
+        for branch, wasted in idle.culprits.items()
+        if branch.loop in ending and branch.index == code.loops[branch.loop][1]
+    )
+    return 2 * sum(exits) > idle.wasted
+
+
 def _fix(code: KernelCode, idle: IdleLanes) -> Fix:
     if _only_chooses(idle):
         return _SELECT_FIX
+    if _iterates_to_a_test(code, idle):
+        return _ITERATION_FIX
     return _REMAP_FIX if _goes_by_index(code, idle) else _SORT_FIX
 
 

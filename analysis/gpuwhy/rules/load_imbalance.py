@@ -80,7 +80,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         after, blame = model.without(ragged.shares), ragged.culprits
 
     balance = measured_balance(counters)
-    fills_card = kernel.launch.blocks >= kernel.card.sms and model.roof[1] < NEAR_ROOF
+    fills_card = model.working.blocks >= kernel.card.sms and model.roof[1] < NEAR_ROOF
     if_equal = _balance_of_equal_blocks(kernel.launch.blocks, kernel.card.sms, model.waves)
     if fills_card and balance <= MAX_BALANCE * if_equal:
         evidence.append(_balance_evidence(balance))

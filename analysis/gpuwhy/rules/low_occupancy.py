@@ -96,6 +96,9 @@ def _cause(
             " multiprocessor idle"
         )
         fix = f"launch blocks of {GOOD_BLOCK} threads, or another multiple of 32"
+        if limiter == "shared memory":
+            held = units.size(launch.shared)
+            fix += f", with hardly more than the {held} of shared memory that a block has now"
         x, y, z = launch.block
         blocks = [(max(GOOD_BLOCK // (y * z), 1), y, z), (x, max(GOOD_BLOCK // (x * z), 1), z)]
         adjustments = [Adjustment(block=block) for block in blocks[: 1 + (y > 1)]]

@@ -1,7 +1,8 @@
 """The launch has too few threads to fill the card, and each has much to do.
 
 Why it is slow: multiprocessors without a block stand idle, and those with one have too few warps to
-hide latency.
+hide latency. Blocks that end at their first test of an index, as they are beyond the last item, do
+not count.
 
 Where a loop launches the kernel once for each item, and each launch stores only to memory of its
 own, the gain is for one launch that covers many items. That needs no change to a thread's work.
@@ -16,9 +17,9 @@ running sum, a maximum and the like do not count, as those can be split; nor doe
 or an argmax that the lanes merge by shuffles after the loop. It is also only a note for a vendor's
 kernel, whose grid follows from the size of the problem.
 
-Can mislead: a recurrence is not seen if it passes through global memory with no barrier, or if the
-compiler has unrolled all of it into registers. Nor is one from launch to launch, if a kernel
-reaches the last item's result through its pointer to this one.
+Can mislead: a recurrence is not seen if it passes through global memory at addresses that come from
+data, as in an array of rows, or if the compiler has unrolled all of it into registers. Nor is one
+from launch to launch, if a kernel reaches the last item's result through its pointer to this one.
 
 From totals alone: it fires when multiprocessors are left without a block, or when the grid is under
 half a wave and no unit is half busy. Totals do not show whether the loop can be split, so it is
@@ -103,8 +104,8 @@ def _larger_grids(launch: Launch, split: float) -> list[Adjustment]:
 
 def _with_full_warps(kernel: KernelFacts, after: Workload, each: float) -> tuple[Workload, Fix]:
     """The fix for blocks of a few threads, whose warps each run `each` instructions."""
-    launch = kernel.launch
-    fill = max(launch.threads_per_block / 32, after.warps / kernel.warps * MIN_INSTRUCTIONS / each)
+    launch = kernel.model.working
+    fill = max(launch.threads_per_block / 32, after.warps / launch.warps * MIN_INSTRUCTIONS / each)
     blocks = units.count(math.ceil(max(after.warps * 32 / _FULL_BLOCK, 1)))
     fix = (
         f"launch about {blocks} blocks of {_FULL_BLOCK} threads, and share each thread's loop among"
@@ -128,7 +129,7 @@ def _indivisible(cause: KernelCause, doubt: str, evidence: Evidence) -> KernelCa
 
 def _in_smaller_blocks(kernel: KernelFacts, cause: KernelCause) -> KernelCause | None:
     """The same threads, spread over the idle multiprocessors, if that gains something."""
-    model, launch = kernel.model, kernel.launch
+    model, launch = kernel.model, kernel.model.working
     pieces = min(launch.warps_per_block, kernel.card.sms / launch.blocks)
     if pieces < 2 or any(op.is_shared or op.opcode == "BAR" for op in kernel.code.ran):
         return None
@@ -137,7 +138,7 @@ def _in_smaller_blocks(kernel: KernelFacts, cause: KernelCause) -> KernelCause |
     if model.gain(after).low < MIN_GAIN:
         return None
     threads = 32 << max(int(launch.warps_per_block / pieces).bit_length() - 1, 0)
-    blocks = units.count(math.ceil(kernel.threads / threads))
+    blocks = units.count(math.ceil(launch.threads / threads))
     fix = f"launch the same threads as {blocks} blocks of {threads}, to reach more multiprocessors"
     smaller = [Adjustment(block=(threads, 1, 1))]
     return replace(cause, fix=Fix(fix, _LIBRARY_FIX, AT_LAUNCH, smaller), after=after, reach=1)
@@ -145,9 +146,9 @@ def _in_smaller_blocks(kernel: KernelFacts, cause: KernelCause) -> KernelCause |
 
 @RULE.detector(needs=KernelFacts)
 def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
-    model, launch, sms = kernel.model, kernel.launch, kernel.card.sms
-    each = kernel.code.executed / kernel.warps
-    room = kernel.card.sms * kernel.card.threads_per_sm / 32 / kernel.warps
+    model, launch, sms = kernel.model, kernel.model.working, kernel.card.sms
+    each = kernel.code.executed / launch.warps
+    room = kernel.card.sms * kernel.card.threads_per_sm / 32 / launch.warps
     is_batchable = bool(kernel.item_pointers) and not (kernel.library or shared_outputs(kernel))
     split = max(1 / model.waves, room if model.occupancy.limiter == "blocks" else 1)
     split = split if is_batchable else min(split, each / MIN_INSTRUCTIONS)
@@ -171,6 +172,8 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         Evidence(f"each warp runs {units.count(each)} instructions"),
     ]
     fix = Fix(_fix(launch, split), _LIBRARY_FIX, AT_LAUNCH, _larger_grids(launch, split))
+    if idle := kernel.launch.blocks - launch.blocks:
+        evidence.append(Evidence(f"{units.counted(idle, 'more block')} end at once, with no item"))
     if is_batchable:
         evidence.append(Evidence("each launch is given other memory than the last"))
         fix, serial = _BATCH_FIX, 0

@@ -53,6 +53,7 @@ _MIN_GATHER_GAIN = _MIN_RUN_GAIN = 1.5
 # indices, coalesced, which makes its ratio fractional.
 _MIN_WHOLE_STRIDE = 3
 _REUSED = 0.75
+_MOST = 0.85
 _COUNTERS = ("sectors", "sectors_ideal")
 
 _FIX = (
@@ -111,7 +112,33 @@ def _coalesced(kernel: KernelFacts, wasteful: list[Op]) -> Workload:
         after = after.capped(l2_read_requests=after.l2_read_sectors / _SECTORS_PER_LINE)
     if kinds - {"load"}:
         after = after.capped(l2_write_requests=after.l2_write_sectors / _SECTORS_PER_LINE)
-    return after
+    return _keeping_gathers(kernel, after, fixed)
+
+
+def _keeping_gathers(kernel: KernelFacts, after: Workload, fixed: set[Op]) -> Workload:
+    """A gather that stays still asks the L2 for its sectors one by one: for all of them if it
+    bypasses the L1, as with __ldcg."""
+    code, now = kernel.code, kernel.model.workload
+    loads = [op for op in code.ran if op.access == "load" and op.sectors]
+    missing = min(now.l2_read_sectors / max(sum(op.sectors for op in loads), 1), 1)
+    gathers = (op for op in strides.scattered(code) if op not in fixed and code.is_gather(op))
+    kept = sum(
+        op.sectors * (1 if "STRONG" in op.modifiers else missing) for op in gathers if op in loads
+    )
+    share = min(kept / max(now.l2_read_sectors, 1), 1)
+    return after.changed(
+        l2_read_sectors=max(after.l2_read_sectors, share * now.l2_read_sectors),
+        l2_read_requests=max(after.l2_read_requests, share * now.l2_read_requests),
+    )
+
+
+def _slows_dram(kernel: KernelFacts, wasteful: list[Op]) -> bool:
+    """Whether these are nearly all the traffic, and DRAM is the busiest unit though far from its
+    peak. Scattered sectors open a page of DRAM for a few bytes, which no counter shows."""
+    model = kernel.model
+    own, every = (sum(op.sectors for op in ops) for ops in (wasteful, kernel.code.ran))
+    is_busiest = model.demands["dram"] >= max(model.demands.values())
+    return is_busiest and model.unexplained_seconds > model.seconds / 2 and own >= _MOST * every
 
 
 def _waste(ops: list[Op]) -> dict[Op, float]:
@@ -161,6 +188,16 @@ def _wider_blocks(kernel: KernelFacts) -> Fix:
     )
 
 
+def _fix(kernel: KernelFacts, strided: list[Op]) -> Fix:
+    if size := strides.element_in_pieces(kernel.code, strided):
+        return Fix(
+            f"each thread moves its own {size} bytes in several pieces: move them at once, as a"
+            f" float{size // 4} or a structure with __align__({size})",
+            _FRAMEWORK_FIXES,
+        )
+    return Fix(_FIX, _FRAMEWORK_FIXES)
+
+
 @RULE.detector(needs=KernelFacts, blind_to=Guess.GLOBAL_ADDRESSES)
 def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     code = kernel.code
@@ -192,11 +229,12 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         yield KernelCause(
             summary,
             evidence,
-            _wider_blocks(kernel) if is_narrow else Fix(_FIX, _FRAMEWORK_FIXES),
+            _wider_blocks(kernel) if is_narrow else _fix(kernel, strided),
             supersedes=("atomic-contention",) * any(op.access == "atomic" for op in strided),
             after=after,
             blame=_waste(strided),
             changes=[*strided, *conflicts],
+            holds_unexplained_time=_slows_dram(kernel, strided),
             note_only=kernel.model.utilisation["issue"] >= NEAR_ROOF,
             always_a_flaw=True,
         )

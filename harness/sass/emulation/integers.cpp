@@ -82,11 +82,13 @@ Operation compare(In in) {
 
 Operation extreme(In in) {
   const std::string_view opcode = plain_opcode(in);
-  return [as = number(in), adds = opcode == "VIADDMNMX", three = opcode == "VIMNMX3"](S s) {
+  return [as = number(in), adds = opcode == "VIADDMNMX", three = opcode == "VIMNMX3",
+          clamps = in.has("RELU")](S s) {
     const std::int64_t a = as(adds ? s.v[0] + s.v[1] : s.v[0]);
     const std::int64_t b = as(s.v[adds ? 2 : 1]);
     const std::int64_t c = three ? as(s.v[2]) : b;
-    return Results{static_cast<Wide>(s.p[0] ? std::min({a, b, c}) : std::max({a, b, c}))};
+    const std::int64_t chosen = s.p[0] ? std::min({a, b, c}) : std::max({a, b, c});
+    return Results{static_cast<Wide>(clamps && chosen < 0 ? 0 : chosen)};
   };
 }
 
@@ -160,9 +162,9 @@ Operation integer_operation(const Instruction& in) {
       {"LOP3", just<bitwise>}, {"SGXT", extend},        {"PLOP3", just<of_predicates>}};
   const auto found = table.find(plain_opcode(in));
   const bool plain_form =
-      has_only(in, {"32", "64",  "128",  "AND", "EQ",  "EX", "GE",   "GT", "HI",  "IADD",
-                    "L",  "LE",  "LT",   "LUT", "MOV", "NE", "OR",   "R",  "S32", "S64",
-                    "SH", "SHL", "SX32", "U32", "U64", "W",  "WIDE", "X",  "XOR"});
+      has_only(in, {"32",  "64", "128", "AND",  "EQ",  "EX",  "GE", "GT",   "HI",   "IADD",
+                    "L",   "LE", "LT",  "LUT",  "MOV", "NE",  "OR", "R",    "RELU", "S32",
+                    "S64", "SH", "SHL", "SX32", "U32", "U64", "W",  "WIDE", "X",    "XOR"});
   const bool understood = plain_form || in.space == Space::kConstant;
   return found != table.end() && understood ? found->second(in) : Operation{};
 }

@@ -132,6 +132,7 @@ def test_blocks_that_have_few_scattered_updates_each_are_told_to_take_more():
 
     assert fix().endswith("launch about 800 with a grid-stride loop")
     assert "grid-stride" not in fix(grid=800)
+    assert "shuffles" not in fix(grid=800)
 
 
 def test_stays_quiet_on_one_atomic_a_block():

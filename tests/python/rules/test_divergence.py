@@ -120,3 +120,8 @@ def test_lanes_that_follow_links_are_not_told_to_sort(index, is_note):
     [cause] = detect(kernel(elementwise(search)))
     assert cause.note_only == is_note
     assert (cause.after is None) == is_note
+
+
+def test_lanes_that_iterate_until_they_converge_are_not_told_to_sort():
+    [cause] = detect(kernel(ragged_loop(40, 8, UNTIL_IT_CONVERGES)))
+    assert cause.fix.text.startswith("each lane iterates until its own values pass a test")

@@ -72,8 +72,13 @@ def test_waits_for_asynchronous_copies_belong_to_those_copies():
 
 def test_samples_do_not_limit_the_relief_of_a_busy_unit():
     sampled = "FMUL R4, R4, R4  # WAIT=800"
-    assert prediction(repeated_loads, reloading(sampled, l1_wavefronts=5.9e7)).gain.speedup < 1.1
-    assert prediction(repeated_loads, reloading(sampled, l1_wavefronts=6.1e7)).gain.speedup > 3
+
+    def gain(**counters):
+        return prediction(repeated_loads, reloading(sampled, **counters)).gain.speedup
+
+    assert gain(l1_wavefronts=3.9e7) < 1.1 < 3 < gain(l1_wavefronts=4.1e7)
+    # Beside a unit that is busier, it takes more.
+    assert gain(l1_wavefronts=4.1e7, pipe_xu=2.1e7) < 1.1
 
 
 def test_a_busy_unit_that_the_fix_does_not_relieve_caps_the_gain():

@@ -155,3 +155,9 @@ def test_a_test_of_the_grids_bounds_or_one_that_keeps_most_threads_is_no_oversiz
     assert leaving(512)
     assert not leaving(513)
     assert not leaving(200, index="R5")
+
+
+def test_larger_blocks_are_told_to_keep_their_shared_memory_where_that_is_the_limit():
+    [full], [free] = (detect(kernel(block=8, static_shared=size)) for size in (16 * KIB, 0))
+    assert "hardly more than the 16,384 bytes of shared memory" in full.fix.text
+    assert "shared" not in free.fix.text

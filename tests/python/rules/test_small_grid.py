@@ -4,7 +4,20 @@ import pytest
 from pytest import approx
 
 from gpuwhy.rules.small_grid import detect, detect_in_totals
-from rules.made_up import MS, US, elementwise, evidence, kernel, totals, work
+from rules.made_up import (
+    INDEX,
+    LOAD,
+    MS,
+    STORE,
+    US,
+    counted_loop,
+    elementwise,
+    evidence,
+    kernel,
+    listing,
+    totals,
+    work,
+)
 
 
 def few_blocks(grid=10, instructions=6000, dram=0, balance=None, **shape):
@@ -174,3 +187,30 @@ def test_a_launch_for_each_item_is_told_to_batch_unless_all_store_to_one_array(o
     [cause] = detect(replace(few_blocks(), item_pointers=frozenset(own)))
     assert cause.fix.text.startswith("do all the items at once") == is_batched
     assert cause.merges_launches == is_batched
+
+
+@pytest.mark.parametrize(("balance", "fires"), [(0.1, True), (1, False)])
+def test_blocks_beyond_the_last_item_do_not_count(balance, fires):
+    """One warp in 80 goes on: those of the first ten blocks, or else a few of every block."""
+    leaving = "ISETP.GE.AND P0, PT, R5, 0xa00, PT", "@P0 EXIT  # on=31.6"
+    load, *rest = (f"{text}  # runs=0.0125" for text in (LOAD, STORE, "EXIT"))
+    sass = listing(INDEX, *leaving, load, work(75), *rest)
+    causes = list(detect(kernel(sass, grid=800, counters={"active_cycles_mean": 1e6 * balance})))
+    assert [cause.summary[:24] for cause in causes] == ["10 blocks of 256 threads"] * fires
+
+
+@pytest.mark.parametrize(("offset", "is_note"), [("+-0x4", True), ("", False), ("+0x4000", False)])
+def test_a_loop_that_reloads_its_last_result_from_global_memory_cannot_be_split(offset, is_note):
+    """Or else it updates its elements in place, or from another row."""
+    loop = counted_loop(
+        f"LDG.E R4, desc[UR4][R2.64{offset}]",
+        "FFMA R4, R4, R4, R4",
+        "STG.E desc[UR4][R2.64], R4",
+        "IADD3 R2, R2, 0x4, RZ",
+    )
+    start, head, body = loop.partition("again:")
+    counted = (f"{line}  # runs=1000" for line in body.strip().splitlines())
+    sass = listing(INDEX, start + head, *counted, "EXIT")
+    counters = {"active_cycles_mean": 1e6 * 0.1, "dram_read_bytes": 0, "dram_write_bytes": 0}
+    [cause] = detect(kernel(sass, grid=10, block=32, counters=counters))
+    assert cause.note_only == is_note

@@ -200,3 +200,25 @@ def test_a_kernel_at_the_issue_rate_gets_only_a_note(runs, is_note):
     sass = listing(INDEX, f"{LOAD}  # sectors=32", work(runs), STORE, "EXIT")
     [cause] = detect(kernel(sass, seconds=MS))
     assert cause.note_only == is_note
+
+
+@pytest.mark.parametrize(("step", "is_one_element"), [(4, True), (128, False)])
+def test_the_pieces_of_a_small_structure_are_told_to_move_at_once(step, is_one_element):
+    apart = INDEX.replace("R5, 0x4, R2", "R5, 0x10, R2")
+    loads = [f"LDG.E R{8 + n}, desc[UR4][R2.64+{n * step:#x}]  # sectors=16" for n in range(4)]
+    [cause] = detect(kernel(listing(apart, *loads, STORE, "EXIT")))
+    assert ("as a float4" in cause.fix.text) == is_one_element
+
+
+def test_a_gather_that_bypasses_the_l1_keeps_its_traffic_when_a_stride_is_fixed():
+    gather = "IMAD.WIDE R8, R4, 0x4, R6", "LDG.E.STRONG.GPU R4, desc[UR4][R8.64]  # sectors=32"
+    sass = listing(INDEX, f"{LOAD}  # sectors=32", *gather, STORE, "EXIT")
+    in_l2 = {"l2_read_sectors": 36 * WARPS, "l2_read_requests": 33 * WARPS}
+    [cause] = detect(kernel(sass, counters=in_l2))
+    assert cause.after.l2_read_sectors >= 32 * WARPS
+    assert cause.after.l2_read_requests > 29 * WARPS
+
+
+def test_strides_that_make_nearly_all_of_drams_traffic_answer_for_the_unexplained_time():
+    [strided], [beside_stores] = detect(loading(32)), detect(loading(32, stores=2))
+    assert (strided.holds_unexplained_time, beside_stores.holds_unexplained_time) == (True, False)
