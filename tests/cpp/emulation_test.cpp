@@ -218,6 +218,15 @@ TEST(Emulation, BlocksThatDifferAreUncertain) {
   EXPECT_NEAR(result.counts[3][kExecuted], 5000, 500);
 }
 
+TEST(Emulation, FindsTheFewBlocksOfAFixedGridThatHaveItems) {
+  Texts texts{"S2R R0, SR_CTAID.X", "ISETP.GE.AND P0, PT, R0, 0x11, PT", "@P0 EXIT"};
+  texts.resize(100, "NOP");
+  const Emulation result = emulated(texts, launch(10'000, 32));
+  EXPECT_NEAR(result.counts[0][kExecuted], 10'000, 1e-6);
+  EXPECT_NEAR(result.counts[99][kExecuted], 17, 1e-9);
+  EXPECT_EQ(result.uncertainties[99], 0);
+}
+
 TEST(Emulation, ASampleOfLongWarpsDoesNotMultiplyTheFirstWarpsOwnWork) {
   Texts texts(40'000, "NOP");
   texts.insert(texts.end(), {"S2R R0, SR_TID.X", "ISETP.GE.AND P0, PT, R0, 0x100, PT", "@P0 EXIT",

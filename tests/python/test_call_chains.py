@@ -86,6 +86,15 @@ def test_a_damaged_line_table_gives_no_error(cubin, tmp_path):
     assert CalledFunctions(tmp_path / "damaged").inlined_at(wrapper.file, wrapper.line) is None
 
 
+def test_a_function_that_a_signal_cut_short_is_not_listed():
+    whole = (
+        '.section .text.k,"ax"\n.size k,(.L_x_1 - k)\n/*0000*/ NOP ;\n/*0010*/ EXIT ;\n.L_x_1:\n'
+    )
+    called = CalledFunctions(Path("no such cubin"))
+    assert parse_listings(whole, called)["k"].instructions == ["NOP", "EXIT"]
+    assert parse_listings(whole[: whole.index("/*0010")], called) == {}
+
+
 def test_a_listing_gives_the_users_own_line_and_numeric_targets():
     listing = parse_listings(
         """

@@ -272,3 +272,21 @@ def test_a_kernel_that_gets_an_unloaded_ones_handle_keeps_its_own_name():
         """
     )
     assert {k["name"]: k["launches"] for k in result["kernels"]} == {"first": 20, "second": 30}
+
+
+@pytest.mark.parametrize(("call", "is_compiling"), [("", False), ("convert_frame.convert()", True)])
+def test_importing_pytorchs_compiler_is_not_compiling(call, is_compiling):
+    stand_in = Path("site-packages/torch/_dynamo/convert_frame.py")
+    stand_in.parent.mkdir(parents=True)
+    stand_in.write_text("import time\ntime.sleep(0.3)\ndef convert(): time.sleep(0.3)\n")
+    run(f"""
+        work()
+        sys.path.insert(0, {str(Path("site-packages").resolve())!r})
+        from torch._dynamo import convert_frame
+        work()
+        {call}
+        work()
+    """)
+    calls = gpuwhy.load_profile("gpuwhy-run.json.gz").program.calls
+    seconds = sum(group.seconds for group in calls if group.name == "torch.compile")
+    assert (seconds > 0) == is_compiling

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from contextlib import ExitStack, nullcontext
+from types import SimpleNamespace
 
 import mock_card
 import pytest
@@ -12,7 +14,7 @@ import gpuwhy
 from gpuwhy.profile.format import Missing, Parameter
 from gpuwhy.record import journal, kernels, machine
 from gpuwhy.record.machine import Machine
-from gpuwhy.record.program import kept_code
+from gpuwhy.record.program import kept_code, running
 
 
 @pytest.fixture(autouse=True)
@@ -146,3 +148,17 @@ def test_out_of_time_only_the_users_own_hot_kernels_are_disassembled(tmp_path, m
     kept_code.attach([digest], kernels.Cubins(tmp_path), None)
     assert asked == ["own"]
     assert ["--kernel" in kernel.skipped for kernel in digest.profile.kernels] == [0, 1, 1]
+
+
+@pytest.mark.parametrize(("idle", "expected"), [(4, [["long", "short"]]), (3, [])])
+def test_idle_cores_disassemble_the_costly_kernels_during_the_run(
+    idle, expected, monkeypatch, tmp_path
+):
+    trace, asked, pauses = CollectedTrace(tmp_path), [], iter([False, True])
+    for at, (name, length) in enumerate({"short": 10, "trifle": 0.1, "long": 90}.items()):
+        trace.kernel(1 + 100 * at, 1 + 100 * at + length, name)
+    trace.digest(400)
+    monkeypatch.setattr(running, "_idle_cores", lambda: idle)
+    kept = SimpleNamespace(reading_ahead=lambda symbols, _: nullcontext(asked.append(symbols)))
+    running.read_code(tmp_path, kept, ExitStack(), SimpleNamespace(wait=lambda _: next(pauses)))
+    assert asked == expected

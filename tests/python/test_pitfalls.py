@@ -115,7 +115,10 @@ def test_a_launch_for_each_item_is_told_to_batch_unless_it_keeps_a_state(name, a
     assert finding["job_speedup"] == pytest.approx(gain, rel=0.25)
 
 
-@pytest.mark.parametrize("name", ["capped_wind", "probe_readings", "soften_scan"])
+@pytest.mark.parametrize(
+    "name",
+    ["capped_wind", "escape_times", "mirror_frames", "probe_readings", "soften_scan", "trip_meter"],
+)
 def test_the_measured_gain_is_near_the_predicted_one(name):
     answer = ANSWERS[name]
     first = explain(pitfalls.profile_path(pitfalls.RECORDED, answer, "slow", True))["findings"][0]

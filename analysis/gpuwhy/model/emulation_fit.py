@@ -124,7 +124,9 @@ def _lost_its_tiles(model: EmulatedModel, is_library: bool) -> bool:
 def _is_too_much_work(model: EmulatedModel) -> bool:
     """Whether the launch was too quick for the counts. The waits for memory rest on a guess at the
     caches' hits, so they alone do not refute counts for which no path had to be guessed."""
-    needs = model.demands if Guess.PATHS in model.guesses else model.demands | {"latency": 0}
+    needs = dict(model.demands)
+    if Guess.PATHS not in model.guesses:
+        del needs["latency"]
     return combined(needs) > MAX_MODELLED * model.seconds and not model.is_short
 
 

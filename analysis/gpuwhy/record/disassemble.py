@@ -38,8 +38,6 @@ class Cubin:
         indices = ",".join(str(self.functions[symbol]) for symbol in symbols)
         command = [nvdisasm, "-c", "-gi", "-fun", indices, str(self.path)]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if result.returncode < 0:  # What a signal cut short would pass for a shorter kernel.
-            return {}
         parsed = parse_listings(result.stdout, self.called)
         found = {symbol: own for symbol, own in parsed.items() if own.instructions}
         for symbol, listing in found.items():
@@ -93,15 +91,16 @@ class Cubins:
         return holders[0] if len(holders) == 1 else None
 
     @contextlib.contextmanager
-    def reading_ahead(self, symbols: Iterable[str]) -> Iterator[None]:
+    def reading_ahead(self, symbols: Iterable[str], cores: int | None = None) -> Iterator[None]:
         """Disassembles `symbols` in the background while the caller waits for the GPU. It starts
-        nvdisasm once for each cubin, and uses half the cores."""
+        nvdisasm once for each cubin, and uses half of these `cores`, or of all."""
         self.look()
         wanted: dict[Path, list[str]] = {}
         for symbol in dict.fromkeys(symbols):
-            if path := self.find(symbol, None):
+            path = self.find(symbol, None)
+            if path and (_content_hash(path), symbol) not in self._ahead:
                 wanted.setdefault(path, []).append(symbol)
-        with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) // 2, 1)) as pool:
+        with ThreadPoolExecutor(max((cores or len(os.sched_getaffinity(0))) // 2, 1)) as pool:
             for path, own in wanted.items():
                 if self.nvdisasm:
                     begun = pool.submit(self._contents[path].listings, self.nvdisasm, own)

@@ -15,6 +15,7 @@ _INSTRUCTION = re.compile(r"\s*/\*([0-9a-f]{4,})\*/\s+(.*?)\s*;")
 _FILE = re.compile(r'\s*//## File "(.*?)", line (\d+)')
 _LABEL = re.compile(r"([^\s:]+):\s*$")
 _SECTION = re.compile(r"^[ \t]*\.section\s+\.text\.([^,]+),", re.MULTILINE)
+_END_LABEL = re.compile(r"\.size\s+\S+,\((\S+) - ")
 _REFERENCE = re.compile(r"`\((.*?)\)")
 _ANNOTATION = re.compile(r"\s*\(\*.*?\*\)|\.reuse")
 _CALL = re.compile(r"(?:@\S+ )?CALL\S* (?:.*`\((?P<label>.*)\)|(?P<register>U?R\d+))$")
@@ -45,10 +46,14 @@ class Listing:
 
 
 def parse_listings(text: str, called: CalledFunctions) -> dict[str, Listing]:
-    """Each function in the output of `nvdisasm -c -gi`."""
+    """Each function in the output of `nvdisasm -c -gi`, but for one that a signal cut short."""
     _, *parts = _SECTION.split(text)
     sections = zip(parts[::2], parts[1::2], strict=True)
-    return {symbol: _parse(part, called) for symbol, part in sections}
+    return {symbol: _parse(part, called) for symbol, part in sections if _is_whole(part)}
+
+
+def _is_whole(section: str) -> bool:
+    return all(f"\n{label}:" in section for label in _END_LABEL.findall(section))
 
 
 def _inlined_calls(stack: list[Line], called: CalledFunctions) -> tuple[Inlined, ...]:

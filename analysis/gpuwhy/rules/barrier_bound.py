@@ -42,14 +42,13 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         return
     words = max(tree.bytes / (32 * 4), tree.passages)
     rest, barriers = model.without(tree.ops), executions(tree.barriers)
-    if tree.is_global and tree.is_scan:  # Each result is still stored once.
-        once = tree.bytes / SECTOR_BYTES
-        rest = rest.capped(l2_write_sectors=once, l2_write_requests=once / _SECTORS_A_LINE)
-    elif tree.is_global:  # The values are still loaded once, but the partial sums are not stored.
-        rest = rest.changed(
-            dram_write_bytes=0, l2_write_sectors=0, l2_write_requests=0,
-            memory_cycles=rest.memory_cycles + model.ceilings.dram_latency * tree.passages,
-        )  # fmt: skip
+    if tree.is_global:  # The values are still loaded once, and only a scan's results are stored.
+        stored = tree.bytes / SECTOR_BYTES * tree.is_scan
+        rest = rest.capped(
+            dram_write_bytes=SECTOR_BYTES * stored,
+            l2_write_sectors=stored,
+            l2_write_requests=stored / _SECTORS_A_LINE,
+        ).changed(memory_cycles=rest.memory_cycles + model.ceilings.dram_latency * tree.passages)
         rest = model.keeping_other_traffic(rest, tree.ops)
     what, fix = ("a prefix sum's tree", _SCAN_FIX) if tree.is_scan else ("a reduction tree", _FIX)
     yield KernelCause(

@@ -237,6 +237,8 @@ std::optional<records::Site> python_site(std::uintptr_t thread, std::size_t max_
     if (file.empty() || file == "<shim>") continue;
     if (is_library_file(file)) {
       if (site.python) break;
+      // Making an optimizer imports the compiler, which compiles nothing.
+      if (file.starts_with("<frozen importlib")) site.compiling = false;
       site.compiling = site.compiling || file.ends_with("/torch/_dynamo/convert_frame.py") ||
                        file.ends_with("/torch/_dynamo/symbolic_convert.py");
       site.callee = std::move(file);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 #include <span>
 
@@ -24,6 +25,8 @@ constexpr Effort kWithoutData{150'000, 48, 12, 0.025}, kWithData{600'000, 1024, 
 constexpr double kAlike = 0.25;
 // So many blocks must have their data, for them to stand for a grid whose data was cut off.
 constexpr std::uint64_t kMinBlocksWithData = 16;
+// A block has no items if the first runs this many times its instructions.
+constexpr double kIdle = 8;
 
 Counts counts_of(const Step& step) {
   const Traffic& t = step.traffic;
@@ -105,8 +108,26 @@ class BlockSampler {
     return blocks;
   }
 
-  // Adds the counts of `sample`, scaled up to represent that many `blocks` of the grid.
-  void count(const std::vector<Block>& sample, double blocks) {
+  // A grid of a fixed size may have items for only its first few blocks, which a sample of the
+  // whole would miss. This finds how many those are, or gives 0 if they are not few.
+  std::uint64_t first_blocks_with_items(std::uint64_t blocks) {
+    const double least = instructions_of(ends_.front()) / kIdle;
+    const auto has_items = [&](std::uint64_t number) {
+      double length = 0;
+      const unsigned emulated =
+          walk_.run(number, [&](const std::vector<Step>& steps, double weight) {
+            for (const Step& step : steps) length += weight * step.weight;
+          });
+      return emulated == 0 || length * warps_ / emulated > least;
+    };
+    if (instructions_of(ends_.back()) > least || has_items(blocks / 4)) return 0;
+    const auto numbers = std::views::iota(std::uint64_t{1}, blocks / 4 + 1);
+    return *std::ranges::partition_point(numbers, has_items);
+  }
+
+  // Adds the counts of `sample`, scaled up to represent that many `blocks` of the grid. They lie
+  // beside the first or the last block, unless they come after those that have items.
+  void count(const std::vector<Block>& sample, double blocks, bool are_idle = false) {
     const auto size = static_cast<double>(sample.size());
     Moments moments;
     for (const Block& block : sample) {
@@ -120,7 +141,7 @@ class BlockSampler {
         add(moments[i].second, squares, 1 / size);
       }
     }
-    if (size < blocks) mark_uneven_as_uncertain(moments, size, blocks);
+    if (size < blocks) mark_uneven_as_uncertain(moments, size, blocks, are_idle);
   }
 
   // Of a sample with data, the ends are not asked, as they often have less of it.
@@ -144,10 +165,10 @@ class BlockSampler {
   }
 
  private:
-  void mark_uneven_as_uncertain(Moments& moments, double size, double blocks) {
+  void mark_uneven_as_uncertain(Moments& moments, double size, double blocks, bool are_idle) {
     for (std::size_t k = 0; k < kMeasurableCounts; ++k) {
       // If the first or last block does far more than the sample, its unsampled neighbours may too.
-      for (const Block& block : ends_) {
+      for (const Block& block : std::span{ends_}.subspan(are_idle ? 1 : 0)) {
         for (const auto& [i, tally] : block) {
           if (tally[k] > 2 * moments[i].first[k]) result_.uncertainties[i] |= kSampling;
         }
@@ -199,21 +220,31 @@ std::optional<Emulation> emulate(const Function& function, const Launch& launch)
     if (!block) return std::nullopt;
     sampler.count_end(std::move(*block));
   }
-  const std::uint64_t inner = blocks - std::min<std::uint64_t>(blocks, 2);
-  const std::uint64_t step = golden_step(std::max<std::uint64_t>(inner, 1));
-  std::vector<Block> sample;
   bool alike = true;
-  const auto wanted = [&] {
-    if (sampler.steps() >= effort.steps) return kMinBlocks;
-    return alike ? effort.blocks_if_alike : effort.blocks;
+  // Samples the blocks from `first` up to `end`, to stand for `count` blocks.
+  const auto add_part = [&](std::uint64_t first, std::uint64_t end, double count, bool are_idle) {
+    if (first >= end) return true;
+    const std::uint64_t inner = end - first, step = golden_step(inner);
+    std::vector<Block> sample;
+    const auto wanted = [&] {
+      if (sampler.steps() >= effort.steps) return kMinBlocks;
+      return alike ? effort.blocks_if_alike : effort.blocks;
+    };
+    while (sample.size() < std::min(inner, wanted())) {
+      auto block = sampler.emulate_block(first + (sample.size() + 1) * step % inner);
+      if (!block) return false;
+      alike = alike && sampler.is_alike(*block, sample);
+      sample.push_back(std::move(*block));
+    }
+    sampler.count(sample, count, are_idle);
+    return true;
   };
-  while (sample.size() < std::min(inner, wanted())) {
-    auto block = sampler.emulate_block(1 + (sample.size() + 1) * step % inner);
-    if (!block) return std::nullopt;
-    alike = alike && sampler.is_alike(*block, sample);
-    sample.push_back(std::move(*block));
+  const std::uint64_t rest = std::max<std::uint64_t>(sampler.first_blocks_with_items(blocks), 1);
+  const auto before_rest = static_cast<double>(rest);
+  if (!add_part(1, rest, before_rest - 1, false) ||
+      !add_part(rest, blocks - 1, size - 1 - before_rest, rest > 1)) {
+    return std::nullopt;
   }
-  if (inner > 0) sampler.count(sample, size - 2);
   Emulation result = sampler.finish(size);
   if (blocks < all && !alike) {
     for (std::uint8_t& uncertainty : result.uncertainties) uncertainty |= kSampling;

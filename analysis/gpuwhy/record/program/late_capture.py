@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.files import write_atomically
@@ -18,9 +17,8 @@ from gpuwhy.record.common import PROBE_PASSES, Progress
 from gpuwhy.record.disassemble import Cubin, Cubins
 from gpuwhy.record.program import injection, wanted
 from gpuwhy.record.program.digest import Digest
-from gpuwhy.record.program.trace_reader import latest_kernels
+from gpuwhy.record.program.running import shares_of_late
 from gpuwhy.record.sources import without_folders
-from gpuwhy.trace.events import IN_GRAPH
 from gpuwhy.trace.launches import Traced
 from gpuwhy.trace.shape import Launch
 
@@ -42,14 +40,10 @@ class _Request:
 
 def _costliest(log: journal.Journal) -> Iterator[tuple[float, Launch]]:
     """The user's own launches outside graphs, each with its time of late."""
-    runs = latest_kernels(log)
-    times = (runs["end"] - runs["start"]).astype(float)
-    totals = np.bincount(runs["name"], times * (runs["flags"] & IN_GRAPH == 0))
-    for shape in log.all(journal.Shape):
-        name, seconds = kernel_name(shape.launch.symbol), totals[shape.id : shape.id + 1].sum()
-        is_own = not (library_of(name) or collective_of_kernel(name))
-        if is_own and seconds > MIN_SHARE * times.sum():
-            yield seconds, shape.launch
+    for seconds, share, launch in shares_of_late(log, in_graphs=False):
+        name = kernel_name(launch.symbol)
+        if share > MIN_SHARE and not (library_of(name) or collective_of_kernel(name)):
+            yield seconds, launch
 
 
 class LateCapture:

@@ -5,7 +5,8 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,7 @@ from gpuwhy.record.program.options import (
 from gpuwhy.record.program.stdin import StdinWatch
 
 if TYPE_CHECKING:
+    from gpuwhy.record.disassemble import Cubins
     from gpuwhy.record.program.late_capture import LateCapture
 
 #: A program that cannot be run again for another reason than its length saves launches this late.
@@ -75,11 +77,28 @@ class _Meanwhile:
     ) -> None:
         self._folder, self._stdin, self._may_save = folder, stdin, may_save
         self._start, self._next_try = time.monotonic(), 0.0
-        self._imports = threading.Thread(target=lambda: list(map(importlib.import_module, modules)))
+        self._modules, self._has_ended, self._readings = modules, threading.Event(), ExitStack()
+        self._thread = threading.Thread(target=self._prepare)
         if len(os.sched_getaffinity(0)) < _MIN_CORES_TO_OVERLAP:
-            self._imports.start()
-            self._imports.join()
+            self._import()
         self.late: LateCapture | None = None
+
+    @cached_property
+    def kept(self) -> "Cubins":
+        """The program's code. Only the thread may use it until `wait` has returned."""
+        from gpuwhy.record.disassemble import Cubins
+
+        return Cubins(self._folder / injection.KEPT)
+
+    def _import(self) -> None:
+        for module in self._modules:
+            importlib.import_module(module)
+
+    def _prepare(self) -> None:
+        self._import()
+        from gpuwhy.record.program.running import read_code
+
+        read_code(self._folder, self.kept, self._readings, self._has_ended)
 
     def _runs_once(self, seconds: float) -> bool:
         return seconds >= MAX_RERUN_SECONDS or (
@@ -87,8 +106,8 @@ class _Meanwhile:
         )
 
     def look(self) -> bool:
-        if self._imports.ident is None:
-            self._imports.start()
+        if self._thread.ident is None:
+            self._thread.start()
         seconds = time.monotonic() - self._start
         if (
             self._may_save
@@ -105,8 +124,13 @@ class _Meanwhile:
         return False
 
     def wait(self) -> None:
-        if self._imports.ident is not None:
-            self._imports.join()
+        self._has_ended.set()
+        if self._thread.ident is not None:
+            self._thread.join()
+
+    def close(self) -> None:
+        self.wait()
+        self._readings.close()
 
 
 def record_program(
@@ -125,8 +149,10 @@ def record_program(
         meanwhile = _Meanwhile(
             folder, stdin, may_save, ["gpuwhy.record.program.second_look", *modules]
         )
-        first = trace(options, folder, progress, variables, meanwhile.look)
-        meanwhile.wait()
-        from gpuwhy.record.program.second_look import finish
+        with closing(meanwhile):
+            first = trace(options, folder, progress, variables, meanwhile.look)
+            meanwhile.wait()
+            from gpuwhy.record.program.second_look import finish
 
-        return finish(options, folder, first, stdin, checked, meanwhile.late, progress)
+            late, kept = meanwhile.late, meanwhile.kept
+            return finish(options, folder, first, stdin, checked, late, kept, progress)

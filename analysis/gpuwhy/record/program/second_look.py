@@ -131,13 +131,13 @@ def finish(
     stdin: StdinWatch,
     checked: machine.Machine | None,
     late: LateCapture | None,
+    kept: Cubins,
     progress: Progress,
 ) -> Recording:
     read_input, status = stdin.consumed(), first.exit_status
     journals = journal.Journals(folder, "trace").read()
     require_trace(journals, first, folder)
     progress.step("reading the trace", 0, len(PROBE_PASSES))
-    kept = Cubins(folder / injection.KEPT)
     digests = digests_of(
         journals, first, options, kept.launchers(), lambda card: ceilings.obtain(card, folder)
     )
