@@ -31,6 +31,7 @@ class Resources:
     literals: list[int]
     parameters: dict[int, int]
     launches_work: bool
+    indexes_constants: bool
 
 class Variable:
     bytes: int

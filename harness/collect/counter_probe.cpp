@@ -25,9 +25,9 @@ std::vector<std::uint8_t> counter_availability(CUcontext context) {
 // Enabling the profiler costs about 170 ms, so it stays enabled between kernels.
 class CounterProbe final : public Probe {
  public:
-  CounterProbe(CUcontext context, const Chip& chip, Replay replay)
+  CounterProbe(CUcontext context, const Chip& chip, Replay replay, CounterSet set)
       : availability_{counter_availability(context)},
-        plan_{chip.name, availability_.data()},
+        plan_{chip.name, availability_.data(), set},
         replay_{replay} {
     GPUWHY_PARAMS(CUpti_RangeProfiler_Enable_Params, enable);
     enable.ctx = context;
@@ -109,8 +109,8 @@ class CounterProbe final : public Probe {
 
 }  // namespace
 
-std::unique_ptr<Probe> make_counter_probe(CUcontext context, Replay replay) {
-  return std::make_unique<CounterProbe>(context, open_profiler(context), replay);
+std::unique_ptr<Probe> make_counter_probe(CUcontext context, Replay replay, CounterSet set) {
+  return std::make_unique<CounterProbe>(context, open_profiler(context), replay, set);
 }
 
 }  // namespace gpuwhy::collect

@@ -1,5 +1,4 @@
 #include <cupti_sass_metrics.h>
-#include <cupti_version.h>
 
 #include <utility>
 
@@ -8,9 +7,6 @@
 
 namespace gpuwhy::collect {
 namespace {
-
-// Earlier versions count only the first function to run after they are enabled.
-constexpr int kMinCupti = 130200;
 
 constexpr std::pair<const char*, const char*> kCounts[] = {
     {"executed", "smsp__sass_inst_executed"},
@@ -120,7 +116,7 @@ class InstructionProbe final : public Probe {
 }  // namespace
 
 std::unique_ptr<Probe> make_instruction_probe(CUcontext context) {
-  if constexpr (CUPTI_API_VERSION < kMinCupti) {
+  if constexpr (!kCanCountInstructions) {
     throw CollectError{"gpuwhy was built against a CUPTI older than 13.2",
                        "Install nvidia-cuda-cupti 13.2 and build again; scripts/setup does both."};
   }

@@ -1,5 +1,6 @@
 #include "collect/metrics.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "collect/status.hpp"
@@ -9,7 +10,11 @@ namespace {
 
 using Host = std::shared_ptr<CUpti_Profiler_Host_Object>;
 
-// On GH100 these take six passes, each of which replays the kernel.
+// How the names of the counters begin that record/summed_counters.py can work out.
+constexpr std::string_view kSummed[] = {"lane_",   "global_load_", "global_store_", "local_",
+                                        "l1_tag_", "pipe_adu",     "pipe_alu",      "pipe_fma",
+                                        "pipe_xu", "stall_"};
+
 std::vector<Counter> make_table() {
   std::vector<Counter> table{
       {"nanoseconds", {"gpu__time_duration.sum"}},
@@ -59,6 +64,24 @@ std::vector<Counter> make_table() {
   return table;
 }
 
+std::vector<Counter> make_few() {
+  std::vector<Counter> table = make_table();
+  std::erase_if(table, [](const Counter& counter) {
+    const auto begins = [&](std::string_view start) { return counter.name.starts_with(start); };
+    return std::ranges::any_of(kSummed, begins);
+  });
+  // The L2 counts the same sectors, and still has room in the pass.
+  const std::map<std::string, std::string> elsewhere{
+      {"global_atomic_sectors", "lts__t_sectors_srcunit_tex_op_atom.sum"},
+      {"global_reduction_sectors", "lts__t_sectors_srcunit_tex_op_red.sum"}};
+  for (Counter& counter : table) {
+    if (const auto found = elsewhere.find(counter.name); found != elsewhere.end()) {
+      counter.metrics.insert(counter.metrics.begin(), found->second);
+    }
+  }
+  return table;
+}
+
 Host open_host(const std::string& chip, const std::uint8_t* availability) {
   GPUWHY_PARAMS(CUpti_Profiler_Host_Initialize_Params, open);
   open.profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER;
@@ -82,9 +105,11 @@ CUptiResult add_metrics(const Host& host, std::span<const char*> metrics) {
 
 }  // namespace
 
-const std::vector<Counter>& counter_table() {
-  static const auto& table = *new std::vector{make_table()};  // Outlives static destructors.
-  return table;
+const std::vector<Counter>& counter_table(CounterSet set) {
+  // They outlive static destructors.
+  static const auto& all = *new std::vector{make_table()};
+  static const auto& few = *new std::vector{make_few()};
+  return set == CounterSet::kAll ? all : few;
 }
 
 double scale_of(std::string_view counter, std::string_view metric) {
@@ -93,14 +118,14 @@ double scale_of(std::string_view counter, std::string_view metric) {
                                                                                      : 1;
 }
 
-MetricPlan::MetricPlan(const std::string& chip, const std::uint8_t* availability)
+MetricPlan::MetricPlan(const std::string& chip, const std::uint8_t* availability, CounterSet set)
     : host_{open_host(chip, availability)} {
-  for (const Counter& counter : counter_table()) {
+  for (const Counter& counter : counter_table(set)) {
     counters_.push_back(counter.name);
     metrics_.push_back(counter.metrics.front().c_str());
   }
   if (add_metrics(host_, metrics_) != CUPTI_SUCCESS) {
-    keep_valid(chip, availability);
+    keep_valid(chip, availability, set);
     host_ = open_host(chip, availability);
     check(add_metrics(host_, metrics_), "cuptiProfilerHostConfigAddMetrics");
   }
@@ -116,12 +141,13 @@ MetricPlan::MetricPlan(const std::string& chip, const std::uint8_t* availability
   GPUWHY_CUPTI(cuptiProfilerHostGetConfigImage, &get);
 }
 
-void MetricPlan::keep_valid(const std::string& chip, const std::uint8_t* availability) {
+void MetricPlan::keep_valid(const std::string& chip, const std::uint8_t* availability,
+                            CounterSet set) {
   counters_.clear();
   metrics_.clear();
   // One rejected name makes a host object unusable, so names are tried on a temporary one.
   Host trial = open_host(chip, availability);
-  for (const Counter& counter : counter_table()) {
+  for (const Counter& counter : counter_table(set)) {
     for (const std::string& metric : counter.metrics) {
       const char* name = metric.c_str();
       if (add_metrics(trial, {&name, 1}) == CUPTI_SUCCESS) {

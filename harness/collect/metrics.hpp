@@ -19,7 +19,14 @@ struct Counter {
   std::vector<std::string> metrics;
 };
 
-const std::vector<Counter>& counter_table();
+enum class CounterSet : std::uint8_t {
+  /// On GH100 these take six passes, each of which replays the kernel.
+  kAll,
+  /// All but those that instruction counts and PC samples also give. On GH100 they take one pass.
+  kFew,
+};
+
+const std::vector<Counter>& counter_table(CounterSet set);
 
 /// What a metric's value is multiplied by to give a counter's, as for sectors and bytes.
 double scale_of(std::string_view counter, std::string_view metric);
@@ -27,7 +34,8 @@ double scale_of(std::string_view counter, std::string_view metric);
 /// The counters of the table that one chip has, scheduled into passes.
 class MetricPlan {
  public:
-  explicit MetricPlan(const std::string& chip, const std::uint8_t* availability = nullptr);
+  explicit MetricPlan(const std::string& chip, const std::uint8_t* availability = nullptr,
+                      CounterSet set = CounterSet::kAll);
 
   const std::vector<std::string>& counters() const { return counters_; }
   std::span<const char*> metrics() { return metrics_; }
@@ -37,7 +45,7 @@ class MetricPlan {
 
  private:
   /// Tries the names one by one, which takes a quarter of a second.
-  void keep_valid(const std::string& chip, const std::uint8_t* availability);
+  void keep_valid(const std::string& chip, const std::uint8_t* availability, CounterSet set);
 
   std::shared_ptr<CUpti_Profiler_Host_Object> host_;
   std::vector<std::string> counters_;

@@ -2,15 +2,20 @@
 #pragma once
 
 #include <cuda.h>
+#include <cupti_version.h>
 
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 
+#include "collect/metrics.hpp"
 #include "profile/records.hpp"
 
 namespace gpuwhy::collect {
+
+/// Earlier versions of CUPTI count only the first function to run after they are enabled.
+constexpr bool kCanCountInstructions = CUPTI_API_VERSION >= 130200;
 
 /// Who runs the kernels again when a measurement needs several passes.
 enum class Replay : std::uint8_t {
@@ -33,7 +38,7 @@ class Probe {
 };
 
 /// Hardware counters, from the Range Profiler.
-std::unique_ptr<Probe> make_counter_probe(CUcontext context, Replay replay);
+std::unique_ptr<Probe> make_counter_probe(CUcontext context, Replay replay, CounterSet set);
 /// Exact counts for each instruction, from patched code.
 std::unique_ptr<Probe> make_instruction_probe(CUcontext context);
 /// Where warps stall, from PC sampling. It starts sooner if it knows the longest launch's time.
@@ -41,7 +46,8 @@ std::unique_ptr<Probe> make_sample_probe(CUcontext context, std::optional<double
 
 /// `pass` is "counters", "instructions" or "samples".
 std::unique_ptr<Probe> make_probe(const std::string& pass, CUcontext context, Replay replay,
-                                  std::optional<double> seconds = {});
+                                  std::optional<double> seconds = {},
+                                  CounterSet set = CounterSet::kAll);
 
 struct Chip {
   std::uint32_t device;

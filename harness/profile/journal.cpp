@@ -65,7 +65,7 @@ GPUWHY_FIELDS(Failure, call, status, fault, time, site, launch)
 GPUWHY_FIELDS(End, time, launches)
 GPUWHY_FIELDS(Lost, records)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, scope, occurrence, launch, in_graph, alike, is_sampled,
-                                   seconds)
+                                   seconds, needs_all_counters)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Wanted, folder, name, pattern, shape, in_graph, occurrence,
                                    all_memory, max_bytes)
 GPUWHY_FIELDS(Saving, bytes, total)

@@ -261,6 +261,8 @@ struct Target {
   bool is_sampled = false;
   /// Its time in the first run.
   double seconds = 0;
+  /// Whether its instructions' counts cannot stand in for the counters of the further passes.
+  bool needs_all_counters = false;
 };
 
 /// A launch to capture. Python writes these.

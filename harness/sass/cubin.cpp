@@ -96,6 +96,17 @@ void mark_launchers(std::string_view call_graph, std::vector<std::uint32_t> laun
     kernel.launches_work = found.contains(cubin.functions[symbol]);
 }
 
+// From Turing to Blackwell, an instruction has 16 bytes. Its first 12 bits are its opcode, and its
+// fourth byte is the register that an LDC adds to its address.
+bool has_indexed_ldc(std::string_view text) {
+  constexpr std::uint32_t kLdc = 0xb82, kZeroRegister = 0xff;
+  for (std::size_t at = 0; at + 16 <= text.size(); at += 16) {
+    const auto word = read<std::uint32_t>(text, at);
+    if ((word & 0xfff) == kLdc && word >> 24 != kZeroRegister) return true;
+  }
+  return false;
+}
+
 // Returns the indices of the functions that launch from the device.
 std::vector<std::uint32_t> read_symbols(std::string_view symbols, std::string_view names,
                                         Cubin& cubin) {
@@ -203,6 +214,7 @@ Cubin read_cubin(std::string_view image) {
   for (auto& [symbol, kernel] : cubin.kernels) {
     read_own_attributes(content(named[".nv.info." + symbol]), kernel);
     kernel.shared = named[".nv.shared." + symbol].sh_size;
+    kernel.indexes_constants = has_indexed_ldc(content(named[".text." + symbol]));
     const std::string_view literals = content(named[".nv.constant2." + symbol]);
     for (std::size_t k = 0; k < std::min(literals.size() / 4, kMaxLiterals); ++k) {
       kernel.literals.push_back(read<std::uint32_t>(literals, 4 * k));

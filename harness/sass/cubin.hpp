@@ -23,6 +23,8 @@ struct Resources {
   std::map<unsigned, unsigned> parameters;
   /// Whether it can launch a kernel or a graph from the device.
   bool launches_work = false;
+  /// Whether it loads from constant memory at an address that is in a register.
+  bool indexes_constants = false;
 };
 
 /// A __device__ or __constant__ variable.

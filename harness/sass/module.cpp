@@ -157,6 +157,7 @@ void bind(nb::module_& module) {
       .def_ro("stack", &Resources::stack)
       .def_ro("shared", &Resources::shared)
       .def_ro("literals", &Resources::literals)
+      .def_ro("indexes_constants", &Resources::indexes_constants)
       .def_ro("launches_work", &Resources::launches_work)
       .def_ro("max_threads", &Resources::max_threads)
       .def_ro("parameters", &Resources::parameters);

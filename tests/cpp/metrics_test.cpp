@@ -37,6 +37,16 @@ TEST(MetricPlan, TakesDramBytesFromSectorsOnlyWhereThereAreNoDramCounters) {
   }
 }
 
+TEST(MetricPlan, TheFewCountersOfAProgramsRunNeedNoReplayOnHopper) {
+  const MetricPlan plan{"GH100", nullptr, CounterSet::kFew};
+  GPUWHY_PARAMS(CUpti_Profiler_Host_GetNumOfPasses_Params, params);
+  params.configImageSize = plan.image().size();
+  params.pConfigImage = const_cast<std::uint8_t*>(plan.image().data());
+  GPUWHY_CUPTI(cuptiProfilerHostGetNumOfPasses, &params);
+  EXPECT_EQ(params.numOfPasses, 1U);
+  EXPECT_EQ(plan.counters().size(), counter_table(CounterSet::kFew).size());
+}
+
 TEST(MetricPlan, RefusesAnUnknownChip) { EXPECT_THROW(MetricPlan{"XY999"}, CollectError); }
 
 }  // namespace

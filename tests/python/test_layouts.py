@@ -104,7 +104,14 @@ def test_a_target_holds_only_what_a_launch_call_tells():
     (line,) = as_json_lines([traced, traced]).splitlines()
     called = Launch((1, 2, 3), (4, 5, 6), dynamic_shared=7, symbol="my kernel")
     expected = journal.Target(
-        scope(traced), 9, called, in_graph=True, alike=[], is_sampled=False, seconds=0
+        scope(traced),
+        9,
+        called,
+        in_graph=True,
+        alike=[],
+        is_sampled=False,
+        seconds=0,
+        needs_all_counters=False,
     )
     assert msgspec.json.decode(line, type=journal.Target) == expected
 

@@ -90,6 +90,11 @@ class Cubins:
             return exact[0]
         return holders[0] if len(holders) == 1 else None
 
+    def resources(self, symbol: str) -> _sass.Resources | None:
+        """Those of a kernel that only one cubin holds."""
+        path = self.find(symbol, None)
+        return self._contents[path].kernels.get(symbol) if path else None
+
     @contextlib.contextmanager
     def reading_ahead(self, symbols: Iterable[str], cores: int | None = None) -> Iterator[None]:
         """Disassembles `symbols` in the background while the caller waits for the GPU. It starts

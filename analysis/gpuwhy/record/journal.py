@@ -45,6 +45,7 @@ class Target(msgspec.Struct):
     alike: list[int]
     is_sampled: bool
     seconds: float
+    needs_all_counters: bool
 
 
 class Wanted(msgspec.Struct):

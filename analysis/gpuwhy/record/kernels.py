@@ -9,6 +9,7 @@ from pathlib import Path
 from gpuwhy.names import function_name
 from gpuwhy.profile.format import MAX_INSTRUCTIONS, Code, InlinedCall, Kernel, Missing
 from gpuwhy.profile.types import Location
+from gpuwhy.record import summed_counters
 from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.journal import PerInstruction, Probed
 from gpuwhy.record.listing import INSTRUCTION_BYTES, Inlined, Line, Listing
@@ -113,6 +114,8 @@ def attach(
     for kernel, probes in probed:
         kernel.code = indices.get(keys.get(kernel.id))
         absorb(kernel, probes, codes)
+        if kernel.code is not None:
+            summed_counters.add_to(kernel, codes[kernel.code])
     if probed and not cubins.nvdisasm:
         return [
             Missing("machine code", "nvdisasm was not found", "pip install nvidia-cuda-nvdisasm")

@@ -28,6 +28,7 @@ ProbePass::ProbePass(std::string name, const Journal& journal, const std::vector
   std::set<records::Launch> in_graphs;
   for (const Target& target : targets) {
     longest_seconds_ = std::max(longest_seconds_, target.seconds);
+    if (target.needs_all_counters) counter_set_ = CounterSet::kAll;
     if (target.in_graph) in_graphs.insert(target.launch);
   }
   if (!in_graphs.empty()) {
@@ -135,7 +136,7 @@ void ProbePass::open_probe(CUcontext context) {
   if (context == nullptr) driver("cuCtxGetCurrent", &context);
   if (!probe_ || context != context_) {
     probe_.reset();
-    probe_ = make_probe(queue_.probe(), context, Replay::kByCupti, longest_seconds_);
+    probe_ = make_probe(queue_.probe(), context, Replay::kByCupti, longest_seconds_, counter_set_);
     context_ = context;
   }
 }

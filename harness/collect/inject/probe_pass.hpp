@@ -48,6 +48,7 @@ class ProbePass final : public Pass {
   std::filesystem::path cubins_;
   bool checks_room_;
   double longest_seconds_ = 0;
+  CounterSet counter_set_ = kCanCountInstructions ? CounterSet::kFew : CounterSet::kAll;
   ReplayRoom room_;
   // Held from the entry of a probed launch to its exit, so that no other thread's kernel is
   // counted.

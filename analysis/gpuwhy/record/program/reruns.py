@@ -106,6 +106,8 @@ class Reruns:
     _missing: list[Missing] = field(default_factory=list)
     #: The scopes of the targets that are to get PC samples.
     _sampled: set[str] = field(default_factory=set)
+    #: And of those that need all the counters.
+    _in_full: set[str] = field(default_factory=set)
     _hangs: int = 0
     _can_go_on: bool = True
 
@@ -123,6 +125,7 @@ class Reruns:
             for target in (own if sample_all else targets.worth_sampling(own, digest.traced))
         }
         with kept.reading_ahead(target.launch.symbol for target in every):
+            self._in_full = {targets.scope(t) for t in every if targets.needs_all_counters(t, kept)}
             counted = self._pass("counters", every, first)
             self._records = _without_unlike_launches(counted, self._records)
             uncounted = [own for own in counted if not self._has(own, lambda p: p.counts)]
@@ -160,7 +163,9 @@ class Reruns:
     def _run(self, name: str, wanted: list[Traced], first: FirstRun) -> list[Traced]:
         """Returns the targets that need another run, as an earlier probe stood in their way."""
         folder, confined = self.supervisor.folder, self.supervisor.confined
-        (folder / "targets").write_bytes(targets.as_json_lines(wanted, self._sampled))
+        (folder / "targets").write_bytes(
+            targets.as_json_lines(wanted, self._sampled, self._in_full)
+        )
         journals = journal.Journals(folder, name)
         # A replay through the host's memory, which --rerun allows, may take minutes.
         spare = self.first.seconds + (_PROFILER_START_SECONDS if confined else _MIN_TIMEOUT)

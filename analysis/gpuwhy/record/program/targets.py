@@ -8,6 +8,7 @@ import msgspec
 from gpuwhy.library_names import collective_of_kernel
 from gpuwhy.names import matches
 from gpuwhy.record import journal
+from gpuwhy.record.disassemble import Cubins
 from gpuwhy.trace.launches import Traced
 
 MAX_TARGETS = 24
@@ -103,6 +104,13 @@ def worth_sampling(probed: Sequence[Traced], traced: Sequence[Traced]) -> list[T
     ]
 
 
+def needs_all_counters(traced: Traced, kept: Cubins) -> bool:
+    """Most counters follow from the instructions' counts, if the code can be read. But only a
+    counter shows that the lanes of a warp ask for different constants."""
+    resources = kept.resources(traced.launch.symbol) if kept.nvdisasm else None
+    return resources is None or (resources.indexes_constants and not traced.kernel.library)
+
+
 def scope(traced: Traced) -> str:
     """The id of a target in the journals. Ranks that run the same kernel share one."""
     return "/".join(
@@ -125,9 +133,11 @@ def can_take_all_probes(targets: Sequence[Traced]) -> bool:
     return not any(target.kernel.in_graph for target in targets)
 
 
-def as_json_lines(targets: Sequence[Traced], sampled: Collection[str] = ()) -> bytes:
+def as_json_lines(
+    targets: Sequence[Traced], sampled: Collection[str] = (), in_full: Collection[str] = ()
+) -> bytes:
     """The file from which the collector learns what to probe in a later run. `sampled` are the
-    scopes of those that are to get PC samples."""
+    scopes of those that are to get PC samples, and `in_full` of those that need all counters."""
     goes_on = can_take_all_probes(targets)
     records: dict[str, journal.Target] = {}
     for target in targets:
@@ -145,6 +155,7 @@ def as_json_lines(targets: Sequence[Traced], sampled: Collection[str] = ()) -> b
                 alike,
                 name in sampled,
                 kernel.typical_seconds,
+                name in in_full,
             ),
         )
     return msgspec.json.Encoder().encode_lines(records.values())
