@@ -90,7 +90,9 @@ def test_blocks_that_end_late_inside_malloc_are_not_called_idle_sms(monkeypatch)
 
 
 @pytest.mark.parametrize("counters", [True, False])
-@pytest.mark.parametrize("name", ["dose_plan", "read_quality", "river_basins", "spring_sweep"])
+@pytest.mark.parametrize(
+    "name", ["dose_plan", "read_quality", "river_basins", "sensor_means", "spring_sweep"]
+)
 def test_a_cause_comes_first_on_its_line_with_the_measured_gain(name, counters):
     answer = ANSWERS[name]
     first = explain(pitfalls.profile_path(pitfalls.RECORDED, answer, "slow", counters))["findings"][

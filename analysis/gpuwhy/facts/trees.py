@@ -2,9 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
 
 from gpuwhy.facts import loops
 from gpuwhy.model.code import DATA, IN_BANK_ZERO, THREAD_AXES, KernelCode, Op, executions
@@ -20,7 +18,6 @@ _MAX_STORING = 0.5
 # A step takes a warp no more instructions than this, even with a remainder in its test.
 _MAX_STEP = 60
 _MIN_STEPS = 4
-_STEPS_IN_A_WARP = 5
 _MAX_LOADS = 2.5
 _WAYS = ("load", "store")
 
@@ -93,33 +90,12 @@ def _is_step_of_tree(step: list[Op], updates: set[Op], is_global: bool) -> bool:
     )
 
 
-def _unrolled_last_warps(code: KernelCode, launch: Launch, updates: set[Op]) -> Iterator[list[Op]]:
-    """The last steps of each tree in which one warp makes those with no barrier between them."""
-    for barrier in (op for op in code.ran if op.opcode == "BAR"):
-        after = (op for op in code.ops[barrier.index + 1 :] if op.executed)
-        ops = list(
-            takewhile(lambda op: op.opcode not in ("BAR", "SHFL") and not op.is_global, after)
-        )
-        stores = [op for op in ops if op.access == "store"]
-        if (
-            len(stores) >= _STEPS_IN_A_WARP
-            and updates.issuperset(stores)
-            and all(op.executed * launch.warps_per_block <= barrier.executed for op in stores)
-            and stores[0].lanes_on >= 16 * stores[0].executed
-        ):
-            yield ops[: ops.index(stores[-1]) + 1]
-
-
 def _tree(code: KernelCode, launch: Launch, updates: set[Op], is_global: bool) -> Tree | None:
     own = {op for step in _steps(code) if _is_step_of_tree(step, updates, is_global) for op in step}
-    barriers = [op for op in code.ran if op in own and op.opcode == "BAR"]
-    steps = executions(barriers)
-    for last in _unrolled_last_warps(code, launch, updates) if own and not is_global else ():
-        own.update(last)
-        steps += _STEPS_IN_A_WARP * launch.warps_per_block * last[-1].executed
-    if steps < _MIN_STEPS * launch.warps:
-        return None
     ops = [op for op in code.ran if op in own]
+    barriers = [op for op in ops if op.opcode == "BAR"]
+    if executions(barriers) < _MIN_STEPS * launch.warps:
+        return None
     # A tree loads one or two values for each that it stores, and a stencil or an elimination more.
     accesses = [op for op in ops if op.is_shared or op.is_global]
     loaded, stored = (sum(op.bytes for op in accesses if op.access == way) for way in _WAYS)
@@ -130,7 +106,7 @@ def _tree(code: KernelCode, launch: Launch, updates: set[Op], is_global: bool) -
         op.lanes_on >= launch.threads / 2 and code.address_dependence(op) & THREAD_AXES[0]
         for op in results
     )
-    passages = steps / math.log2(launch.threads_per_block)
+    passages = executions(barriers) / math.log2(launch.threads_per_block)
     return Tree(ops, barriers, passages, is_global, is_scan, stored)
 
 
@@ -179,7 +155,7 @@ def _doubling_scan(
 
 def tree_of(code: KernelCode, launch: Launch) -> Tree | None:
     passed = executions(op for op in code.ran if op.opcode == "BAR")
-    if launch.threads_per_block <= 32 or passed < 2 * launch.warps:
+    if launch.threads_per_block <= 32 or passed < _MIN_STEPS * launch.warps:
         return None
     for is_global, updates_of in ((False, loops.shared_updates), (True, _updates_in_place)):
         updates = updates_of(code)

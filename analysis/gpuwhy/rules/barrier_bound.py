@@ -2,11 +2,15 @@
 
 Why it is slow: in each step half as many threads work, but every warp still runs the step's tests
 and waits at its barrier. Shuffles combine a warp's 32 values in registers, so a block needs only
-one barrier. The same holds for Hillis and Steele's scan, in which nearly all the threads work.
+one barrier. The same holds for Hillis and Steele's scan, in which nearly all the threads work,
+and for either kind in global memory.
 
 Stays quiet: when each thread has much to do before the tree; when each has so little that the fix
 is to give it more, which is `thin-threads`; and on barriers between steps in which all the threads
 work, such as those of a tiled product or a stencil.
+
+Can mislead: the steps of an unrolled last warp, which have no barriers, are not counted. A kernel
+with many such trees is left unexplained, though shuffles may gain it a third or more.
 """
 
 from collections.abc import Iterator
