@@ -24,7 +24,7 @@ struct Options {
   std::string journal, cubins;
   std::size_t size = 0;
   std::vector<std::size_t> sizes;
-  std::set<std::string> spared;
+  std::set<std::string> spared, in_full;
 };
 
 void report(const records::Timing& timing, benchmark::State& state) {
@@ -122,7 +122,8 @@ int run(const Options& options) {
   }
   return run_variants(variants, journal, [&] {
     collect::require_driver();
-    return std::make_unique<Runner>(options.pass, journal, options.cubins, options.spared);
+    return std::make_unique<Runner>(options.pass, journal, options.cubins, options.spared,
+                                    options.in_full);
   });
 }
 
@@ -146,6 +147,7 @@ int parse_and_run(int argc, char** argv) {
   app.add_option("--cubins", options.cubins, "Save machine code here")
       ->check(CLI::ExistingDirectory);
   app.add_option("--spare", options.spared, "Do not probe this launch, given as VARIANT:PLACE");
+  app.add_option("--all-counters", options.in_full, "Read all the counters of this variant");
   // Initialize prints its own help and exits. Google Benchmark 1.6.1 has no hook to add to that.
   if (std::find(argv, argv + argc, std::string_view{"--help"}) != argv + argc) {
     fmt::print("{}\n", app.help());

@@ -33,7 +33,7 @@ std::vector<records::Probed> Prober::describe(const std::function<void()>& work)
 
 std::vector<records::Probed> Prober::measure(const std::string& pass,
                                              const std::function<void()>& work,
-                                             const L2Flush& flush,
+                                             const L2Flush& flush, collect::CounterSet set,
                                              const std::function<bool(std::size_t)>& spared) {
   // This first run also loads the code and allocates the scratch memory.
   const std::vector<records::Probed> launches = describe(work);
@@ -42,6 +42,7 @@ std::vector<records::Probed> Prober::measure(const std::string& pass,
     collect::driver("cuCtxGetCurrent", &context);
     probe_ = collect::make_probe(pass, context, collect::Replay::kByCaller);
   }
+  probe_->choose(set);
   std::vector<records::Probed> measured;
   std::set<records::Launch> shapes;
   for (std::size_t i = 0; i < launches.size(); ++i) {

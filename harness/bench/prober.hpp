@@ -23,7 +23,7 @@ class Prober final : private collect::Listener {
   /// The first launch of each shape, measured by `pass`, unless its index among the launches is in
   /// `spared`. Every replay starts with a cold L2, as the timed runs do.
   std::vector<records::Probed> measure(const std::string& pass, const std::function<void()>& work,
-                                       const L2Flush& flush,
+                                       const L2Flush& flush, collect::CounterSet set,
                                        const std::function<bool(std::size_t)>& spared);
 
  private:

@@ -10,8 +10,11 @@
 namespace gpuwhy::bench {
 
 Runner::Runner(std::string pass, const Journal& journal, const std::filesystem::path& cubins,
-               std::set<std::string> spared)
-    : pass_{std::move(pass)}, journal_{&journal}, spared_{std::move(spared)} {
+               std::set<std::string> spared, std::set<std::string> in_full)
+    : pass_{std::move(pass)},
+      journal_{&journal},
+      spared_{std::move(spared)},
+      in_full_{std::move(in_full)} {
   if (pass_ == "check" || pass_ == "once") return;
   try {
     prober_.emplace(cubins);
@@ -97,8 +100,10 @@ void Runner::probe(const Entry& entry) {
   const auto is_spared = [&](std::size_t place) {
     return spared_.contains(fmt::format("{}:{}", entry.id(), place));
   };
+  const auto set =
+      in_full_.contains(entry.id()) ? collect::CounterSet::kAll : collect::CounterSet::kFew;
   try {
-    write(prober_->measure(pass_, work, *flush_, is_spared), entry);
+    write(prober_->measure(pass_, work, *flush_, set, is_spared), entry);
   } catch (const collect::CollectError& error) {
     journal_->write(collect::missing(pass_, error));
     probe_refused_ = true;

@@ -18,9 +18,10 @@ namespace gpuwhy::bench {
 class Runner {
  public:
   /// Where another tool holds CUPTI, any pass becomes "once". A probe leaves out the launches that
-  /// `spared` names, each as VARIANT:PLACE, counting from 0.
+  /// `spared` names, each as VARIANT:PLACE, counting from 0. The variants in `in_full` get all the
+  /// counters.
   Runner(std::string pass, const Journal& journal, const std::filesystem::path& cubins,
-         std::set<std::string> spared);
+         std::set<std::string> spared, std::set<std::string> in_full);
 
   /// The timing, if the pass takes one. Throws CudaError or Unavailable if the variant cannot run.
   std::optional<records::Timing> run(const Entry& entry);
@@ -42,7 +43,7 @@ class Runner {
   std::optional<L2Flush> flush_;
   std::optional<ThrottleWatch> throttle_;
   std::unique_ptr<Instance> instance_;
-  std::set<std::string> spared_, checked_;
+  std::set<std::string> spared_, in_full_, checked_;
   std::vector<std::string> failed_checks_;
   bool probe_refused_ = false;
 };

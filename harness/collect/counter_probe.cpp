@@ -25,10 +25,8 @@ std::vector<std::uint8_t> counter_availability(CUcontext context) {
 // Enabling the profiler costs about 170 ms, so it stays enabled between kernels.
 class CounterProbe final : public Probe {
  public:
-  CounterProbe(CUcontext context, const Chip& chip, Replay replay, CounterSet set)
-      : availability_{counter_availability(context)},
-        plan_{chip.name, availability_.data(), set},
-        replay_{replay} {
+  CounterProbe(CUcontext context, const Chip& chip, Replay replay)
+      : availability_{counter_availability(context)}, chip_{chip.name}, replay_{replay} {
     GPUWHY_PARAMS(CUpti_RangeProfiler_Enable_Params, enable);
     enable.ctx = context;
     GPUWHY_CUPTI(cuptiRangeProfilerEnable, &enable);
@@ -39,6 +37,8 @@ class CounterProbe final : public Probe {
     disable.pRangeProfilerObject = profiler_;
     cuptiRangeProfilerDisable(&disable);
   }
+
+  void choose(CounterSet set) override { set_ = kCanCountInstructions ? set : CounterSet::kAll; }
 
   void start() override {
     if (!passes_remain_) configure();
@@ -67,15 +67,19 @@ class CounterProbe final : public Probe {
       throw CollectError{fmt::format("CUPTI counted {} kernels where one ran", info.numTotalRanges),
                          ""};
     }
-    probed.counters = plan_.evaluate(data_);
+    probed.counters = plan().evaluate(data_);
   }
 
  private:
+  MetricPlan& plan() {
+    return plans_.try_emplace(set_, chip_, availability_.data(), set_).first->second;
+  }
+
   void configure() {
     GPUWHY_PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, size);
     size.pRangeProfilerObject = profiler_;
-    size.pMetricNames = plan_.metrics().data();
-    size.numMetrics = plan_.metrics().size();
+    size.pMetricNames = plan().metrics().data();
+    size.numMetrics = plan().metrics().size();
     size.maxNumOfRanges = size.maxNumRangeTreeNodes = kMaxRanges;
     GPUWHY_CUPTI(cuptiRangeProfilerGetCounterDataSize, &size);
     data_.assign(size.counterDataSize, 0);
@@ -88,8 +92,8 @@ class CounterProbe final : public Probe {
 
     GPUWHY_PARAMS(CUpti_RangeProfiler_SetConfig_Params, config);
     config.pRangeProfilerObject = profiler_;
-    config.configSize = plan_.image().size();
-    config.pConfig = plan_.image().data();
+    config.configSize = plan().image().size();
+    config.pConfig = plan().image().data();
     config.counterDataImageSize = data_.size();
     config.pCounterDataImage = data_.data();
     config.range = CUPTI_AutoRange;
@@ -100,7 +104,9 @@ class CounterProbe final : public Probe {
   }
 
   std::vector<std::uint8_t> availability_;
-  MetricPlan plan_;
+  std::string chip_;
+  CounterSet set_ = CounterSet::kAll;
+  std::map<CounterSet, MetricPlan> plans_;
   Replay replay_;
   CUpti_RangeProfiler_Object* profiler_ = nullptr;
   std::vector<std::uint8_t> data_;
@@ -109,8 +115,8 @@ class CounterProbe final : public Probe {
 
 }  // namespace
 
-std::unique_ptr<Probe> make_counter_probe(CUcontext context, Replay replay, CounterSet set) {
-  return std::make_unique<CounterProbe>(context, open_profiler(context), replay, set);
+std::unique_ptr<Probe> make_counter_probe(CUcontext context, Replay replay) {
+  return std::make_unique<CounterProbe>(context, open_profiler(context), replay);
 }
 
 }  // namespace gpuwhy::collect

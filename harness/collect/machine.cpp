@@ -35,8 +35,7 @@ void check_machine(const Journal& journal) {
     pass_on_to("context");
     CUcontext context = make_context();
     pass_on_to("counters");
-    static Probe* const probe =
-        make_counter_probe(context, Replay::kByCupti, CounterSet::kAll).release();
+    static Probe* const probe = make_counter_probe(context, Replay::kByCupti).release();
     probe->start();
     pass_on_to("");
   } catch (const std::exception& error) {

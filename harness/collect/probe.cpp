@@ -45,8 +45,8 @@ Chip open_profiler(CUcontext context) {
 }
 
 std::unique_ptr<Probe> make_probe(const std::string& pass, CUcontext context, Replay replay,
-                                  std::optional<double> seconds, CounterSet set) {
-  if (pass == "counters") return make_counter_probe(context, replay, set);
+                                  std::optional<double> seconds) {
+  if (pass == "counters") return make_counter_probe(context, replay);
   if (pass == "instructions") return make_instruction_probe(context);
   if (pass == "samples") return make_sample_probe(context, seconds);
   throw std::invalid_argument{"unknown pass: " + pass};

@@ -30,6 +30,9 @@ enum class Replay : std::uint8_t {
 class Probe {
  public:
   virtual ~Probe() = default;
+  /// For the launches from now on. It is all of them at first, and only a probe of counters heeds
+  /// it.
+  virtual void choose(CounterSet /*set*/) {}
   virtual void start() = 0;
   /// False when the same launch must run again.
   virtual bool stop() = 0;
@@ -38,7 +41,7 @@ class Probe {
 };
 
 /// Hardware counters, from the Range Profiler.
-std::unique_ptr<Probe> make_counter_probe(CUcontext context, Replay replay, CounterSet set);
+std::unique_ptr<Probe> make_counter_probe(CUcontext context, Replay replay);
 /// Exact counts for each instruction, from patched code.
 std::unique_ptr<Probe> make_instruction_probe(CUcontext context);
 /// Where warps stall, from PC sampling. It starts sooner if it knows the longest launch's time.
@@ -46,8 +49,7 @@ std::unique_ptr<Probe> make_sample_probe(CUcontext context, std::optional<double
 
 /// `pass` is "counters", "instructions" or "samples".
 std::unique_ptr<Probe> make_probe(const std::string& pass, CUcontext context, Replay replay,
-                                  std::optional<double> seconds = {},
-                                  CounterSet set = CounterSet::kAll);
+                                  std::optional<double> seconds = {});
 
 struct Chip {
   std::uint32_t device;

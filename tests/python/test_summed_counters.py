@@ -1,18 +1,16 @@
-"""The totals that a program's run adds up, against the hardware's own counters in the bench."""
+"""The totals that gpuwhy adds up, against a recording that has the hardware's counters for them."""
 
 import subprocess
-from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
-from support import H100
+from support import ROOT
 
 import gpuwhy
 from gpuwhy.record import native, summed_counters
 from gpuwhy.record.disassemble import Cubins
-from gpuwhy.record.program.targets import needs_all_counters
 
-PROFILE = gpuwhy.load_profile(H100)
+PROFILE = gpuwhy.load_profile(ROOT / "tests/version_1/bench.json.gz")
 
 
 def summed(kernel, **counters):
@@ -69,9 +67,7 @@ def test_only_a_kernel_that_indexes_constants_or_has_no_code_needs_all_counters(
     kept = Cubins(tmp_path)
     kept.look()
 
-    def needs_all(symbol, library=None):
-        launch, kernel = SimpleNamespace(symbol=symbol), SimpleNamespace(library=library)
-        return needs_all_counters(SimpleNamespace(launch=launch, kernel=kernel), kept)
-
-    assert [needs_all(symbol) for symbol in ("fixed", "indexed", "absent")] == [False, True, True]
-    assert not needs_all("indexed", "cuBLAS")
+    needs_all = summed_counters.needs_all_counters
+    symbols = "fixed", "indexed", "absent"
+    assert [needs_all(kept, symbol, is_library=False) for symbol in symbols] == [False, True, True]
+    assert not needs_all(kept, "indexed", is_library=True)

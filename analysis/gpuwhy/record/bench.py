@@ -16,6 +16,7 @@ from gpuwhy.record.disassemble import Cubins
 from gpuwhy.record.journal import of_kind
 from gpuwhy.record.passes import Passes
 from gpuwhy.record.sources import Sources, without_folders
+from gpuwhy.record.summed_counters import needs_all_counters
 
 #: A kernel with less of its variant's time can have no finding, and is not probed.
 MIN_SHARE = 0.02
@@ -53,6 +54,18 @@ def _spared(records: list[journal.Record]) -> list[str]:
             f"--spare={timing.scope}:{launches.index(key)}" for key in minor if key in launches
         ]
     return flags
+
+
+def _in_full(
+    described: list[journal.Probed], listed: list[journal.Variant], cubins: Cubins
+) -> list[str]:
+    """The harness's --all-counters flags."""
+    peers = {variant.id for variant in listed if variant.peer}
+    return [
+        f"--all-counters={probed.scope}"
+        for probed in described
+        if needs_all_counters(cubins, probed.launch.symbol, probed.scope in peers)
+    ]
 
 
 def _variant(listed: journal.Variant, records: list[journal.Record], sources: Sources) -> Variant:
@@ -177,8 +190,9 @@ def record_bench(options: BenchOptions, progress: Progress) -> Profile:
             described = of_kind(passes.records, journal.Probed)
             spared = _spared(passes.records)
             with cubins.reading_ahead(probed.launch.symbol for probed in described):
+                flags = [*spared, *dict.fromkeys(_in_full(described, listed, cubins))]
                 for name in probe_passes:
-                    passes.run(name, timed, spared)
+                    passes.run(name, timed, flags)
         except KeyboardInterrupt:
             if not of_kind(passes.records, journal.Timing):
                 raise

@@ -1,10 +1,11 @@
 """Totals that follow from a kernel's instruction counts and PC samples.
 
-A program's run leaves the hardware's counters for these out, as they would take five more passes.
+The hardware's counters for these are usually left out, as they would take five more passes.
 """
 
 from gpuwhy import _sass
 from gpuwhy.profile.format import Code, Kernel
+from gpuwhy.record.disassemble import Cubins
 
 _PIPES = ("alu", "fma", "xu")
 _STALLS = (
@@ -52,6 +53,13 @@ def _of_samples(kernel: Kernel) -> dict[str, float]:
     return {
         f"stall_{reason}": round(cycles * by_reason.get(reason, 0) / every) for reason in _STALLS
     }
+
+
+def needs_all_counters(cubins: Cubins, symbol: str, is_library: bool) -> bool:
+    """The totals need the kernel's code. And only a counter shows that the lanes of a warp ask for
+    different constants, which a library's user could not fix."""
+    resources = cubins.resources(symbol) if cubins.nvdisasm else None
+    return resources is None or (resources.indexes_constants and not is_library)
 
 
 def add_to(kernel: Kernel, code: Code) -> None:

@@ -28,7 +28,6 @@ ProbePass::ProbePass(std::string name, const Journal& journal, const std::vector
   std::set<records::Launch> in_graphs;
   for (const Target& target : targets) {
     longest_seconds_ = std::max(longest_seconds_, target.seconds);
-    if (target.needs_all_counters) counter_set_ = CounterSet::kAll;
     if (target.in_graph) in_graphs.insert(target.launch);
   }
   if (!in_graphs.empty()) {
@@ -105,7 +104,7 @@ void ProbePass::enter(const LaunchCall& launch, const CUpti_CallbackData& call) 
   if (refuses(target->scope, launch)) return advance();
   records::Probed probed = describe_launch(launch, call.symbolName);
   probed.scope = target->scope;
-  start_probe(probed.scope, call.context);
+  start_probe(*target, call.context);
   in_progress_.emplace(std::move(*target), std::move(probed));
 }
 
@@ -136,16 +135,17 @@ void ProbePass::open_probe(CUcontext context) {
   if (context == nullptr) driver("cuCtxGetCurrent", &context);
   if (!probe_ || context != context_) {
     probe_.reset();
-    probe_ = make_probe(queue_.probe(), context, Replay::kByCupti, longest_seconds_, counter_set_);
+    probe_ = make_probe(queue_.probe(), context, Replay::kByCupti, longest_seconds_);
     context_ = context;
   }
 }
 
 // A kernel that waits for the host hangs the probe. From this record, gpuwhy knows which it was.
-void ProbePass::start_probe(const std::string& scope, CUcontext context) {
-  journal().write(records::Status{scope, "begin", queue_.probe()});
+void ProbePass::start_probe(const Target& target, CUcontext context) {
+  journal().write(records::Status{target.scope, "begin", queue_.probe()});
   driver("cuCtxSynchronize");
   open_probe(context);
+  probe_->choose(target.needs_all_counters ? CounterSet::kAll : CounterSet::kFew);
   probe_->start();
 }
 
@@ -213,7 +213,7 @@ void ProbePass::probe_node(const Target& target, const LaunchCall& kernel,
     if (refuses(target.scope, kernel)) return;
     records::Probed probed = describe_launch(kernel, target.launch.symbol.c_str());
     probed.scope = target.scope;
-    start_probe(target.scope, nullptr);
+    start_probe(target, nullptr);
     if (launch()) return leave(target, std::move(probed));
     probe_->stop();
     probe_.reset();

@@ -34,7 +34,7 @@ class ProbePass final : public Pass {
   void enter(const LaunchCall& launch, const CUpti_CallbackData& call);
   void open_probe(CUcontext context);
   bool refuses(const std::string& scope, const LaunchCall& launch);
-  void start_probe(const std::string& scope, CUcontext context);
+  void start_probe(const Target& target, CUcontext context);
   void leave(const Target& target, records::Probed probed);
   void advance();
   template <class Work>
@@ -48,7 +48,6 @@ class ProbePass final : public Pass {
   std::filesystem::path cubins_;
   bool checks_room_;
   double longest_seconds_ = 0;
-  CounterSet counter_set_ = kCanCountInstructions ? CounterSet::kFew : CounterSet::kAll;
   ReplayRoom room_;
   // Held from the entry of a probed launch to its exit, so that no other thread's kernel is
   // counted.

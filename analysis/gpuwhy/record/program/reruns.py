@@ -15,6 +15,7 @@ from gpuwhy.record.program.digest import Digest, pin_down_fault
 from gpuwhy.record.program.probe_runs import FirstRun, ProbeWatch
 from gpuwhy.record.program.process import Outcome
 from gpuwhy.record.program.supervisor import Supervisor
+from gpuwhy.record.summed_counters import needs_all_counters
 from gpuwhy.trace.launches import Traced
 
 # Patched code can run a hundred times slower, but a run that hangs must still end.
@@ -125,7 +126,11 @@ class Reruns:
             for target in (own if sample_all else targets.worth_sampling(own, digest.traced))
         }
         with kept.reading_ahead(target.launch.symbol for target in every):
-            self._in_full = {targets.scope(t) for t in every if targets.needs_all_counters(t, kept)}
+            self._in_full = {
+                targets.scope(t)
+                for t in every
+                if needs_all_counters(kept, t.launch.symbol, bool(t.kernel.library))
+            }
             counted = self._pass("counters", every, first)
             self._records = _without_unlike_launches(counted, self._records)
             uncounted = [own for own in counted if not self._has(own, lambda p: p.counts)]

@@ -8,7 +8,6 @@ import msgspec
 from gpuwhy.library_names import collective_of_kernel
 from gpuwhy.names import matches
 from gpuwhy.record import journal
-from gpuwhy.record.disassemble import Cubins
 from gpuwhy.trace.launches import Traced
 
 MAX_TARGETS = 24
@@ -102,13 +101,6 @@ def worth_sampling(probed: Sequence[Traced], traced: Sequence[Traced]) -> list[T
         if (rank == 0 or cost[entry.kernel.id] >= least)
         and entry.kernel.typical_seconds >= MIN_SAMPLED_SECONDS
     ]
-
-
-def needs_all_counters(traced: Traced, kept: Cubins) -> bool:
-    """Most counters follow from the instructions' counts, if the code can be read. But only a
-    counter shows that the lanes of a warp ask for different constants."""
-    resources = kept.resources(traced.launch.symbol) if kept.nvdisasm else None
-    return resources is None or (resources.indexes_constants and not traced.kernel.library)
 
 
 def scope(traced: Traced) -> str:
