@@ -122,13 +122,12 @@ def _keeping_gathers(kernel: KernelFacts, after: Workload, fixed: set[Op]) -> Wo
     loads = [op for op in code.ran if op.access == "load" and op.sectors]
     missing = min(now.l2_read_sectors / max(sum(op.sectors for op in loads), 1), 1)
     gathers = (op for op in strides.scattered(code) if op not in fixed and code.is_gather(op))
-    kept = sum(
-        op.sectors * (1 if "STRONG" in op.modifiers else missing) for op in gathers if op in loads
-    )
-    share = min(kept / max(now.l2_read_sectors, 1), 1)
+    rates = {op: 1 if "STRONG" in op.modifiers else missing for op in gathers if op in loads}
+    sectors = sum(op.sectors * rate for op, rate in rates.items())
+    requests = sum(op.tags * rate for op, rate in rates.items())
     return after.changed(
-        l2_read_sectors=max(after.l2_read_sectors, share * now.l2_read_sectors),
-        l2_read_requests=max(after.l2_read_requests, share * now.l2_read_requests),
+        l2_read_sectors=max(after.l2_read_sectors, min(sectors, now.l2_read_sectors)),
+        l2_read_requests=max(after.l2_read_requests, min(requests, now.l2_read_requests)),
     )
 
 

@@ -216,7 +216,7 @@ def test_a_gather_that_bypasses_the_l1_keeps_its_traffic_when_a_stride_is_fixed(
     in_l2 = {"l2_read_sectors": 36 * WARPS, "l2_read_requests": 33 * WARPS}
     [cause] = detect(kernel(sass, counters=in_l2))
     assert cause.after.l2_read_sectors >= 32 * WARPS
-    assert cause.after.l2_read_requests > 29 * WARPS
+    assert cause.after.l2_read_requests >= 8 * WARPS
 
 
 def test_strides_that_make_nearly_all_of_drams_traffic_answer_for_the_unexplained_time():
