@@ -691,3 +691,19 @@ extern "C" __global__ void masked_columns(float* values, const float* mask, int 
   if (mask[i] <= 0) return;
   for (int k = 0; k < 16; ++k) values[i + k * width + threadIdx.x * 64] += mask[i];
 }
+
+// The second store may change `levels`, so each step loads the last one's result again.
+KERNEL sweep(float* trail, float* levels, int n) {
+  const int step = thread_count();
+  for (int i = thread_index() + step; i < n; i += step) {
+    levels[i] = fmaf(levels[i - step], 0.9f, levels[i]);
+    trail[i] = 1;
+  }
+}
+
+KERNEL marked_update(float* trail, float* levels, int n) {
+  for (int i = thread_index(); i < n; i += thread_count()) {
+    levels[i] = fmaf(levels[i], 0.9f, 1);
+    trail[i] = 1;
+  }
+}

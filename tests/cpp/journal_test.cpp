@@ -73,14 +73,16 @@ TEST_F(JournalTest, ThrowsForAnUnwritablePathAndDiscardsWithNone) {
 TEST(ReadTargets, KeepsSpacesInASymbolAndDropsALineCutShort) {
   std::istringstream in{
       R"({"scope":"a","occurrence":0,"launch":{"symbol":"_Z1kv"},"in_graph":false,)"
-      R"("alike":[],"is_sampled":false,"seconds":0}
+      R"("alike":[],"is_sampled":false,"seconds":0,"needs_all_counters":false}
 {"scope":"b","occurrence":9,"in_graph":true,"alike":[10,12],"is_sampled":true,"seconds":1,)"
+      R"("needs_all_counters":true,)"
       R"("launch":{"grid":[1,2,3],"block":[4,5,6],"dynamic_shared":7,"symbol":"my kernel"}}
 {"scope":"c","occurrence":0,"launch":{"grid":[1,1)"};
   const auto targets = read_records<records::Target>(in);
   ASSERT_EQ(targets.size(), 2U);
   EXPECT_FALSE(targets[0].in_graph);
   EXPECT_TRUE(targets[1].in_graph);
+  EXPECT_TRUE(targets[1].needs_all_counters);
   EXPECT_EQ(targets[1].scope, "b");
   EXPECT_EQ(targets[1].occurrence, 9U);
   EXPECT_EQ(targets[1].alike, (std::vector<std::uint64_t>{10, 12}));

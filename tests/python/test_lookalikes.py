@@ -39,6 +39,7 @@ def rules(entries):
         "many_decays",
         "many_trees",
         "online_softmax",
+        "marked_update",
     ],
 )
 def test_a_loop_that_can_be_split_is_promised_a_gain_from_more_blocks(launch, name):
@@ -60,6 +61,7 @@ def test_a_loop_that_can_be_split_is_promised_a_gain_from_more_blocks(launch, na
         "eliminate",
         "averaged_orbits",
         "tipping_bucket",
+        "sweep",
     ],
 )
 def test_a_recurrence_is_not(launch, name):

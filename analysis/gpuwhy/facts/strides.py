@@ -71,7 +71,8 @@ def _size_of_element(pieces: list[Op]) -> int:
     offsets = [int(at[1], 16) if (at := _OFFSET.search(op.text)) else 0 for op in pieces]
     size = sum(op.width for op in pieces)
     is_whole = max(offsets) - min(offsets) < size and len(set(offsets)) > 1
-    are_adjacent = all(abs(SECTOR_BYTES * op.sectors / op.lanes_on - size) <= 1 for op in pieces)
+    apart = (SECTOR_BYTES * op.sectors / max(op.lanes_on, 1) for op in pieces)
+    are_adjacent = all(abs(distance - size) <= 1 for distance in apart)
     return size if is_whole and are_adjacent else 0
 
 

@@ -7,6 +7,7 @@ bound.
 
 import math
 
+from gpuwhy.hardware.architectures import SECTORS_PER_LINE
 from gpuwhy.hardware.ceilings import CardCeilings
 from gpuwhy.model.code import Op
 from gpuwhy.model.emulation import Emulation, Uncertainty
@@ -15,7 +16,6 @@ from gpuwhy.model.passes import cache_passes
 from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.profile.format import Card, Kernel
 
-_SECTORS_PER_LINE = 4
 _MERGED_LINES = 4
 # Data up to this share of the L2 is still there when a program launches the kernel again.
 _STAYS_IN_L2 = 0.6
@@ -84,9 +84,9 @@ def _memory(
         "dram_read_bytes": kept * read,
         "dram_write_bytes": kept * written,
         "l2_read_sectors": total("new_sectors", known) + bulk_read,
-        "l2_read_requests": total("new_lines", known) + bulk_read / _SECTORS_PER_LINE,
+        "l2_read_requests": total("new_lines", known) + bulk_read / SECTORS_PER_LINE,
         "l2_write_sectors": sectors_out + spilled + bulk_written,
-        "l2_write_requests": lines_out + (spilled + bulk_written) / _SECTORS_PER_LINE,
+        "l2_write_requests": lines_out + (spilled + bulk_written) / SECTORS_PER_LINE,
         "global_load_sectors": total("sectors", loads),
         "global_store_sectors": total("sectors", stores),
         "global_reduction_sectors": total("sectors", atomics) + total("resent_sectors", atomics),
@@ -94,7 +94,7 @@ def _memory(
         "local_store_sectors": spilled,
         "shared_wavefronts": shared,
         "l1_wavefronts": shared + _cache_wavefronts(ran, cycles - shared),
-        "l1_tag_lookups": total("tags", ran) + total("local_sectors", ran) / _SECTORS_PER_LINE,
+        "l1_tag_lookups": total("tags", ran) + total("local_sectors", ran) / SECTORS_PER_LINE,
     }
 
 
@@ -128,7 +128,7 @@ def atomic_counters(busy_share: float, slices: float) -> dict[str, float]:
 def _atomics(emulated: Emulation, kernel: Kernel, ceilings: CardCeilings) -> dict[str, float]:
     queues = []
     for span, ops in emulated.by_buffer(op for op in emulated.code.ran if op.access == "atomic"):
-        lines = math.ceil(span / (SECTOR_BYTES * _SECTORS_PER_LINE))
+        lines = math.ceil(span / (SECTOR_BYTES * SECTORS_PER_LINE))
         on_one_word = sum(op.lanes_on * op.width for op in ops) / span
         queues.append((max(on_one_word, emulated.total("sectors", ops) / lines), lines))
     if share := emulated.hottest_atomic:

@@ -4,6 +4,7 @@ The hardware's counters for these are usually left out, as they would take five 
 """
 
 from gpuwhy import _sass
+from gpuwhy.hardware.architectures import PASSES_TO_START, SECTORS_PER_LINE
 from gpuwhy.profile.format import Code, Kernel
 from gpuwhy.record.disassemble import Cubins
 
@@ -13,9 +14,6 @@ _STALLS = (
     "mio_throttle", "selected", "short_scoreboard", "wait",
 )  # fmt: skip
 _MIN_SAMPLES = 200
-_SECTORS_A_LINE = 4
-# The pipe of barriers and constants also starts each warp.
-_PASSES_TO_START = 2
 
 
 def _of_counts(kernel: Kernel, code: Code) -> dict[str, float]:
@@ -29,13 +27,13 @@ def _of_counts(kernel: Kernel, code: Code) -> dict[str, float]:
     totals = {
         "lane_instructions": total("lanes"),
         "lane_instructions_on": total("lanes_on"),
-        "l1_tag_lookups": total("tags") + total("local_sectors") / _SECTORS_A_LINE,
+        "l1_tag_lookups": total("tags") + total("local_sectors") / SECTORS_PER_LINE,
     }
     for access in ("load", "store"):
         totals[f"global_{access}_sectors"] = total("sectors", access)
         totals[f"local_{access}_sectors"] = total("local_sectors", access)
     totals |= {f"pipe_{pipe}": total("executed", pipe) for pipe in _PIPES}
-    starts = _PASSES_TO_START * kernel.launch.warps
+    starts = PASSES_TO_START * kernel.launch.warps
     totals["pipe_adu"] = total("executed", "BAR") + total("executed", "LDC") + starts
     # A card with slow FP64 converts doubles on that pipe, and not on the special-function pipe.
     conversions = max(kernel.counters.get("pipe_fp64", 0) - total("executed", "fp64"), 0)

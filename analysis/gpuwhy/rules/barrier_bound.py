@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
 from gpuwhy.facts.trees import SHUFFLE_CYCLES, SHUFFLE_INSTRUCTIONS, SHUFFLE_PASSES
+from gpuwhy.hardware.architectures import SECTORS_PER_LINE
 from gpuwhy.model.code import executions
 from gpuwhy.model.workload import SECTOR_BYTES
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
@@ -25,7 +26,6 @@ from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
 RULE = Rule("barrier-bound", "kernel", order=145)
 
 MIN_SHARE = 0.3
-_SECTORS_A_LINE = 4
 
 _FIX = Fix(
     "reduce within each warp by __shfl_down_sync, write one value a warp to shared memory, and"
@@ -51,7 +51,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
         rest = rest.capped(
             dram_write_bytes=SECTOR_BYTES * stored,
             l2_write_sectors=stored,
-            l2_write_requests=stored / _SECTORS_A_LINE,
+            l2_write_requests=stored / SECTORS_PER_LINE,
         ).changed(memory_cycles=rest.memory_cycles + model.ceilings.dram_latency * tree.passages)
         rest = model.keeping_other_traffic(rest, tree.ops)
     what, fix = ("a prefix sum's tree", _SCAN_FIX) if tree.is_scan else ("a reduction tree", _FIX)

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 
 from gpuwhy import units
 from gpuwhy.facts.kernel import KernelFacts
+from gpuwhy.hardware.architectures import PASSES_TO_START
 from gpuwhy.model.code import DATA, executions
 from gpuwhy.model.constants import divergent_loads
 from gpuwhy.rules.base import Evidence, Fix, KernelCause, Rule, by_executions
@@ -24,8 +25,6 @@ RULE = Rule("constant-divergence", "kernel", order=85, supersedes=("thin-threads
 MIN_PASSES = 2
 # Shared memory takes this many passes for lanes that pick their banks at random.
 _RANDOM_PASSES = 3.5
-# A warp's start takes a few passes of the same pipe.
-_PASSES_TO_START = 2
 
 _FIX = Fix(
     "copy the table to shared memory at the start of the kernel and look it up there, or keep it in"
@@ -40,7 +39,7 @@ def detect(kernel: KernelFacts) -> Iterator[KernelCause]:
     if not (loads := divergent_loads(code, kernel.launch)):
         return
     count, once = executions(loads), executions(o for o in code.ran if o.opcode in ("LDC", "BAR"))
-    replays = model.workload.adu - once - _PASSES_TO_START * kernel.warps
+    replays = model.workload.adu - once - PASSES_TO_START * kernel.warps
     passes = min(1 + replays / count, 32)
     if passes < MIN_PASSES:
         return

@@ -32,6 +32,7 @@ from gpuwhy.facts import strides
 from gpuwhy.facts.kernel import KernelFacts, TotalFacts
 from gpuwhy.facts.runs import own_runs
 from gpuwhy.facts.static_kernel import StaticKernel
+from gpuwhy.hardware.architectures import SECTORS_PER_LINE
 from gpuwhy.model import totals
 from gpuwhy.model.code import Op
 from gpuwhy.model.emulated import Guess
@@ -47,7 +48,6 @@ MIN_WASTE = 0.25
 #: Or the share of the L2's sectors that stores must waste.
 MIN_WASTE_IN_L2 = 0.2
 _MIN_WASTE_IN_BINARY = 0.5
-_SECTORS_PER_LINE = 4
 _MIN_GATHER_GAIN = _MIN_RUN_GAIN = 1.5
 # From this ratio up, a whole multiple of the ideal sectors means a stride. A gather also loads its
 # indices, coalesced, which makes its ratio fractional.
@@ -79,7 +79,7 @@ def _coalesced(kernel: KernelFacts, wasteful: list[Op]) -> Workload:
     local = sum(op.local_sectors for op in code.ran)
 
     def lines(op: Op) -> float:
-        return max(op.sectors_ideal / _SECTORS_PER_LINE, op.executed) if op in fixed else op.tags
+        return max(op.sectors_ideal / SECTORS_PER_LINE, op.executed) if op in fixed else op.tags
 
     def sectors_after_fix(access: str, reaching: float) -> float:
         """The sectors that reach a memory level after the fix, given that `reaching` do now.
@@ -109,9 +109,9 @@ def _coalesced(kernel: KernelFacts, wasteful: list[Op]) -> Workload:
     # Scattered accesses go to the L2 a sector at a time; coalesced ones go as whole lines.
     kinds = {op.access for op in wasteful}
     if "load" in kinds:
-        after = after.capped(l2_read_requests=after.l2_read_sectors / _SECTORS_PER_LINE)
+        after = after.capped(l2_read_requests=after.l2_read_sectors / SECTORS_PER_LINE)
     if kinds - {"load"}:
-        after = after.capped(l2_write_requests=after.l2_write_sectors / _SECTORS_PER_LINE)
+        after = after.capped(l2_write_requests=after.l2_write_sectors / SECTORS_PER_LINE)
     return _keeping_gathers(kernel, after, fixed)
 
 
@@ -173,7 +173,7 @@ def _is_only_misaligned(op: Op) -> bool:
     """For lanes that lie side by side. A warp's bytes that start within a sector touch one more,
     which for single bytes is twice as many."""
     least = strides.MIN_EXCESS * (op.sectors_ideal + op.executed)
-    return op.sectors < max(least, _SECTORS_PER_LINE * op.executed)
+    return op.sectors < max(least, SECTORS_PER_LINE * op.executed)
 
 
 def _wider_blocks(kernel: KernelFacts) -> Fix:
