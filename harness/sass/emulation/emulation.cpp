@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
+#include <numeric>
 #include <set>
 #include <span>
 
@@ -121,8 +121,12 @@ class BlockSampler {
       return emulated == 0 || length * warps_ / emulated > least;
     };
     if (instructions_of(ends_.back()) > least || has_items(blocks / 4)) return 0;
-    const auto numbers = std::views::iota(std::uint64_t{1}, blocks / 4 + 1);
-    return *std::ranges::partition_point(numbers, has_items);
+    std::uint64_t busy = 0, idle = blocks / 4;
+    while (busy + 1 < idle) {
+      const std::uint64_t middle = std::midpoint(busy, idle);
+      (has_items(middle) ? busy : idle) = middle;
+    }
+    return idle;
   }
 
   // Adds the counts of `sample`, scaled up to represent that many `blocks` of the grid. They lie
