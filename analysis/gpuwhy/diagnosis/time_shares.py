@@ -18,9 +18,8 @@ from gpuwhy.model.demands import ROOFS, Resource
 from gpuwhy.model.emulated import EmulatedModel
 from gpuwhy.model.emulation import Uncertainty
 from gpuwhy.model.totals import TotalsModel, has_busiest_units
-from gpuwhy.profile.format import Code, Kernel, Profile
+from gpuwhy.profile.format import MIN_SAMPLES, Code, Kernel, Profile
 
-MIN_SAMPLES = 200
 #: A unit that is this busy is taken to cause the stalls that it can cause.
 BUSY = 0.6
 #: Counters and per-instruction counts are of different runs, and so may differ by this share.

@@ -73,8 +73,9 @@ def _reloads_its_result(loop: Loop) -> bool:
     code = loop.code
 
     def loads_behind(store: Op) -> list[Op]:
-        values = set(code.inputs(store)).difference(code.address_inputs(store))
-        behind = code.ancestors(values, lambda op: op in loop and op.is_arithmetic)
+        behind = code.ancestors(
+            code.value_inputs(store), lambda op: op in loop and op.is_arithmetic
+        )
         return [op for op in behind if op in loop and op.is_global and op.access == "load"]
 
     own = [op for op in loop.body if op.loop == loop.number and op.is_global]

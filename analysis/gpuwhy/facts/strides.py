@@ -44,8 +44,7 @@ def strided_atomics(code: KernelCode, strided: list[Op], block_width: int) -> li
     addresses = code.first_addresses(warps=1) if spread else {}
 
     def passes_on_a_stride(op: Op) -> bool:
-        values = set(code.inputs(op)).difference(code.address_inputs(op))
-        sources = code.ancestors(values, lambda source: not source.reads_memory)
+        sources = code.ancestors(code.value_inputs(op), lambda source: not source.reads_memory)
         return any(source in strided and source.executed == op.executed for source in sources)
 
     def is_regular(op: Op) -> bool:

@@ -112,8 +112,7 @@ def _tree(code: KernelCode, launch: Launch, updates: set[Op], is_global: bool) -
 
 def _adds_two_values(code: KernelCode, store: Op) -> bool:
     """Whether it stores a plain sum that holds a value which only some of the threads loaded."""
-    values = set(code.inputs(store)) - set(code.address_inputs(store))
-    behind = list(code.ancestors(values, lambda op: op.is_arithmetic))
+    behind = list(code.ancestors(code.value_inputs(store), lambda op: op.is_arithmetic))
     steps = [op for op in behind if op.is_arithmetic and not loops.is_move(op)]
     return (
         bool(steps)

@@ -141,6 +141,7 @@ class KernelCode:
         self.steps = 0
         self._max_steps = math.inf
         self._inputs: dict[Op, list[Op]] = {}
+        self._addresses: dict[tuple[bool, int], FirstAddresses] = {}
         #: The instructions that ran.
         self.ran = [op for op in self.ops if op.executed]
         self.executed = executions(self.ran)
@@ -179,6 +180,10 @@ class KernelCode:
 
     def address_inputs(self, op: Op) -> list[Op]:
         return self._follow(self._function.address_inputs(op.index))
+
+    def value_inputs(self, op: Op) -> set[Op]:
+        """The inputs of a store or an atomic that are not part of its address."""
+        return set(self.inputs(op)).difference(self.address_inputs(op))
 
     def guard_inputs(self, op: Op) -> list[Op]:
         return self._follow(self._function.guard_inputs(op.index))
@@ -288,28 +293,22 @@ class KernelCode:
 
     def first_addresses(self, shared_only: bool = False, warps: int = 32) -> FirstAddresses:
         """Of no more than so many of the first block's warps."""
-        launch = self._launch
-        return (launch and self._function.first_addresses(launch, shared_only, warps)) or {}
-
-    @cached_property
-    def _first_warps_addresses(self) -> FirstAddresses:
-        return self.first_addresses(shared_only=True, warps=1)
-
-    @cached_property
-    def _shared_addresses(self) -> FirstAddresses:
-        return self.first_addresses(shared_only=True)
+        launch, key = self._launch, (shared_only, warps)
+        if key not in self._addresses:
+            self._addresses[key] = (launch and self._function.first_addresses(launch, *key)) or {}
+        return self._addresses[key]
 
     def shared_addresses(self, op: Op) -> dict[int, int] | None:
         """Thread of the first block -> its address, where each has just one and the launch alone
         decides it."""
-        used = self._shared_addresses.get(op.index)
+        used = self.first_addresses(shared_only=True).get(op.index)
         if not used or any(len(own) > 1 for own in used.values()):
             return None
         return {thread: own[0] for thread, own in used.items()}
 
     def first_warps_shared_addresses(self, op: Op) -> dict[int, int]:
         """Lane of the first warp -> the first address that it uses, if the launch decides that."""
-        used = self._first_warps_addresses.get(op.index, {})
+        used = self.first_addresses(shared_only=True, warps=1).get(op.index, {})
         return {thread: own[0] for thread, own in used.items()}
 
     def exposed_waits(self, executed: list[float], latency: list[float]) -> list[float]:

@@ -5,9 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 
 from gpuwhy.model.code import KernelCode, Op, executions
+from gpuwhy.profile.format import MIN_SAMPLES
 
-#: With fewer samples than this, a share of them is mostly chance.
-MIN_SAMPLES = 200
 # Waits for a turn to issue. They shrink when any instruction goes, so they belong to none.
 _QUEUEING = ("not_selected", "math_pipe_throttle", "dispatch_stall")
 

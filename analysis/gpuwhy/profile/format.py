@@ -12,6 +12,8 @@ from gpuwhy.profile.types import Amount, Count, Launch, Location, Positive, Reco
 
 FORMAT_VERSION = 1
 MAX_INSTRUCTIONS = 100_000
+#: With fewer PC samples than this, a share of them is mostly chance.
+MIN_SAMPLES = 200
 #: The emulator's arrays lie this far apart.
 ARRAY_SPACING = 2**40
 MAX_DEVICES = 256

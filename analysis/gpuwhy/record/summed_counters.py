@@ -3,9 +3,11 @@
 The hardware's counters for these are usually left out, as they would take five more passes.
 """
 
+from collections import Counter
+
 from gpuwhy import _sass
 from gpuwhy.hardware.architectures import PASSES_TO_START, SECTORS_PER_LINE
-from gpuwhy.profile.format import Code, Kernel
+from gpuwhy.profile.format import MIN_SAMPLES, Code, Kernel
 from gpuwhy.record.disassemble import Cubins
 
 _PIPES = ("alu", "fma", "xu")
@@ -13,7 +15,6 @@ _STALLS = (
     "barrier", "branch_resolving", "lg_throttle", "long_scoreboard", "math_pipe_throttle",
     "mio_throttle", "selected", "short_scoreboard", "wait",
 )  # fmt: skip
-_MIN_SAMPLES = 200
 
 
 def _of_counts(kernel: Kernel, code: Code) -> dict[str, float]:
@@ -41,16 +42,13 @@ def _of_counts(kernel: Kernel, code: Code) -> dict[str, float]:
 
 
 def _of_samples(kernel: Kernel) -> dict[str, float]:
-    by_reason = {reason: sum(samples) for reason, samples in kernel.samples.items()}
+    by_reason = Counter({reason: sum(samples) for reason, samples in kernel.samples.items()})
     for of_callee in kernel.callee_samples.values():
-        for reason, count in of_callee.items():
-            by_reason[reason] = by_reason.get(reason, 0) + count
-    if (every := sum(by_reason.values())) < _MIN_SAMPLES:
+        by_reason.update(of_callee)
+    if (every := by_reason.total()) < MIN_SAMPLES:
         return {}
     cycles = kernel.counters["warp_cycles"]
-    return {
-        f"stall_{reason}": round(cycles * by_reason.get(reason, 0) / every) for reason in _STALLS
-    }
+    return {f"stall_{reason}": round(cycles * by_reason[reason] / every) for reason in _STALLS}
 
 
 def needs_all_counters(cubins: Cubins, symbol: str, is_library: bool) -> bool:

@@ -12,11 +12,12 @@ import psutil
 from gpuwhy.errors import GpuwhyError
 from gpuwhy.record import journal
 from gpuwhy.record.disassemble import Cubins
+from gpuwhy.record.program.targets import MIN_SHARE
 from gpuwhy.record.program.trace_reader import latest_kernels
 from gpuwhy.trace.events import IN_GRAPH
 from gpuwhy.trace.shape import Launch
 
-_MAX_AT_ONCE, _MAX_IN_ALL, _MIN_SHARE = 16, 64, 0.005
+_MAX_AT_ONCE, _MAX_IN_ALL = 16, 64
 MIN_IDLE_CORES = 4
 # The pauses grow, so that an hour's run is looked at only about a hundred times.
 _FIRST_PAUSE_SECONDS, _PAUSE_GROWTH = 0.15, 1.08
@@ -42,7 +43,7 @@ def _idle_cores() -> int:
 def _costliest_symbols(logs: list[journal.Journal]) -> list[str]:
     found = [entry for log in logs for entry in shares_of_late(log, in_graphs=True)]
     found.sort(key=lambda entry: -entry[0])
-    symbols = dict.fromkeys(launch.symbol for _, share, launch in found if share >= _MIN_SHARE)
+    symbols = dict.fromkeys(launch.symbol for _, share, launch in found if share >= MIN_SHARE)
     return list(symbols)[:_MAX_AT_ONCE]
 
 
